@@ -11,52 +11,58 @@ import { linkUp } from './many-tables.ts';
 import { summarize } from './measure.ts';
 import { withServed } from './served.ts';
 
-const INTERVAL_SECONDS = 5;
-/** Just short of the interval, so that the window holds the one check that falls due as the service wakes. */
-const WINDOW_MS = 4900;
-const PAIRS = 24;
-/** Student's t for 95% with 23 degrees of freedom. */
-const T_95 = 2.07;
+const INTERVAL_MS = 5000;
+/** The service runs only for this long in each interval, so that all it costs falls into a window with little noise in it. */
+const AWAKE_MS = 600;
+const CHECKS = 60;
+/** Student's t for 95% with 59 degrees of freedom. */
+const T_95 = 2.0;
 const TABLES = ['accounts', 'branches', 'tellers'].map((name) => `public.pgbench_${name}`);
 const PROGRESS = `select pg_snapshot_xmax(pg_current_snapshot())::text::float8 as xid, extract(epoch from clock_timestamp())::float8 as at,
-  (select sessions::float8 from pg_stat_database where datname = current_database())`;
+  (select sessions::float8 from pg_stat_database where datname = current_database()),
+  exists(select from pg_stat_activity where application_name like 'replorch%') as checking`;
 
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 
-async function compare(served, session) {
+/** One interval: the source's rate without the service, and the share of the interval's transactions that its check cost. */
+async function measureInterval(served, session) {
   const read = async () => (await session.query(PROGRESS)).rows[0];
-  const window = async (isSupervised) => {
-    const before = await read();
-    if (isSupervised) served.signal('SIGCONT');
-    await sleep(WINDOW_MS);
-    served.signal('SIGSTOP');
-    const after = await read();
-    assert.equal(after.sessions > before.sessions, isSupervised, 'a check connects in each supervised window, and in no other');
-    return (after.xid - before.xid) / (after.at - before.at);
-  };
+  const after = (ms) => sleep(ms).then(read);
+  const start = await after(INTERVAL_MS - 3 * AWAKE_MS);
+  const woken = await after(AWAKE_MS);
+  served.signal('SIGCONT');
+  let stopped = await after(AWAKE_MS);
+  while (stopped.checking || stopped.sessions === woken.sessions) stopped = await after(AWAKE_MS / 4);
   served.signal('SIGSTOP');
-  await sleep(2 * WINDOW_MS);
-  const pairs = [];
-  while (pairs.length < PAIRS) pairs.push({ supervised: await window(true), alone: await window(false) });
-  for (const arm of ['alone', 'supervised'])
-    summarize(
-      arm,
-      pairs.map((pair) => pair[arm]),
-      'transactions a second',
-    );
-  // Each window alone is set against the mean of its two neighbours, which cancels a steady drift.
-  const losses = pairs
-    .slice(1)
-    .map(({ supervised }, index) => 100 * (1 - (supervised + pairs[index].supervised) / 2 / pairs[index].alone));
+  const end = await after(AWAKE_MS);
+  assert.equal(end.sessions - start.sessions, 1, 'one check connects in each interval');
+  // The windows before and after, taken together, cancel a steady drift.
+  const rate = (woken.xid - start.xid + end.xid - stopped.xid) / (woken.at - start.at + end.at - stopped.at);
+  const lost = rate * (stopped.at - woken.at) - (stopped.xid - woken.xid);
+  return { rate, loss: (100 * lost) / ((rate * INTERVAL_MS) / 1000) };
+}
+
+async function compare(served, session) {
+  served.signal('SIGSTOP');
+  await sleep(2 * INTERVAL_MS);
+  const intervals = [];
+  while (intervals.length < CHECKS) intervals.push(await measureInterval(served, session));
+  summarize(
+    'alone',
+    intervals.map(({ rate }) => rate),
+    'transactions a second',
+  );
+  const losses = intervals.map(({ loss }) => loss);
   const loss = mean(losses);
   const deviation = Math.sqrt(mean(losses.map((each) => (each - loss) ** 2)));
-  console.log(`  noise: +/- ${((T_95 * deviation) / Math.sqrt(losses.length - 1)).toFixed(2)}% at 95% confidence`);
-  return loss;
+  const noise = (T_95 * deviation) / Math.sqrt(CHECKS - 1);
+  console.log(`  loss: ${loss.toFixed(2)}% +/- ${noise.toFixed(2)} at 95% confidence`);
+  return loss + noise;
 }
 
 export default () =>
   withServed(
-    { interval: INTERVAL_SECONDS, settings: { shared_buffers: '256MB', max_wal_size: '8GB' } },
+    { interval: INTERVAL_MS / 1000, settings: { shared_buffers: '256MB', max_wal_size: '8GB' } },
     async (served, servers) => {
       const t = await Scenario.create(served, servers);
       const { server, database } = t.from;
@@ -74,7 +80,7 @@ export default () =>
       const ended = once(load, 'close');
       try {
         const value = await compare(served, await server.connect(database));
-        return [{ what: "loss of the source's pgbench throughput", value, unit: '%', atMost: 2 }];
+        return [{ what: "loss of the source's pgbench throughput, with the noise added", value, unit: '%', atMost: 2 }];
       } finally {
         load.kill();
         await ended;
