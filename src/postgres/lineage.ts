@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Lineage } from '../core/snapshot.ts';
+import { literal } from '../core/sql/quote.ts';
 import { readFields } from './catalog/server.ts';
 import type { Session } from './session.ts';
 
@@ -12,19 +13,17 @@ const lineageSchema = z.object({
   slotIsAhead: z.boolean(),
 });
 
-const SLOT = 'from pg_replication_slots s where slot_name = $1';
-
 // A physical walsender has no database. A standby that syncs slots keeps a session of its own on the primary.
 // The slot's position is read before the server's, which only grows, so in a sound history it is never the later one.
-const FIELDS = `
+const lineageFields = (slot: string): string => `
   case when not pg_is_in_recovery() then ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int end as timeline,
   (select count(*) from pg_stat_get_wal_senders() w, pg_stat_get_activity(w.pid) a
     where a.datid is null and a.application_name not in ('pg_basebackup', 'pg_receivewal')) as standbys,
   exists(select from pg_stat_get_activity(null) where application_name like '%slotsync worker') as "syncsSlots",
   coalesce(current_setting('synchronized_standby_slots', true), '') <> '' as "waitsForStandby",
-  coalesce((select (to_jsonb(s) ->> 'failover')::bool ${SLOT}), false) as "slotFailsOver",
-  coalesce((select not pg_is_in_recovery() and confirmed_flush_lsn > pg_current_wal_insert_lsn() ${SLOT}), false) as "slotIsAhead"`;
+  coalesce((select (to_jsonb(s) ->> 'failover')::bool ${slot}), false) as "slotFailsOver",
+  coalesce((select not pg_is_in_recovery() and confirmed_flush_lsn > pg_current_wal_insert_lsn() ${slot}), false) as "slotIsAhead"`;
 
 export function readLineage(session: Session, slotName: string): Promise<Lineage> {
-  return readFields(session, lineageSchema, FIELDS, [slotName]);
+  return readFields(session, lineageSchema, lineageFields(`from pg_replication_slots s where slot_name = ${literal(slotName)}`));
 }

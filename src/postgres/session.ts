@@ -1,6 +1,7 @@
 import pg from 'pg';
 import type * as z from 'zod';
 import type { Endpoint } from '../core/credential.ts';
+import { digest } from '../core/digest.ts';
 import { describeError } from '../core/redact.ts';
 import { literal } from '../core/sql/quote.ts';
 import { DatabaseFailure } from '../supervisor/failure.ts';
@@ -111,7 +112,15 @@ export class Session {
 
   /** The first column of the first row. */
   async value<Value>(schema: z.ZodType<Value>, text: string, values: unknown[] = []): Promise<Value> {
-    return schema.parse(Object.values((await this.query(text, values)).rows[0] ?? {})[0]);
+    return schema.parse(firstValue(await this.query(text, values)));
+  }
+
+  /**
+   * As `value`, for a statement that each round of a tick repeats. Planning a catalog query costs more than running it,
+   * and the server keeps the plan from the first run only if the statement has no parameters.
+   */
+  async repeatedValue<Value>(schema: z.ZodType<Value>, text: string): Promise<Value> {
+    return schema.parse(firstValue(await this.#send({ text, name: digest(text) })));
   }
 
   async transaction<Result>(work: () => Promise<Result>, ending: 'commit' | 'rollback' = 'commit'): Promise<Result> {
@@ -209,6 +218,10 @@ async function connect(endpoint: Endpoint, options: SessionOptions, secrets: str
   }
   // Of two attempts, the one that the server itself answered says more, and a wrong password says most.
   throw failures.find(({ sqlState }) => sqlState === '28P01') ?? failures.find(({ sqlState }) => sqlState) ?? failures[0];
+}
+
+function firstValue({ rows }: pg.QueryResult): unknown {
+  return Object.values(rows[0] ?? {})[0];
 }
 
 function hangUp(client: pg.Client): void {

@@ -51,7 +51,7 @@ export function tick(services: Services, lease: Lease, call: Call, request: Tick
       services.log.info('Removed the link.', { link: lease.link.spec.name });
     } else {
       await retireJobs(services, lease.link, situation.jobs);
-      await conclude(services, lease, diagnose(situation, steps));
+      await Promise.all([conclude(services, lease, diagnose(situation, steps)), visit.databases.close()]);
       await dispatchJobs(services, lease.link, situation.jobs);
     }
     return { situation, attempted, remaining, removed };

@@ -128,6 +128,7 @@ export class DynamoRegistry implements Registry {
     const pk = partitionOf(link.id);
     const condition = claim ?? heldBy(offer);
     let stored = first;
+    let tidied: Promise<unknown> = Promise.resolve();
     const lost = (): LeaseLost => (claim && stored === first ? new Outrun(name) : new LeaseLost(name));
     const store = async (lease: LeaseAttributes): Promise<void> => {
       const head = await this.#pack(link, stored);
@@ -135,14 +136,18 @@ export class DynamoRegistry implements Registry {
       if (!(await this.#table.put({ ...keyOf(name), ...head, ...lease }, condition))) throw lost();
       const replaced = changed.map((part) => stored[part]);
       stored = head;
-      await this.#documents.discard(pk, replaced);
+      // Only the lease's end waits for this. A chunk that stays behind does no harm, and goes with the link.
+      tidied = Promise.allSettled([tidied, this.#documents.discard(pk, replaced)]);
     };
     return {
       link,
       save: () => store(offer),
       // The holder's name stays, so that the write still succeeds if the SDK repeats it.
-      saveAndRelease: () => store({ ...offer, leaseUntil: 0 }),
-      release: () => this.#release(name, offer),
+      saveAndRelease: async () => {
+        await store({ ...offer, leaseUntil: 0 });
+        await tidied;
+      },
+      release: () => tidied.then(() => this.#release(name, offer)),
       remove: async () => {
         if (!(await this.#table.delete(keyOf(name), condition))) throw lost();
         await this.#purge(link);

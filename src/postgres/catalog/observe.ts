@@ -54,7 +54,7 @@ export async function observeSubscriber(
   spec: LinkSpec,
   scope: TableScope,
 ): Promise<SubscriberState> {
-  const catalogVersion = await session.value(z.string(), `select ${catalogVersionOf([])}`);
+  const catalogVersion = await session.repeatedValue(z.string(), `select ${catalogVersionOf([])}`);
   const described = await describe(session, digest([place, spec.name, 'subscriber']), catalogVersion, scope, async () => ({
     published: [],
     structure: await readStructure(session, scope),

@@ -4,10 +4,13 @@ import { serverSchema } from './server.ts';
 /** What every engine's catalog queries must return. SQL says NULL where the snapshot says undefined. */
 const orAbsent = <Value>(value: Value | null): Value | undefined => value ?? undefined;
 
-export const publicationSchema = z
-  .object({ oid: z.number(), owner: z.string(), listsTables: z.boolean(), omits: z.array(z.string()) })
-  .nullable()
-  .transform(orAbsent);
+export const publicationStateSchema = z.object({
+  publication: z
+    .object({ oid: z.number(), owner: z.string(), listsTables: z.boolean(), omits: z.array(z.string()) })
+    .nullable()
+    .transform(orAbsent),
+  catalogVersion: z.string(),
+});
 
 export const publishedTableSchema = z.object({
   oid: z.number(),

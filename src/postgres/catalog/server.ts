@@ -29,13 +29,8 @@ export const SERVER_FIELDS = `
     'canCreate', has_database_privilege(current_database(), 'create')) as login`;
 
 /** Reads a select list as one object. Going through JSON turns 64-bit integers into numbers. */
-export function readFields<Fields>(
-  session: Session,
-  schema: z.ZodType<Fields>,
-  fields: string,
-  values: unknown[] = [],
-): Promise<Fields> {
-  return session.value(schema, `select to_json(found) from (select ${fields}) found`, values);
+export function readFields<Fields>(session: Session, schema: z.ZodType<Fields>, fields: string): Promise<Fields> {
+  return session.repeatedValue(schema, `select to_json(found) from (select ${fields}) found`);
 }
 
 /** The rows of a query, as a JSON array in a select list. */

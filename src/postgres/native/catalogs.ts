@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Situation } from '../../core/situation.ts';
-import { identifier } from '../../core/sql/quote.ts';
-import { publicationSchema, publishedTableSchema, subscriberSchema } from '../catalog/replication.ts';
+import { identifier, literal } from '../../core/sql/quote.ts';
+import { publicationStateSchema, publishedTableSchema, subscriberSchema } from '../catalog/replication.ts';
 import {
   actsAs,
   blockedField,
@@ -22,11 +22,12 @@ import { filterColumns } from '../wanted-shape.ts';
 export const FILTERS_SINCE = 150000;
 export const LATCH_SINCE = 150000;
 
-const PUBLICATION = rowOf(`
+const publicationNamed = (name: string): string =>
+  rowOf(`
   select oid::int8, pg_get_userbyid(pubowner) as owner, not puballtables as "listsTables",
     array_remove(array[case when not pubinsert then 'insert' end, case when not pubupdate then 'update' end,
       case when not pubdelete then 'delete' end, case when not pubtruncate then 'truncate' end], null) as omits
-  from pg_publication where pubname = $1`);
+  from pg_publication where pubname = ${literal(name)}`);
 
 export const readPublication: Driver['readPublication'] = (session, { publicationName }) => {
   const catalogs = [
@@ -34,10 +35,8 @@ export const readPublication: Driver['readPublication'] = (session, { publicatio
     'pg_publication_rel',
     ...(session.version >= FILTERS_SINCE ? ['pg_publication_namespace'] : []),
   ];
-  const schema = z.object({ publication: publicationSchema, catalogVersion: z.string() });
-  return readFields(session, schema, `${PUBLICATION} as publication, ${catalogVersionOf(catalogs)} as "catalogVersion"`, [
-    publicationName,
-  ]);
+  const fields = `${publicationNamed(publicationName)} as publication, ${catalogVersionOf(catalogs)} as "catalogVersion"`;
+  return readFields(session, publicationStateSchema, fields);
 };
 
 export const readPublished: Driver['readPublished'] = (session, { publicationName }) => {
@@ -57,9 +56,8 @@ export const readPublished: Driver['readPublished'] = (session, { publicationNam
   return session.value(z.array(publishedTableSchema), `select ${tables}`, [publicationName]);
 };
 
-const OURS = 'subname = $1 and subdbid = (select oid from pg_database where datname = current_database())';
-
 export const readSubscriber: Driver['readSubscriber'] = async (session, { subscriptionName }) => {
+  const ours = `subname = ${literal(subscriptionName)} and subdbid = (select oid from pg_database where datname = current_database())`;
   const latches = session.version >= LATCH_SINCE;
   const workers = 'from pg_stat_subscription w where w.subid = s.oid and w.pid is not null';
   const leader = `${workers} and w.relid is null and to_jsonb(w) ->> 'leader_pid' is null`;
@@ -75,7 +73,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       ${blockedField(`select w.pid ${workers}`)} as blocked,
       ${rowsOf(`select srrelid::int8 as oid, case srsubstate when 'i' then 'waiting' when 'r' then 'ready' when 's' then 'ready' else 'copying' end as state
         from pg_subscription_rel where srsubid = s.oid`)} as tables
-    from pg_subscription s where ${OURS}`);
+    from pg_subscription s where ${ours}`);
   const fields = `${SERVER_FIELDS}, ${subscription} as subscription, ${bypassesTriggers(session)} as "bypassesTriggers",
     ${IS_SUPERUSER} or ${actsAs('pg_create_subscription')} or ${actsAs('rds_superuser')} as "canSubscribe",
     least(${setting('max_logical_replication_workers')}, ${setting('max_worker_processes')} - 1)
@@ -83,8 +81,8 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
     ${setting(originLimit(session))} - (select count(*) from pg_replication_origin) as "freeOrigins",
     ${setting('max_sync_workers_per_subscription')} as "copyWorkerLimit",
     array(select distinct srrelid::int8 from pg_subscription_rel
-      where srsubid not in (select oid from pg_subscription where ${OURS})) as "fedByOthers"`;
-  return readFields(session, subscriberSchema, fields, [subscriptionName]);
+      where srsubid not in (select oid from pg_subscription where ${ours})) as "fedByOthers"`;
+  return readFields(session, subscriberSchema, fields);
 };
 
 /** The subscription's owner may not read its origin. But SKIP refuses a position behind the origin, and says where that is. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Situation } from '../../core/situation.ts';
-import { publicationSchema, publishedTableSchema, subscriberSchema } from '../catalog/replication.ts';
+import { literal } from '../../core/sql/quote.ts';
+import { publicationStateSchema, publishedTableSchema, subscriberSchema } from '../catalog/replication.ts';
 import {
   actsAs,
   blockedField,
@@ -19,19 +20,19 @@ import type { Session } from '../session.ts';
 import { filterColumns } from '../wanted-shape.ts';
 import { readFacts, SET_UP_STEP, SYNCED_TABLE } from './read-facts.ts';
 
-const SET = rowOf(`
+const setNamed = (name: string): string =>
+  rowOf(`
   select set_id::int8 as oid, '' as owner, true as "listsTables",
     array_remove(array[case when not replicate_insert then 'insert' end, case when not replicate_update then 'update' end,
       case when not replicate_delete then 'delete' end, case when not replicate_truncate then 'truncate' end], null) as omits
-  from pglogical.replication_set where set_name = $1`);
+  from pglogical.replication_set where set_name = ${literal(name)}`);
 
 /** A replication set plays the publication's part. */
 export const readPublication: Driver['readPublication'] = async (session, { publicationName }) => {
   const installed = await session.value(z.boolean(), "select exists(select from pg_extension where extname = 'pglogical')");
   const version = catalogVersionOf(installed ? ['pglogical.replication_set', 'pglogical.replication_set_table'] : []);
-  const schema = z.object({ publication: publicationSchema, catalogVersion: z.string() });
-  const fields = `${installed ? SET : 'null'} as publication, ${version} as "catalogVersion"`;
-  return readFields(session, schema, fields, installed ? [publicationName] : []);
+  const fields = `${installed ? setNamed(publicationName) : 'null'} as publication, ${version} as "catalogVersion"`;
+  return readFields(session, publicationStateSchema, fields);
 };
 
 const columnNames = (condition: string): string =>
@@ -52,34 +53,31 @@ const workers = (kind: string): string => `from pg_stat_activity w where w.datna
   and w.application_name ~ ('^pglogical ${kind} (.* )?' || w.datid || ':' || s.sub_id || '$')`;
 
 // The subscription's own state says only that a worker runs, and never why one does not. It has no latch and no error count.
-const SUBSCRIPTION = rowOf(`
+const subscriptionIn = (ours: string): string =>
+  rowOf(`
   select s.sub_id::int8 as oid, s.sub_enabled as enabled, s.sub_slot_name as "slotName", false as latches, null as errors,
     coalesce(s.sub_replication_sets, '{}') as publications, null as version,
     (select min(w.pid) ${workers('apply')}) as "workerPid", (select min(w.pid) ${workers('sync')}) as "copyWorkerPid",
     ${blockedField(`select w.pid ${workers('(apply|sync)')}`)} as blocked,
     ${rowsOf(`select c.oid::int8, case y.sync_status when 'i' then 'waiting' else 'copying' end as state
       from ${SYNCED_TABLE} where y.sync_subid = s.sub_id and y.sync_status not in ('r', 'y')`)} as tables
-  from pglogical.subscription s where s.sub_name = $1`);
+  ${ours}`);
 
-const STARTING = `coalesce((select ${SET_UP_STEP} <> 'r' from pglogical.subscription s where s.sub_name = $1), false)`;
+const startingIn = (ours: string): string => `coalesce((select ${SET_UP_STEP} <> 'r' ${ours}), false)`;
+const stateSchema = subscriberSchema.extend({ starting: z.boolean() });
 
 const ORDINARY_PROCESSES = `{client backend,autovacuum launcher,autovacuum worker,background writer,checkpointer,walwriter,
   walsender,walreceiver,archiver,startup,walsummarizer,io worker,slotsync worker,parallel worker}`;
 
 export const readSubscriber: Driver['readSubscriber'] = async (session, spec) => {
   const details = await readFacts(session, 'subscriber', spec);
+  const ours = `from pglogical.subscription s where s.sub_name = ${literal(spec.subscriptionName)}`;
   const fields = `${SERVER_FIELDS}, ${bypassesTriggers(session)} as "bypassesTriggers", 1 as "copyWorkerLimit",
-    ${details.installed ? SUBSCRIPTION : 'null'} as subscription, ${details.installed ? STARTING : 'false'} as starting,
+    ${details.installed ? subscriptionIn(ours) : 'null'} as subscription, ${details.installed ? startingIn(ours) : 'false'} as starting,
     ${IS_SUPERUSER} or ${actsAs('rds_superuser')} as "canSubscribe", array[]::int8[] as "fedByOthers",
     ${setting('max_worker_processes')} - (select count(*) from pg_stat_activity where backend_type <> all('${ORDINARY_PROCESSES}')) as "freeWorkers",
     ${setting(originLimit(session))} - (select count(*) from pg_replication_origin) as "freeOrigins"`;
-  const values = details.installed ? [spec.subscriptionName] : [];
-  const { subscription, starting, ...state } = await readFields(
-    session,
-    subscriberSchema.extend({ starting: z.boolean() }),
-    fields,
-    values,
-  );
+  const { subscription, starting, ...state } = await readFields(session, stateSchema, fields);
   const others = details.feeds.filter(({ name }) => name !== spec.subscriptionName);
   return {
     ...state,

@@ -1,6 +1,7 @@
 import { critical } from '../../core/finding.ts';
 import type { Side } from '../../core/snapshot.ts';
 import type { LinkSpec } from '../../core/spec.ts';
+import { literal } from '../../core/sql/quote.ts';
 import { Failure } from '../../supervisor/failure.ts';
 import { readFields, rowsOf } from '../catalog/server.ts';
 import type { Session } from '../session.ts';
@@ -47,10 +48,10 @@ const FEEDS = `
     ${withAncestors(`select c.oid from ${SYNCED_TABLE} where y.sync_subid = s.sub_id`)} as tables
   from pglogical.subscription s join pglogical.node p on p.node_id = s.sub_origin order by 1`;
 
-const SEQUENCES = `
+const sequencesOf = (set: string): string => `
   select n.nspname as schema, c.relname as name, d.refobjid::int8 as "table", q.seqincrement as step,
     concat_ws(' ', q.seqstart, q.seqincrement, q.seqmin, q.seqmax) as series,
-    c.oid in (select set_seqoid from pglogical.replication_set_seq join pglogical.replication_set using (set_id) where set_name = $1) as "inSet"
+    c.oid in (select set_seqoid from pglogical.replication_set_seq join pglogical.replication_set using (set_id) where set_name = ${literal(set)}) as "inSet"
   from pg_sequence q join pg_class c on c.oid = q.seqrelid join pg_namespace n on n.oid = c.relnamespace
   join pg_depend d on d.classid = 'pg_class'::regclass and d.objid = c.oid and d.refclassid = d.classid and d.deptype in ('a', 'i')
   where c.relpersistence = 'p' order by c.oid`;
@@ -61,12 +62,12 @@ export const NODE_IS_IDLE = `not (exists(select from pglogical.subscription)
   or exists(select from pglogical.replication_set_table) or exists(select from pglogical.replication_set_seq)
   or exists(select from pg_replication_slots where database = current_database() and plugin like 'pglogical%'))`;
 
-const NODE = `
+const nodeFields = (set: string): string => `
   (select node_name from pglogical.local_node join pglogical.node using (node_id)) as node, ${NODE_IS_IDLE} as idle,
-  ${rowsOf(FEEDS)} as feeds, ${rowsOf(SEQUENCES)} as sequences,
+  ${rowsOf(FEEDS)} as feeds, ${rowsOf(sequencesOf(set))} as sequences,
   ${withAncestors('select set_reloid::oid from pglogical.replication_set_table')} as sent,
   array(select set_name from pglogical.replication_set where set_id in (select set_id from pglogical.replication_set_table)) as "filledSets",
-  (select xmin::text from pglogical.replication_set where set_name = $1) as "setVersion"`;
+  (select xmin::text from pglogical.replication_set where set_name = ${literal(set)}) as "setVersion"`;
 
 /** Throws if the extension is there and the role may not read it: a set that cannot be seen would look lost. */
 export async function readFacts(session: Session, side: Side, { publicationName }: LinkSpec): Promise<Facts> {
@@ -85,5 +86,5 @@ export async function readFacts(session: Session, side: Side, { publicationName 
     const remedy = 'Install such a version, and run: ALTER EXTENSION pglogical UPDATE;';
     throw new Failure('refused', 'unsupported', message, [critical('unsupported', message, remedy)]);
   }
-  return { ...server, ...(await readFields(session, nodeFactsSchema, NODE, [publicationName])) };
+  return { ...server, ...(await readFields(session, nodeFactsSchema, nodeFields(publicationName))) };
 }

@@ -1,14 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import type { Backlog, Conflict, Shape } from '../../core/backlog.ts';
-import { Catalog } from '../../core/catalog.ts';
 import type { Lsn } from '../../core/lsn.ts';
 import { droppedColumns, type Pair, twinColumns } from '../../core/pair.ts';
 import type { Situation } from '../../core/situation.ts';
 import { slotOf } from '../../core/stream-position.ts';
 import { type Column, type TypeShape, typeShapeSchema } from '../../core/structure.ts';
 import { rowsOf } from '../catalog/server.ts';
-import { elementOf, readStructure, typeShapeFields } from '../catalog/structure.ts';
+import { elementOf, typeShapeFields } from '../catalog/structure.ts';
 import type { Connections } from '../connections.ts';
 import type { Driver } from '../driver.ts';
 import type { Session } from '../session.ts';
@@ -17,6 +16,7 @@ import type { Relation } from './events.ts';
 import { countIdle } from './idle-transactions.ts';
 import { ANY_TEXT, hasMisfit } from './misfit-values.ts';
 import { peek } from './peek.ts';
+import { readTargets } from './targets.ts';
 import { type Change, groupByShape, type Transaction } from './transactions.ts';
 
 const FIRST_TIMEOUT_MS = 3000;
@@ -40,7 +40,7 @@ export async function readBacklog(driver: Driver, connections: Connections, situ
     changes: transaction.changes.flatMap(translate),
   }));
   const isAbsorbed = driver.protocol.absorbsCollisions?.(situation) ?? false;
-  const idle = await connections.use('subscriber', (session) => countIdle(session, queued));
+  const idle = await connections.use('subscriber', (session) => countIdle(session, situation, queued));
   const transactions = queued.slice(idle);
   const [stalled] = transactions;
   if (!stalled) return undefined;
@@ -50,7 +50,7 @@ export async function readBacklog(driver: Driver, connections: Connections, situ
   const relations = groups.map(({ relation }) => relation);
   const typeOf = await connections.use('source', (session) => readTypes(session, relations));
   const backlog = await connections.use('subscriber', async (session) => {
-    const targets = Catalog.of(await readStructure(session, { names: relations, oids: [], schemas: [] }));
+    const targets = await readTargets(session, situation, relations);
     const shapes: Shape[] = [];
     for (const { relation, changes } of groups) {
       const target = targets.named(relation);

@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { Catalog } from '../../core/catalog.ts';
+import type { Situation } from '../../core/situation.ts';
 import { ownRows } from '../../core/sql/quote.ts';
 import { columnNamed, lookupKey, sameNames, type Table } from '../../core/structure.ts';
-import { readStructure } from '../catalog/structure.ts';
 import type { Session } from '../session.ts';
 import { hasUnroutable } from './collisions.ts';
 import type { Relation } from './events.ts';
 import { hasMisfit } from './misfit-values.ts';
 import { asArrays, keysOf, keyTable, matches } from './queued-keys.ts';
+import { readTargets } from './targets.ts';
 import { type Change, groupByShape, type Transaction } from './transactions.ts';
 
 const findsRow = ({ kind }: Change): boolean => kind === 'update' || kind === 'delete';
@@ -16,14 +16,13 @@ const findsRow = ({ kind }: Change): boolean => kind === 'update' || kind === 'd
  * How many of the first transactions only update or delete rows that the subscriber lacks. Apply commits nothing for
  * those, so its position stays before them while it fails on a later one. The last is never counted: something has failed.
  */
-export async function countIdle(session: Session, queued: Transaction[]): Promise<number> {
+export async function countIdle(session: Session, situation: Situation, queued: Transaction[]): Promise<number> {
   const firstWriter = queued.findIndex(({ changes }) => !changes.every(findsRow));
   const candidates = queued.slice(0, firstWriter < 0 ? -1 : firstWriter);
   const groups = groupByShape(candidates.flatMap(({ changes }) => changes));
   if (groups.length === 0) return 0;
-  const targets = Catalog.of(
-    await readStructure(session, { names: groups.map(({ relation }) => relation), oids: [], schemas: [] }),
-  );
+  const relations = groups.map(({ relation }) => relation);
+  const targets = await readTargets(session, situation, relations);
   const effective = new Set<Change | undefined>();
   for (const { relation, changes } of groups) {
     const target = targets.named(relation);
