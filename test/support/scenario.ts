@@ -1,5 +1,5 @@
 import { afterAll, beforeAll } from 'vitest';
-import { PASSWORD, startPair } from './servers.ts';
+import { STORED_PASSWORD, startPair } from './servers.ts';
 import { until } from './until.ts';
 import { startWorld } from './world.ts';
 
@@ -7,6 +7,8 @@ const EVERY_TABLE = `
   select format('select %s from %s', (select string_agg(quote_ident(attname), ', ' order by attnum) from pg_attribute
     where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = ''), c.oid::regclass) as query
   from pg_class c where relkind in ('r', 'p') and not relispartition and oid > 16383 and relnamespace::regnamespace::text <> 'pglogical'`;
+
+const probe = ({ server, database }, query) => server.probe(database, query);
 
 let serial = 0;
 
@@ -19,11 +21,11 @@ export class Scenario {
     const to = { server: servers.subscriber, database: `${name}_to`, ...ends.to };
     const [owner, replicator] = [`${name}_owner`, `${name}_replicator`];
     await from.server.run('postgres', 'postgres', [
-      `create role ${owner} login password '${PASSWORD}'`,
-      `create role ${replicator} login replication password '${PASSWORD}'`,
-      ...(ends.from?.database ? [] : [`create database ${from.database} owner ${owner}`]),
+      `create role ${owner} login password '${STORED_PASSWORD}'`,
+      `create role ${replicator} login replication password '${STORED_PASSWORD}'`,
+      ...(ends.from?.database ? [] : [from.server.createDatabase(from.database, owner)]),
     ]);
-    if (!ends.to?.database) await to.server.run('postgres', 'postgres', [`create database ${to.database}`]);
+    if (!ends.to?.database) await to.server.run('postgres', 'postgres', [to.server.createDatabase(to.database)]);
     if (ends.from?.database)
       await from.server.run(from.database, 'postgres', [`grant select on all tables in schema public to ${replicator}`]);
     const grants = ['select on tables', 'select on sequences', 'usage on schemas'];
@@ -95,20 +97,26 @@ export class Scenario {
 
   /** Each entry is a query for both sides, or a pair of them. By default, every table of the source. */
   async rowsAreEqual(compare = undefined) {
-    const queries = (compare ?? (await this.sourceRoot(EVERY_TABLE)).map(({ query }) => query)).map((entry) => [entry].flat());
+    const queries = (compare ?? (await probe(this.from, EVERY_TABLE)).map(({ query }) => query)).map((entry) => [entry].flat());
     const digests = (pick) =>
       `select array[${queries.map((entry) => `(select md5(string_agg(r_::text, '|' order by r_::text collate "C")) from (${pick(entry)}) r_)`)}]::text[] as digests`;
     const [there, here] = await Promise.all([
-      this.sourceRoot(digests((entry) => entry[0])),
-      this.subscriber(digests((entry) => entry.at(-1))).catch(() => []),
+      probe(
+        this.from,
+        digests((entry) => entry[0]),
+      ),
+      probe(
+        this.to,
+        digests((entry) => entry.at(-1)),
+      ).catch(() => []),
     ]);
     return JSON.stringify(there) === JSON.stringify(here);
   }
 
   async isCaughtUp() {
-    const query = `select bool_and(confirmed_flush_lsn >= '${(await this.sourceRoot('select pg_current_wal_lsn() as lsn'))[0].lsn}') as done
+    const query = `select bool_and(confirmed_flush_lsn >= '${(await probe(this.from, 'select pg_current_wal_lsn() as lsn'))[0].lsn}') as done
       from pg_replication_slots where database = current_database() and not temporary`;
-    return until('the stream to catch up', async () => (await this.sourceRoot(query))[0].done, 1500).catch(() => false);
+    return until('the stream to catch up', async () => (await probe(this.from, query))[0].done, 1500).catch(() => false);
   }
 
   /** Ticks until `accept` returns something for the link's stored state, and returns that. */
@@ -116,12 +124,12 @@ export class Scenario {
     let state;
     const describe = () =>
       `${what}; it is ${state?.status} with ${JSON.stringify(state?.findings.map(({ message }) => message))}`;
-    const probe = async () => {
+    const tickAndAsk = async () => {
       await this.tick();
       state = await this.ok('GET', '');
       return accept(state);
     };
-    return until(describe, probe, patienceMs);
+    return until(describe, tickAndAsk, patienceMs);
   }
 
   /** Ticks until a finding stands, and returns it. */

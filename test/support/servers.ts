@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { createHash, createHmac, pbkdf2Sync } from 'node:crypto';
 import { join } from 'node:path';
 import pg from 'pg';
 import { majorOf, postgresBinaries } from '../../src/local/postgres/binaries.ts';
@@ -7,6 +8,17 @@ import { startContainer } from './container.ts';
 
 /** Part of every password in the tests, so that a leak of any of them shows. */
 export const PASSWORD = 'Hu5hword';
+
+/** PASSWORD as a server stores it. Tests log in thousands of times, and hash it once each time; benchmarks as often as users do. */
+export const STORED_PASSWORD = scramVerifier(PASSWORD, process.env.VITEST ? 1 : 4096);
+
+function scramVerifier(password, iterations) {
+  const salt = Buffer.from('salt of the tests');
+  const salted = pbkdf2Sync(password, salt, iterations, 32, 'sha256');
+  const key = (name) => createHmac('sha256', salted).update(name).digest();
+  const storedKey = createHash('sha256').update(key('Client Key')).digest('base64');
+  return `SCRAM-SHA-256$${iterations}:${salt.toString('base64')}$${storedKey}:${key('Server Key').toString('base64')}`;
+}
 
 const SETTINGS = {
   wal_level: 'logical',
@@ -19,6 +31,9 @@ const SETTINGS = {
   wal_retrieve_retry_interval: 200,
   shared_buffers: '32MB',
 };
+
+/** Less than the 5 s that DROP DATABASE waits for other sessions to end. */
+const PROBE_IDLE_MS = 4000;
 
 /** The major versions under test; by default, whichever is at hand. */
 export const VERSIONS = {
@@ -46,8 +61,9 @@ export async function startServer({ version = undefined, settings = {}, files = 
     ? await startContainer(version, PASSWORD, all, files)
     : await ThrowawayServer.create(binaries, PASSWORD, all, files);
 
-  const connect = async (database, user = 'postgres') => {
-    const client = new pg.Client({ host: '127.0.0.1', port: server.port, database, user, password: PASSWORD });
+  const loginTo = (database, user = 'postgres') => ({ host: '127.0.0.1', port: server.port, database, user, password: PASSWORD });
+  const connect = async (database, user = undefined) => {
+    const client = new pg.Client(loginTo(database, user));
     client.on('error', () => {});
     await client.connect();
     return client;
@@ -65,7 +81,28 @@ export async function startServer({ version = undefined, settings = {}, files = 
     }
   };
 
-  const [{ major }] = await run('postgres', 'postgres', ["select current_setting('server_version_num')::int / 10000 as major"]);
+  const pools = new Map();
+  /** One query that changes nothing, on a superuser's session that is kept for a while: a new one costs more than most probes. */
+  const probe = async (database, query) => {
+    if (!pools.has(database))
+      pools.set(
+        database,
+        new pg.Pool({ ...loginTo(database), idleTimeoutMillis: PROBE_IDLE_MS }).on('error', () => {}),
+      );
+    // A session that the test has ended shows only when it is used.
+    return pools
+      .get(database)
+      .query(query)
+      .then(
+        ({ rows }) => rows,
+        () => run(database, 'postgres', [query]),
+      );
+  };
+
+  const [{ major }] = await run('postgres', 'postgres', [
+    `alter role postgres password '${STORED_PASSWORD}'`,
+    "select current_setting('server_version_num')::int / 10000 as major",
+  ]);
   return {
     major,
     port: server.port,
@@ -78,6 +115,10 @@ export async function startServer({ version = undefined, settings = {}, files = 
     destroy: () => server.destroy(),
     connect,
     run,
+    probe,
+    /** The default way writes the whole template to the WAL, which every stream of the server must then read. */
+    createDatabase: (name, owner = 'postgres') =>
+      `create database ${name} owner ${owner}${major >= 15 ? ' strategy file_copy' : ''}`,
     endpoint: (database, username = 'postgres') => ({
       host: '127.0.0.1',
       port: server.port,

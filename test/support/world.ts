@@ -11,6 +11,8 @@ import { Credentials } from '../../src/supervisor/credentials.ts';
 import { workLane } from '../../src/supervisor/jobs/lane.ts';
 import { PASSWORD } from './servers.ts';
 
+const appOf = (services) => createApp(services, () => 'tester');
+
 /** The real service in this process, with no timer: a test decides when each tick happens. */
 export async function startWorld() {
   const database = await startEmbeddedDynamoDb({ TableName: 'registry', ...TABLE_SHAPE });
@@ -45,9 +47,11 @@ export async function startWorld() {
     jobLanes: 2,
   };
 
+  const app = appOf(services);
+
   /** Calls the API of `services`, or of a variant of them. Every answer is checked for passwords. */
   async function call(method, path, body = undefined, through = services) {
-    const answer = await createApp(through, () => 'tester').request(`/api/v1${path}`, {
+    const answer = await (through === services ? app : appOf(through)).request(`/api/v1${path}`, {
       method,
       body: body && JSON.stringify(body),
     });
