@@ -54,14 +54,12 @@ export function testCases(engine, shared) {
     const t = await linked(await shared.scenario(context), { healPolicy: 'follow', schemas: ['public'] });
     await t.ok('POST', '/pause');
     await t.source('alter table t add x int; update t set x = 1; alter table t drop x');
-    // Each call gets through one action, so that the stand-in cannot come and go unseen.
-    await mortalWorld(shared.world, 'statements').call('POST', `/replications/${t.name}/resume`);
+    // A call ends at the first statement that is new, so that the stand-in cannot come and go unseen.
+    const mortal = mortalWorld(shared.world, 'statements');
+    await mortal.call('POST', `/replications/${t.name}/resume`);
     const hasStandIn = () =>
       firstValue(t.subscriber("select count(*) > 0 from pg_attribute where attrelid = 't'::regclass and attname = 'x'"));
-    await until('the stand-in', async () => {
-      await mortalWorld(shared.world, 'statements').tick(t.name);
-      return hasStandIn();
-    });
+    await until('the stand-in', async () => (await hasStandIn()) || mortal.tick(t.name).then(() => false));
     await t.source('drop table t cascade', 'create table t(k int primary key)', 'insert into t values (7)');
     await t.converges(['select k from t']);
     expect(await t.subscriber('select k from t')).toEqual([{ k: 7 }]);
