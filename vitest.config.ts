@@ -4,6 +4,9 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig(({ mode }) => ({
   test: {
     include: [mode === 'slow' ? 'test/**/*.slow.ts' : 'test/**/*.test.ts'],
+    // Loading the service afresh for each file would take a tenth of the run.
+    isolate: false,
+    setupFiles: ['test/support/unstub.ts'],
     globalSetup: ['test/support/global-setup.ts'],
     // Integration tests mostly wait for PostgreSQL, so more files run at once than a small machine has cores.
     maxWorkers: 3,

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -42,6 +44,18 @@ async function measureInterval(served, session) {
   return { rate, loss: (100 * lost) / ((rate * INTERVAL_MS) / 1000) };
 }
 
+/** A source does not share its processor with the subscriber or the service, so each side gets one of two cores. */
+async function pin(core, pids) {
+  for (const pid of pids) await promisify(execFile)('taskset', ['--all-tasks', '--cpu-list', '--pid', String(core), String(pid)]);
+}
+
+/** The postmaster first, so that every later process inherits its core. */
+async function processesOf(server) {
+  const [postmaster] = (await readFile(join(server.folder, 'data/postmaster.pid'), 'utf8')).split('\n');
+  const others = await server.run('postgres', 'postgres', ['select pid from pg_stat_activity where client_port is null']);
+  return [postmaster, ...others.map(({ pid }) => pid)];
+}
+
 async function compare(served, session) {
   served.signal('SIGSTOP');
   await sleep(2 * INTERVAL_MS);
@@ -64,6 +78,8 @@ export default () =>
   withServed(
     { interval: INTERVAL_MS / 1000, settings: { shared_buffers: '256MB', max_wal_size: '8GB' } },
     async (served, servers) => {
+      await pin(0, await processesOf(servers.source));
+      await pin(1, [...(await processesOf(servers.subscriber)), served.pid, process.pid]);
       const t = await Scenario.create(served, servers);
       const { server, database } = t.from;
       const pgbench = join(postgresBinaries(server.major), 'pgbench');
@@ -79,10 +95,12 @@ export default () =>
       const load = spawn(pgbench, ['-n', '-c', '4', '-M', 'prepared', '-T', '3600'], { env, stdio: 'ignore' });
       const ended = once(load, 'close');
       try {
+        await pin(0, [load.pid]);
         const value = await compare(served, await server.connect(database));
         return [{ what: "loss of the source's pgbench throughput, with the noise added", value, unit: '%', atMost: 2 }];
       } finally {
         load.kill();
+        await pin(`0-${cpus().length - 1}`, [process.pid]);
         await ended;
       }
     },

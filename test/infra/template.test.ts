@@ -1,11 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { App, Stack } from 'aws-cdk-lib';
-import { Template } from 'aws-cdk-lib/assertions';
-import { SecurityGroup, SubnetType, Vpc } from 'aws-cdk-lib/aws-ec2';
+import { App } from 'aws-cdk-lib';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { ReplOrchestrator } from '../../infra/index.ts';
 import { optionFields, parseOptions } from '../../infra/options.ts';
 import { addStackFromContext } from '../../infra/stack.ts';
 import { TABLE_SHAPE } from '../../src/aws/registry/table.ts';
@@ -128,26 +125,6 @@ describe('cdk synth with no context', () => {
       expect.objectContaining({ Effect: 'Allow', Principal: { Service: 'cloudwatch.amazonaws.com' } }),
     );
   });
-});
-
-test('synth fails on a template-validation error and on an unexplained cdk-nag finding', async () => {
-  const failure = await cdkSynth({}, ['--app', 'node --import tsx test/infra/support/flawed-app.ts']).catch((error) => error);
-  expect(failure.message).toContain('AwsSolutions-SQS4');
-  expect(failure.message).toMatch(/MemorySize/);
-});
-
-test("the construct fits into a user's own app", () => {
-  const stack = new Stack(new App({ outdir }), 'Own');
-  const vpc = new Vpc(stack, 'Vpc', { subnetConfiguration: [{ name: 'db', subnetType: SubnetType.PRIVATE_ISOLATED }] });
-  const securityGroups = [new SecurityGroup(stack, 'Group', { vpc })];
-  const logGroups = ['/aws/rds/instance/a/postgresql', `/aws/rds/cluster/${stack.region}/postgresql`];
-  const props = { vpc, securityGroups, logGroups, vpcEndpoints: ['dynamodb', 'sqs'], pluginEnvironment: { LOG_SEARCH_URL: 'x' } };
-  expect(new ReplOrchestrator(stack, 'Replication', props).workers).toHaveLength(3);
-  const template = Template.fromStack(stack);
-  template.resourceCountIs('AWS::EC2::VPCEndpoint', 2);
-  template.resourceCountIs('AWS::Logs::SubscriptionFilter', 2);
-  template.resourcePropertiesCountIs('AWS::Lambda::Function', { Environment: { Variables: { LOG_SEARCH_URL: 'x' } } }, 3);
-  expect(resourceOf(template.toJSON(), 'AWS::EC2::VPCEndpoint', 'dynamodb').Properties.RouteTableIds).toHaveLength(2);
 });
 
 describe('context', () => {

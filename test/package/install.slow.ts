@@ -1,4 +1,5 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { hash } from 'node:crypto';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -42,15 +43,26 @@ const SOURCES = {
 
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
+const projectOf = (source) => join(scratch, source.replaceAll(' ', '-'));
+const install = (project, ...packages) =>
+  succeed(project, 'npm', ['install', '--engine-strict', '--prefer-offline', ...packages]);
+
+function installedFiles(source) {
+  const folder = join(projectOf(source), 'node_modules', 'repl-orchestrator');
+  const files = readdirSync(folder, { recursive: true }).filter(
+    (path) => !path.startsWith('node_modules') && statSync(join(folder, path)).isFile(),
+  );
+  return Object.fromEntries(files.map((path) => [path, hash('sha256', readFileSync(join(folder, path)))]));
+}
+
 describe.each(Object.keys(SOURCES))('installed from %s', (source) => {
-  const project = join(scratch, source.replaceAll(' ', '-'));
+  const project = projectOf(source);
   const program = join(project, 'node_modules', '.bin', 'replorch');
-  const install = (...packages) => succeed(project, 'npm', ['install', '--engine-strict', '--prefer-offline', ...packages]);
 
   beforeAll(async () => {
     mkdirSync(project);
     writeFileSync(join(project, 'package.json'), JSON.stringify({ name: 'user', private: true, type: 'module' }));
-    await install(await SOURCES[source]());
+    await install(project, await SOURCES[source]());
   });
 
   it('runs the demo, without the CDK', async () => {
@@ -73,9 +85,18 @@ describe.each(Object.keys(SOURCES))('installed from %s', (source) => {
       expect((await service.stop()).code).toBe(0);
     }
   });
+});
+
+describe('either install', () => {
+  // A checkout's dist/ may also hold what sources that have since gone were compiled to.
+  it('has the same files as the other', () => {
+    expect(installedFiles('npm pack')).toMatchObject(installedFiles('a git URL'));
+  });
 
   it("compiles the examples of docs/library.md, and synthesizes the construct in the user's own app", async () => {
+    const project = projectOf('a git URL');
     await install(
+      project,
       ...['aws-cdk-lib', 'constructs', 'typescript', '@types/node'].map((name) => `${name}@${devDependencies[name]}`),
     );
     const examples = [...readFileSync('docs/library.md', 'utf8').matchAll(/^```ts\n([\s\S]*?)^```/gm)].map(([, code]) => code);

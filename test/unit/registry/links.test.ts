@@ -56,6 +56,35 @@ describe('links', () => {
     expect(await items()).toHaveLength(itemsAtFirst);
   });
 
+  test('that are saved again and again leave nothing behind once the lease is released', async (context) => {
+    const { registry, items } = await emptyRegistry(context);
+    await registry.create(linkNamed('orders'));
+    const itemsAtFirst = (await items()).length;
+    const lease = await registry.acquire('orders', inAMinute());
+    for (const table of ['public.a', 'public.b', 'public.c']) {
+      lease.link.spec = { ...lease.link.spec, tables: [table] };
+      await lease.save();
+    }
+    await lease.release();
+    expect(await items()).toHaveLength(itemsAtFirst);
+  });
+
+  test('are stored even if what they replace cannot be removed', async (context) => {
+    const { registry, open, client } = await emptyRegistry(context);
+    await registry.create(linkNamed('orders'));
+    let refusals = 0;
+    client.middlewareStack.add(
+      (next, { commandName }) =>
+        (args) =>
+          commandName === 'BatchWriteItemCommand' ? Promise.reject(new Error(`refusal ${++refusals}`)) : next(args),
+    );
+    const lease = await open().registry.acquire('orders', inAMinute());
+    lease.link.spec = { ...lease.link.spec, tables: ['public.other'] };
+    await lease.saveAndRelease();
+    expect(refusals).toBe(1);
+    expect((await registry.get('orders')).spec.tables).toEqual(['public.other']);
+  });
+
   test('that are removed take their events and jobs along, and a namesake inherits nothing', async (context) => {
     const { registry, jobs, items } = await emptyRegistry(context);
     const link = linkNamed('orders');
