@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { copySlotName } from '../../src/postgres/native/slots.ts';
 import { useScenarios } from '../support/scenario.ts';
 import { until } from '../support/until.ts';
 import {
@@ -187,18 +188,41 @@ describe.concurrent('a slot that nobody reads', () => {
   });
 });
 
-test.concurrent('a first copy that has lost its slot in a crash is finished, and its table repaired', async (context) => {
-  context.skip(shared.servers.subscriber.major < 14, "a copy's slot is temporary");
-  const t = await linked(await shared.scenario(context));
-  // The catalogs as a crash leaves them when it takes the copy's last commit.
-  await t.behind(async () => {
-    await t.subscriber(
-      "update pg_subscription_rel set srsubstate = 'f', srsublsn = null",
-      "insert into pg_replication_origin select 999, format('pg_%s_%s', srsubid, srrelid) from pg_subscription_rel",
-    );
-    await t.source("insert into t values (2, 'missed')");
+describe.concurrent('a first copy that has yet to catch up', () => {
+  /** The catalogs as they are between the copy of t's rows and the end of its catching up. */
+  const CATCHING_UP = [
+    "update pg_subscription_rel set srsubstate = 'f', srsublsn = null where srrelid = 't'::regclass",
+    "insert into pg_replication_origin select 1000 + srsubid::int % 60000, format('pg_%s_%s', srsubid, srrelid) from pg_subscription_rel where srsubstate = 'f'",
+  ];
+  const NAME_PARTS = `select srsubid, srrelid, system_identifier
+    from pg_subscription_rel, pg_control_system() where srrelid = 't'::regclass`;
+  const copySlots = async (t) => (await replicationObjects(t)).filter((name) => name.includes('_sync_'));
+
+  test('and has lost its slot in a crash is finished, and its table repaired', async (context) => {
+    context.skip(shared.servers.subscriber.major < 14, "a copy's slot is temporary");
+    const t = await linked(await shared.scenario(context));
+    await t.behind(async () => {
+      await t.subscriber(...CATCHING_UP);
+      await t.source("insert into t values (2, 'missed')");
+    });
+    await t.converges();
+    expect(await copySlots(t)).toEqual([]);
   });
-  await t.converges();
-  expect((await appliedActions(t)).map(({ kind }) => kind)).toContain('revive-copy');
-  expect((await replicationObjects(t)).filter((name) => name.includes('_sync_'))).toEqual([]);
+
+  test("and was overtaken by another table's migration is moved on, and its table repaired", async (context) => {
+    context.skip(shared.servers.subscriber.major < 14, "a copy's slot is temporary");
+    const t = await shared.scenario(context);
+    await t.both('create table t(id int primary key)', 'create table u(id int primary key, v text)');
+    await t.link({ schemas: ['public'], healPolicy: 'follow' });
+    const slot = copySlotName(...Object.values((await t.subscriber(NAME_PARTS))[0]));
+    await t.sourceRoot(`select pg_create_logical_replication_slot('${slot}', 'pgoutput')`);
+    await t.source("insert into u values (1, 'a')", 'insert into t values (1)', 'alter table u rename v to w');
+    await t.ticksUntil('the rename', async () => (await columnsOf(t, 'u')).includes('w'));
+
+    await t.behind(() => t.subscriber(...CATCHING_UP, 'delete from t'));
+    await t.converges();
+    expect(await t.subscriber('select id from t')).toEqual([{ id: 1 }]);
+    expect((await appliedActions(t)).filter(({ kind }) => kind === 'advance-copy')).toHaveLength(1);
+    expect(await copySlots(t)).toEqual([]);
+  });
 });

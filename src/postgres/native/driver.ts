@@ -3,13 +3,13 @@ import { sourceSecrets } from '../source-address.ts';
 import { readApplied, readPublication, readPublished, readSubscriber } from './catalogs.ts';
 import { pgoutput } from './pgoutput.ts';
 import { probeFromSubscriber, rehearse } from './rehearse.ts';
-import { reviveCopies } from './revive-copy.ts';
 import { checkSetUp, checkTable } from './rules.ts';
 import { statements } from './statements.ts';
+import { freeStuckCopies } from './stuck-copies.ts';
 
 /** PostgreSQL's own publications and subscriptions. */
 export const nativeDriver: Driver = {
-  dialect: { ...statements, traits: {}, checkSetUp, checkTable, upkeep: reviveCopies },
+  dialect: { ...statements, traits: {}, checkSetUp, checkTable, upkeep: freeStuckCopies },
   protocol: pgoutput,
   readPublication,
   readPublished,

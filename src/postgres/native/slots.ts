@@ -15,6 +15,11 @@ export function createSlot(name: string, failover = false): Operation {
   };
 }
 
+export function advanceSlot(name: string, leader: string): Operation {
+  const position = `(select confirmed_flush_lsn from pg_replication_slots where slot_name = ${literal(leader)})`;
+  return { role: 'source', statements: [`select pg_replication_slot_advance(${literal(name)}, ${position})`] };
+}
+
 /** The name holds the subscriber's system identifier unsigned, and pg_control_system() gives it signed. */
 export function copySlotName(subscriptionOid: number, table: number | string, cluster: string): string {
   return `pg_${subscriptionOid}_sync_${table}_${BigInt.asUintN(64, BigInt(cluster))}`;
