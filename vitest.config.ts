@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-// `npm run test:slow` sets the mode. Its tests download packages, promote standbys, or wait for pglogical's workers.
+// `npm run test:slow` sets the mode. Its tests download packages, drive a browser, promote standbys, or wait for pglogical's workers.
 export default defineConfig(({ mode }) => ({
   test: {
     include: [mode === 'slow' ? 'test/**/*.slow.ts' : 'test/**/*.test.ts'],
