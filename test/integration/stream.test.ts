@@ -206,6 +206,7 @@ describe.concurrent('a first copy that has yet to catch up', () => {
       await t.source("insert into t values (2, 'missed')");
     });
     await t.converges();
+    expect((await appliedActions(t)).map(({ kind }) => kind)).toContain('revive-copy');
     expect(await copySlots(t)).toEqual([]);
   });
 
