@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { type DdlTrigger, ddlTriggerSchema, type Extras, extrasSchema } from '../core/model/rehearsal.ts';
+import { type Extras, extrasSchema } from '../core/model/rehearsal.ts';
 import type { Table } from '../core/model/structure.ts';
 import { identifier, identifiers, literal, qualified } from '../core/sql/quote.ts';
 import { readFields, rowsOf } from './catalog/server.ts';
@@ -41,17 +41,6 @@ export function readExtras(session: Session, publicationNames: readonly string[]
   const fields = `${ROLES} as roles, ${DEFAULT_PRIVILEGES} as "defaultPrivileges", ${ROW_ESTIMATES} as rows,
     ${publications(session, publicationNames)} as publications`;
   return readFields(session, extrasSchema, fields);
-}
-
-const TABLE_DDL = String.raw`\m(create|alter)\s+(unlogged\s+)?table\M`;
-
-/** Those that fire for the application. A partition's clone of a trigger is left out. */
-export function readDdlTriggers(session: Session): Promise<DdlTrigger[]> {
-  const query = `select tgname as name, json_build_object('schema', nspname, 'name', relname) as table,
-      concat_ws(' ', tgrelid, tgtype, hashtextextended(prosrc, 0)) as digest
-    from pg_trigger join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
-    where tgenabled in ('O', 'A') and tgparentid = 0 and prosrc ~* $1 order by nspname, relname, tgname`;
-  return session.rows(ddlTriggerSchema, query, [TABLE_DDL]);
 }
 
 /** The statements that fill a migration ledger. With an empty one, a tool would start from its first migration. */

@@ -1,11 +1,12 @@
-import { chmod, mkdir, mkdtemp, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { chmod, readFile, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { parse } from 'yaml';
 import { findPglogical } from '../support/pglogical-package.ts';
 import { until } from '../support/until.ts';
 import { startInstallation } from './support/installation.ts';
 import { cleanEnvironment, launch, PROGRAM } from './support/program.ts';
+import { projectIn, verdictsOf } from './support/rehearsal.ts';
 
 const TABLE = 'create table t (id int primary key, v text);';
 const tool = (name) => resolve('node_modules/.bin', name);
@@ -17,31 +18,7 @@ beforeAll(async () => {
 });
 afterAll(() => installation?.destroy());
 
-/** A folder with these files, in which the program runs and keeps its scratch server. */
-async function project(files) {
-  const cwd = await mkdtemp(join(installation.folder, 'project-'));
-  await Promise.all([chmod(cwd, 0o1777), symlink(resolve('node_modules'), join(cwd, 'node_modules'))]);
-  for (const [name, content] of Object.entries(files)) {
-    await mkdir(dirname(join(cwd, name)), { recursive: true });
-    await writeFile(join(cwd, name), content);
-  }
-  const start = (...words) =>
-    launch(process.execPath, [PROGRAM, 'rehearse', ...words], {
-      cwd,
-      env: cleanEnvironment({ ...installation.env, TMPDIR: cwd }),
-    });
-  return {
-    cwd,
-    start,
-    servers: async () => (await readdir(cwd)).filter((name) => name.startsWith('replorch-pg-')),
-    async rehearse(...words) {
-      const { code, stdout, text } = await start('--json', ...words).ended;
-      return { ...JSON.parse(stdout), code, text };
-    },
-  };
-}
-
-const verdictsOf = ({ changes }) => changes.map(({ table, verdict, file, line }) => `${file}:${line} ${table} ${verdict}`);
+const project = (files) => projectIn(installation.folder, files, installation.env);
 
 describe.concurrent('a rehearsal on a schema file', () => {
   it('takes a folder as people save it, and judges each transaction', async ({ expect }) => {
@@ -71,26 +48,6 @@ describe.concurrent('a rehearsal on a schema file', () => {
     ]);
     expect(report.changes.find(({ column }) => column === 'c')).toMatchObject({ stalls: true, scansRows: false });
     expect(await servers()).toEqual([]);
-  });
-
-  it('calls no migration safe that makes a trigger create tables, and notes an older such trigger', async ({ expect }) => {
-    const body = (name, statement) =>
-      `create or replace function ${name}() returns trigger language plpgsql as $$ begin ${statement}; return null; end $$;`;
-    const trigger = (name) => `create trigger ${name} after insert on t for each row execute function ${name}();`;
-    const makesTable = "execute format('CREATE\n TABLE log_%s (line text)', new.id)";
-    const { rehearse } = await project({
-      'schema.sql': [TABLE, body('older', makesTable), trigger('older')].join('\n'),
-      'm/1_plain.sql': body('plain', 'create temp table if not exists scratch (n int)') + trigger('plain'),
-      'm/2_same.sql': `drop trigger older on t; ${trigger('older')}`,
-      'm/3_new.sql': body('newer', "execute format('alter table t add c%s int', new.id)") + trigger('newer'),
-      'm/4_changed.sql': body('plain', 'create unlogged table cache (n int)'),
-    });
-    const report = await rehearse('--schema-file', 'schema.sql', '--heal-policy', 'follow', 'm');
-    expect(verdictsOf(report), report.text).toEqual([
-      'm/3_new.sql:1 public.t needs-approval',
-      'm/4_changed.sql:1 public.t needs-approval',
-    ]);
-    expect(report).toMatchObject({ code: 3, notes: [expect.stringContaining('The trigger older on public.t creates')] });
   });
 
   it('watches node-pg-migrate after each of its transactions', async ({ expect }) => {

@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { lineOf, upPart } from '../../src/cli/rehearse/migrations.ts';
 import { annotation } from '../../src/cli/views/rehearsal.ts';
-import { serverMessages } from '../../src/local/postgres/transaction-gate.ts';
+import { runningStatements, statementsOf, tablesDrivingDdl } from '../../src/core/rehearsal/code.ts';
+import { messagesOf } from '../../src/local/postgres/transaction-gate.ts';
 
 const SEEDED = { seed: 16, numRuns: 200 };
 
@@ -17,8 +18,7 @@ test("a server's messages come out whole, wherever the stream is cut", async () 
   const property = fc.asyncProperty(fc.array(message), fc.array(fc.nat(300)), async (messages, cuts) => {
     const [bytes, places] = [Buffer.concat(messages), [0, ...cuts.toSorted((one, other) => one - other)]];
     const found = [];
-    for await (const each of serverMessages(places.map((from, index) => bytes.subarray(from, places[index + 1]))))
-      found.push(each);
+    for await (const each of messagesOf(places.map((from, index) => bytes.subarray(from, places[index + 1])))) found.push(each);
     expect(found).toEqual(messages);
   });
   await fc.assert(property, SEEDED);
@@ -49,5 +49,42 @@ test('a change is put on the line that names its column, and never outside the f
 test("a name cannot end an annotation's line or its properties", () => {
   expect(annotation('error', { file: 'a,b:c.sql', line: 2 }, 'x::y', '100%\n::stop-commands::')).toBe(
     '::error file=a%2Cb%3Ac.sql,line=2,title=x%3A%3Ay::100%25%0A::stop-commands::',
+  );
+});
+
+test('statements end at a semicolon, unless it is in quotes or in a comment', () => {
+  const inside = fc.string({ unit: fc.constantFrom(';', "'", '"', '$', '\\', '--', '/*', 'a', ' ') });
+  const quoted = fc.oneof(
+    inside.map((text) => `'${text.replaceAll("'", "''")}'`),
+    inside.map((text) => `E'${text.replace(/['\\]/g, '\\$&')}'`),
+    inside.map((text) => `"${text.replaceAll('"', '""')}"`),
+    inside.map((text) => `$tag$${text}$tag$`),
+  );
+  const statement = fc.array(quoted).map((parts) => ['select', ...parts].join(' '));
+  const ending = inside.chain((text) => fc.constantFrom(';', `; -- ${text}\n`, `; /* ${text.replaceAll('/*', '')} */`));
+  fc.assert(
+    fc.property(fc.array(fc.tuple(statement, ending)), (pairs) => {
+      expect(statementsOf(pairs.flat().join(''))).toEqual(pairs.map(([text]) => text));
+    }),
+    SEEDED,
+  );
+});
+
+test('the tables that DDL depends on are found through any chain of calls, and only where code runs', () => {
+  const routines = [
+    { name: 'outer', body: 'begin perform app."Inner" (1); perform outer(); end' },
+    { name: 'Inner', body: "begin execute format('CREATE\n TABLE x%s ()', n); end" },
+  ];
+  const found = (text) => runningStatements(text).flatMap((statement) => tablesDrivingDdl(statement, routines));
+  expect(found('SELECT OUTER(id) FROM ONLY app.Tenants JOIN "Plans" USING (id)')).toEqual(['tenants', 'Plans']);
+  expect(found('select count(*) from tenants; alter table t add c int')).toEqual([]);
+  expect(found('create function f() returns void as $$ select outer() from tenants $$ language sql')).toEqual([]);
+  expect(found('do $$ begin alter table t add c int; update t set c = 1 from tenants; end $$')).toEqual([]);
+  fc.assert(
+    fc.property(fc.string({ unit: 'binary' }), (name) => {
+      fc.pre(name !== '' && !name.includes('\0'));
+      expect(found(`select outer() from "${name.replaceAll('"', '""')}"`)).toEqual([name]);
+    }),
+    SEEDED,
   );
 });

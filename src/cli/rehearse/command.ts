@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { linkSpecSchema } from '../../core/model/spec.ts';
-import { choiceOption, credentialId, numberFrom } from '../arguments.ts';
+import { choiceOption, credentialId, numberFrom, repeated } from '../arguments.ts';
 import { withExamples } from '../help.ts';
 
 export function addRehearseCommand(program: Command): void {
@@ -20,6 +20,7 @@ export function addRehearseCommand(program: Command): void {
     .option('-f, --file <path>', 'a links file: rehearse each of its links')
     .addOption(new Option('--source <credential>', 'with --file: only the links of this source').argParser(credentialId))
     .option('--pg-version <major>', 'with --schema-file; by default, the one that the dump names', numberFrom(13, 99, true))
+    .option('--ignore-trigger <name>', 'accept a trigger that runs DDL, unless the migration changes it; repeatable', repeated())
     .option('--no-transaction', 'commit each statement by itself; by default, a file is one transaction where it can be')
     .addOption(
       choiceOption('--format <format>', 'github adds annotations on the lines of the migration', ['text', 'github']).default(

@@ -41,16 +41,16 @@ export async function readMigrations(paths: readonly string[]): Promise<SqlFile[
   return files;
 }
 
+/** The index of the first line to have a name's first word outside a comment, or -1. */
+export function findName(text: string, name: string | undefined, from = 0): number {
+  const word = name?.toLowerCase().match(/[\p{L}\p{N}_$]+/u)?.[0];
+  const wordsOf = (line: string): string[] => line.replace(/--.*/, '').split(/[^\p{L}\p{N}_$]+/u);
+  const lines = text.toLowerCase().split('\n');
+  return lines.findIndex((line, index) => index >= from && word !== undefined && wordsOf(line).includes(word));
+}
+
 /** The line that is likeliest to have made a change: the first to name the column, from the table's first mention on. */
 export function lineOf(text: string, table: string | undefined, column: string | undefined): number {
-  const lines = text
-    .toLowerCase()
-    .split('\n')
-    .map((line) => line.replace(/--.*/, '').split(/[^\p{L}\p{N}_$]+/u));
-  const find = (name: string | undefined, from: number): number => {
-    const word = name?.toLowerCase().match(/[\p{L}\p{N}_$]+/u)?.[0];
-    return lines.findIndex((words, index) => index >= from && word !== undefined && words.includes(word));
-  };
-  const ofTable = Math.max(0, find(table, 0));
-  return Math.max(ofTable, find(column, ofTable)) + 1;
+  const ofTable = Math.max(0, findName(text, table));
+  return Math.max(ofTable, findName(text, column, ofTable)) + 1;
 }

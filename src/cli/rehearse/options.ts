@@ -6,6 +6,7 @@ export interface RehearseOptions extends GlobalOptions {
   file?: string;
   source?: string;
   pgVersion?: number;
+  ignoreTrigger?: string[];
   transaction: boolean;
   format: 'text' | 'github';
 }

@@ -1,19 +1,20 @@
-import * as z from 'zod';
 import type { PlacedChange } from '../../core/model/rehearsal.ts';
-import { splitTableName } from '../../core/model/table-name.ts';
 import { blockedMigration } from '../../core/rehearsal/judge.ts';
-import { judgeTriggers, notesOnTriggers } from '../../core/rehearsal/triggers.ts';
 import { openGate } from '../../local/postgres/transaction-gate.ts';
 import { MemoryStore } from '../../plugins/memory-store.ts';
-import { catalogVersionOf } from '../../postgres/catalog/version.ts';
-import { readDdlTriggers } from '../../postgres/rehearsal.ts';
+import { ScratchSource } from '../../postgres/scratch-source.ts';
 import { type Migration, type MigrationFailure, migrate } from './migrate.ts';
-import { lineOf, type SqlFile } from './migrations.ts';
+import type { SqlFile } from './migrations.ts';
 import { ScratchServer } from './scratch-server.ts';
 import { loadSource, startLink } from './stage.ts';
 import type { Subject } from './subjects.ts';
+import { Watcher } from './watcher.ts';
 
-const VERSION = `select ${catalogVersionOf(['pg_publication', 'pg_publication_rel'])}`;
+interface Request {
+  migration: Migration;
+  ignoredTriggers: readonly string[];
+  signal: AbortSignal;
+}
 
 export interface Outcome {
   changes: PlacedChange[];
@@ -36,8 +37,11 @@ async function withServer<Result>(
   }
 }
 
-export async function rehearse(binaries: string, subject: Subject, migration: Migration, signal: AbortSignal): Promise<Outcome> {
-  const changes: PlacedChange[] = [];
+export async function rehearse(
+  binaries: string,
+  subject: Subject,
+  { migration, ignoredTriggers, signal }: Request,
+): Promise<Outcome> {
   const link = subject.spec.name;
   const makesRoles = 'schema' in subject;
   // The service takes as long to load as the server to start.
@@ -50,40 +54,31 @@ export async function rehearse(binaries: string, subject: Subject, migration: Mi
       allowedHosts: [],
     }),
   );
-  const { failure, notes, context } = await withServer(binaries, subject, signal, async (server) => {
+  const { failure, changes, notes, context } = await withServer(binaries, subject, signal, async (server) => {
     const { migrator, notes: ofSource } = await loadSource(server, subject, true);
     const scratch = await startLink((await opening).services, server, subject);
     return server.use(migrator.database, async (session) => {
-      let [seen, file, mishap]: [string, SqlFile?, unknown?] = [await session.repeatedValue(z.string(), VERSION)];
-      const firstTriggers = await readDdlTriggers(session);
-      let triggers = firstTriggers;
-      const look = async (): Promise<void> => {
-        const version = await session.repeatedValue(z.string(), VERSION);
-        if (version === seen || mishap) return;
-        const earlier = triggers;
-        triggers = await readDdlTriggers(session);
-        const placed = [...(await scratch.link.follow()), ...judgeTriggers(earlier, triggers)].map((change) => {
-          const line = file && lineOf(file.text, change.table && splitTableName(change.table).name, change.column);
-          return { ...change, link, file: file?.path, line };
-        });
-        changes.push(...placed.toSorted((one, other) => (one.line ?? 0) - (other.line ?? 0)));
-        seen = await session.repeatedValue(z.string(), VERSION);
-      };
-      const gate = await openGate(migrator.port, () =>
-        look().catch((error: unknown) => {
+      const watcher = await Watcher.start(new ScratchSource(session, migrator.username), scratch.link);
+      let mishap: unknown;
+      const gate = await openGate(migrator.port, async (sent) => {
+        if (mishap) return;
+        await watcher.look(sent).catch((error: unknown) => {
           mishap = error;
-        }),
-      );
-      const onFile = (next: SqlFile): void => {
-        file = next;
-      };
+        });
+      });
+      const onFile = (file: SqlFile): void => watcher.begin(file);
       const ended = await migrate(migration, { server, migrator, gate, makesRoles, isQuiet: false, signal, onFile }).finally(
         gate.close,
       );
       if (mishap) throw mishap;
-      await look();
-      const notes = [...ofSource, ...scratch.notes, ...notesOnTriggers(firstTriggers, triggers)];
-      return { failure: ended, notes, context: scratch.link.context };
+      await watcher.look([]);
+      const ofTriggers = ended ? [] : await watcher.fireTriggers(ignoredTriggers, signal);
+      return {
+        failure: ended,
+        changes: watcher.changes.map((change) => ({ ...change, link })),
+        notes: [...ofSource, ...scratch.notes, ...ofTriggers],
+        context: scratch.link.context,
+      };
     });
   }).finally(async () => (await opening).close());
   if (!failure) return { changes, notes };

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { printableLine } from '../../client/wording/printable.ts';
-import { worstOf } from '../../core/model/rehearsal.ts';
+import { needsPerson, worstOf } from '../../core/model/rehearsal.ts';
 import { postgresBinaries } from '../../local/postgres/binaries.ts';
 import { linkName } from '../arguments.ts';
 import { outputOf } from '../context.ts';
@@ -28,11 +28,12 @@ export async function runRehearsal(program: Command, words: string[], command: s
 
   const interruption = new AbortController();
   void stopSignal().then(() => interruption.abort(new CommandError('interrupted', 'The rehearsal was interrupted.')));
+  const [{ signal }, ignoredTriggers] = [interruption, options.ignoreTrigger ?? []];
   const report: RehearsalReport = { verdict: 'unaffected', changes: [], notes: [] };
   for (const subject of subjects) {
     const binaries = postgresBinaries(versionOf(subject, options), (line) => process.stderr.write(`${line}\n`));
-    const { changes, notes, failure } = await rehearse(binaries, subject, migration, interruption.signal).finally(() =>
-      interruption.signal.throwIfAborted(),
+    const { changes, notes, failure } = await rehearse(binaries, subject, { migration, ignoredTriggers, signal }).finally(() =>
+      signal.throwIfAborted(),
     );
     if (failure) {
       const { file, line, message } = failure;
@@ -51,7 +52,7 @@ export async function runRehearsal(program: Command, words: string[], command: s
     ...rehearsalView(safe, subjects.length > 1),
     ...(options.format === 'github' ? annotationsView(safe) : []),
   ]);
-  if (report.verdict === 'needs-approval' || report.verdict === 'breaks-source') process.exitCode = EXIT.attention;
+  if (needsPerson(report.verdict)) process.exitCode = EXIT.attention;
 }
 
 function checkedName(text: string): string {

@@ -8,6 +8,8 @@ export function worstOf(verdicts: readonly Verdict[]): Verdict {
   return VERDICTS.findLast((verdict) => verdicts.includes(verdict)) ?? 'unaffected';
 }
 
+export const needsPerson = (verdict: Verdict): boolean => verdict === 'needs-approval' || verdict === 'breaks-source';
+
 /** What a migration means for one table of a link. */
 export interface RehearsedChange {
   /** Absent for what belongs to no table, such as a function. */
@@ -34,14 +36,34 @@ export interface PlacedChange extends RehearsedChange {
   line?: number | undefined;
 }
 
-/** A trigger whose function has CREATE TABLE or ALTER TABLE in its body. */
-export const ddlTriggerSchema = z.object({
+export const WRITES = ['insert', 'update', 'delete'] as const;
+export type Write = (typeof WRITES)[number];
+
+/** A function or procedure. One in a trusted language cannot itself reach beyond the server. */
+export const routineSchema = z.object({ name: z.string(), body: z.string(), isTrusted: z.boolean() });
+export type Routine = z.infer<typeof routineSchema>;
+
+export const triggerSchema = z.object({
   name: z.string(),
   table: z.object({ schema: z.string(), name: z.string() }),
-  /** Of the table, the events and the body, so that it outlasts dropping the trigger and making it again. */
-  digest: z.string(),
+  tableOid: z.number(),
+  routine: z.string(),
+  writes: z.array(z.enum(WRITES)),
+  firesAlways: z.boolean(),
+  /** The table's, less the generated ones. `category` is a typcategory, and `label` an enum's first. */
+  columns: z.array(
+    z.object({
+      name: z.string(),
+      type: z.string(),
+      baseType: z.string(),
+      category: z.string(),
+      label: z.string().nullable(),
+      isRequired: z.boolean(),
+      isIdentity: z.boolean(),
+    }),
+  ),
 });
-export type DdlTrigger = z.infer<typeof ddlTriggerSchema>;
+export type Trigger = z.infer<typeof triggerSchema>;
 
 /** What one server knows that the definitions do not say. */
 export const extrasSchema = z.object({

@@ -132,6 +132,11 @@ function affected({ subscribersOwn }: Background, pair: TablePair | undefined, i
   );
 }
 
+/** For DDL that the real source will run and the scratch server did not. It cannot be called safe. */
+export function unseen(table: string, reason: string): RehearsedChange {
+  return { table, verdict: 'needs-approval', reason, sql: '', stalls: false, scansRows: false, affects: [] };
+}
+
 /** For a migration that fails with the link and works without it. */
 export function blockedMigration(context: Context, error: string): RehearsedChange {
   const words = new Set(error.split(/[\s".:]+/));

@@ -1,29 +1,67 @@
-import type { DdlTrigger, RehearsedChange } from '../model/rehearsal.ts';
+// Through a trigger, the application's writes can run DDL that no migration shows.
+import { digest } from '../model/digest.ts';
+import { needsPerson, type RehearsedChange, type Routine, type Trigger, type Write } from '../model/rehearsal.ts';
 import { formatTableName } from '../model/table-name.ts';
+import { routinesFrom, SHAPES_TABLES } from './code.ts';
+import { unseen } from './judge.ts';
 
-const HOW_TO_SEE = 'To see what the link makes of that, rehearse a file that writes such a row.';
+const DROPS_TABLES = /\bdrop\s+table\b/i;
+const COPIES_OUT = /\bcopy\b[^;]*\b(to\s*['%$]|program\b)/i;
 
-const describe = ({ name, table }: DdlTrigger): string =>
-  `The trigger ${name} on ${formatTableName(table)} creates or alters tables when rows are written.`;
-
-/** The application's writes do not run in a rehearsal, so a migration that makes them run DDL cannot be called safe. */
-export function judgeTriggers(before: readonly DdlTrigger[], after: readonly DdlTrigger[]): RehearsedChange[] {
-  const known = new Set(before.map(({ digest }) => digest));
-  return after
-    .filter(({ digest }) => !known.has(digest))
-    .map((trigger) => ({
-      table: formatTableName(trigger.table),
-      verdict: 'needs-approval',
-      reason: `${describe(trigger)} Each time may need an approval. ${HOW_TO_SEE}`,
-      sql: '',
-      stalls: false,
-      scansRows: false,
-      affects: [],
-    }));
+export interface DdlTrigger extends Trigger {
+  /** Its function, and those that it calls. */
+  routines: string[];
+  /** It outlasts dropping the trigger and making it again. */
+  digest: string;
+  /** False if it only drops tables, which are then mostly temporary ones. */
+  shapesTables: boolean;
+  /** It could leave a made-up row somewhere real, and so must not be fired. */
+  reachesOut: boolean;
 }
 
-/** For the triggers that the migration found and left as they were. They are no fault of it. */
-export function notesOnTriggers(first: readonly DdlTrigger[], last: readonly DdlTrigger[]): string[] {
-  const old = new Set(first.map(({ digest }) => digest));
-  return last.filter(({ digest }) => old.has(digest)).map((trigger) => `${describe(trigger)} The verdict leaves that out.`);
+/** What came of one write of a made-up row. There are `changes`, if only an empty list, once it has run DDL. */
+export interface Trial {
+  write: Write;
+  changes?: RehearsedChange[];
+  error?: string;
+}
+
+/** `hasWrappers` tells of foreign-data wrappers, which dblink has too. */
+export function ddlTriggers(triggers: readonly Trigger[], routines: readonly Routine[], hasWrappers: boolean): DdlTrigger[] {
+  return triggers.flatMap((trigger) => {
+    const reached = routinesFrom([trigger.routine], routines);
+    const code = reached.map(({ body }) => body).join(';');
+    const shapesTables = SHAPES_TABLES.test(code);
+    if (!shapesTables && !DROPS_TABLES.test(code)) return [];
+    return {
+      ...trigger,
+      routines: reached.map(({ name }) => name),
+      digest: digest([trigger.tableOid, trigger.writes, code]),
+      shapesTables,
+      reachesOut: hasWrappers || COPIES_OUT.test(code) || reached.some(({ isTrusted }) => !isTrusted),
+    };
+  });
+}
+
+/** An old trigger counts too: the migration may fire it on real rows, or change what it makes. */
+export function judgeTrigger(trigger: DdlTrigger, trials: readonly Trial[], isOld: boolean): RehearsedChange[] {
+  const table = formatTableName(trigger.table);
+  const subject = `The trigger ${trigger.name} on ${table}`;
+  const age = isOld ? ` The trigger is older than the migration. --ignore-trigger ${trigger.name} accepts it as it is.` : '';
+  const own = trials.filter(({ write }) => trigger.writes.includes(write));
+  const seen = own.flatMap(({ write, changes = [] }) =>
+    changes
+      .filter(({ verdict }) => !isOld || needsPerson(verdict))
+      .map((change) => ({
+        ...change,
+        reason: `${subject} runs DDL on ${write.toUpperCase()}. After a made-up row: ${change.reason}${age}`,
+      })),
+  );
+  const isKnown = !own.some(({ error }) => error) && (!trigger.shapesTables || own.some(({ changes }) => changes));
+  if (isKnown) return seen;
+  const error = trials.find((trial) => trial.error && (trial.write === 'insert' || own.includes(trial)))?.error;
+  const cause = trigger.reachesOut
+    ? 'it was not fired, since it could reach beyond the scratch server'
+    : `a made-up row ${error ? `failed: ${error}` : 'did not lead to any'}`;
+  return [...seen, unseen(table, `${subject} can run DDL, and ${cause}. The link may need an approval each time.${age}`)];
 }

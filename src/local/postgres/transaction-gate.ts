@@ -19,8 +19,8 @@ export interface Gate {
   close(): Promise<void>;
 }
 
-/** Cuts what a server sends into its messages: a byte for the type, and a length that counts itself. */
-export async function* serverMessages(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+/** Cuts a stream into its messages: a byte for the type, and a length that counts itself. */
+export async function* messagesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let held = Buffer.alloc(0);
   for await (const chunk of chunks) {
     held = Buffer.concat([held, chunk]);
@@ -42,26 +42,47 @@ function errorIn(message: Buffer): ServerError {
   return { sqlState: fields.get('C') ?? '', message: [fields.get('M'), fields.get('D') ?? []].flat().join(': ') };
 }
 
+/** A client's first message has no type, and is given this one on its way through `messagesOf`. */
+const STARTUP = 0;
+
+async function* withoutEncryption(client: Socket, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let hasBegun = false;
+  for await (const chunk of chunks) {
+    if (hasBegun) yield chunk;
+    else if (chunk.length === 8 && ENCRYPTION_REQUESTS.includes(chunk.readUInt32BE(4))) client.write('N');
+    else {
+      hasBegun = true;
+      yield Buffer.concat([Buffer.of(STARTUP), chunk]);
+    }
+  }
+}
+
+/** The SQL of a Query, or of a Parse, where it follows the statement's name. */
+function sqlIn(message: Buffer): string | undefined {
+  const place = ['Q', 'P'].indexOf(message.toString('latin1', 0, 1));
+  return place < 0 ? undefined : message.toString('utf8', HEADER_BYTES).split('\0', 2)[place];
+}
+
 /**
  * A relay on loopback to a server there. A client is told that its transaction has ended only once `between` has run, so any
- * migration tool can be watched after each transaction. `between` must not throw.
+ * migration tool can be watched after each transaction. `between` gets the SQL that was sent, and must not throw.
  */
-export async function openGate(serverPort: number, between: () => Promise<void>): Promise<Gate> {
+export async function openGate(serverPort: number, between: (sent: string[]) => Promise<void>): Promise<Gate> {
   const sockets = new Set<Socket>();
   let turn = Promise.resolve();
   const relay = async (client: Socket): Promise<void> => {
     const server = connect({ host: '127.0.0.1', port: serverPort, noDelay: true });
+    const sent: string[] = [];
     gate.connections++;
     for (const socket of [client, server]) sockets.add(socket.on('close', () => sockets.delete(socket)));
     await Promise.allSettled([
       pipeline(
         client,
         async function* (chunks: AsyncIterable<Buffer>) {
-          let hasBegun = false;
-          for await (const chunk of chunks) {
-            hasBegun ||= !(chunk.length === 8 && ENCRYPTION_REQUESTS.includes(chunk.readUInt32BE(4)));
-            if (hasBegun) yield chunk;
-            else client.write('N');
+          for await (const message of messagesOf(withoutEncryption(client, chunks))) {
+            const sql = sqlIn(message);
+            if (sql) sent.push(sql);
+            yield message[0] === STARTUP ? message.subarray(1) : message;
           }
         },
         server,
@@ -69,11 +90,11 @@ export async function openGate(serverPort: number, between: () => Promise<void>)
       pipeline(
         server,
         async function* (chunks: AsyncIterable<Buffer>) {
-          for await (const message of serverMessages(chunks)) {
+          for await (const message of messagesOf(chunks)) {
             const type = message.toString('latin1', 0, 1);
             if (type === 'E') gate.lastError = errorIn(message);
             if (type === 'Z' && message.toString('latin1', HEADER_BYTES) === 'I') {
-              turn = turn.then(between);
+              turn = turn.then(() => between(sent.splice(0)));
               await turn;
             }
             yield message;

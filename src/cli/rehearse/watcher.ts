@@ -1,0 +1,104 @@
+import type { PlacedChange, RehearsedChange } from '../../core/model/rehearsal.ts';
+import { formatTableName, splitTableName } from '../../core/model/table-name.ts';
+import { runningStatements, tablesDrivingDdl } from '../../core/rehearsal/code.ts';
+import { unseen } from '../../core/rehearsal/judge.ts';
+import { trialWrites } from '../../core/rehearsal/trial-row.ts';
+import { type DdlTrigger, ddlTriggers, judgeTrigger, type Trial } from '../../core/rehearsal/triggers.ts';
+import type { ScratchSource } from '../../postgres/scratch-source.ts';
+import type { ScratchLink } from '../../supervisor/rehearsal/scratch-link.ts';
+import { findName, lineOf, type SqlFile } from './migrations.ts';
+
+const FOR_ROWS =
+  'The migration runs DDL that may depend on the rows of this table, and the scratch server has none. To see what the link does, insert a typical row in a file that is rehearsed first.';
+
+async function readDdlTriggers(source: ScratchSource): Promise<DdlTrigger[]> {
+  const triggers = await source.triggers();
+  return triggers.length > 0 ? ddlTriggers(triggers, await source.routines(), await source.hasWrappers()) : [];
+}
+
+/** Collects what a migration means for a scratch link, each change with its place in the files. */
+export class Watcher {
+  readonly changes: Omit<PlacedChange, 'link'>[] = [];
+  readonly #source: ScratchSource;
+  readonly #link: ScratchLink;
+  readonly #oldTriggers: ReadonlySet<string>;
+  readonly #files: SqlFile[] = [];
+  #version: string;
+
+  private constructor(source: ScratchSource, link: ScratchLink, oldTriggers: DdlTrigger[], version: string) {
+    this.#source = source;
+    this.#link = link;
+    this.#oldTriggers = new Set(oldTriggers.map(({ digest }) => digest));
+    this.#version = version;
+  }
+
+  static async start(source: ScratchSource, link: ScratchLink): Promise<Watcher> {
+    return new Watcher(source, link, await readDdlTriggers(source), await source.version());
+  }
+
+  begin(file: SqlFile): void {
+    this.#files.push(file);
+  }
+
+  /** After a transaction, with the SQL that it was sent as. */
+  async look(sent: readonly string[]): Promise<void> {
+    const file = this.#files.at(-1);
+    const placed = [...(await this.#follow()), ...(await this.#ddlForRows(sent))].map((change) => {
+      const line = file && lineOf(file.text, change.table && splitTableName(change.table).name, change.column);
+      return { ...change, file: file?.path, line };
+    });
+    this.changes.push(...placed.toSorted((one, other) => (one.line ?? 0) - (other.line ?? 0)));
+  }
+
+  /** After the migration, does what the application will: it fires each trigger that can run DDL. Answers notes. */
+  async fireTriggers(ignored: readonly string[], signal: AbortSignal): Promise<string[]> {
+    const triggers = await readDdlTriggers(this.#source);
+    for (const trigger of triggers) {
+      signal.throwIfAborted();
+      const isOld = this.#oldTriggers.has(trigger.digest);
+      if (isOld && ignored.includes(trigger.name)) continue;
+      const place = isOld ? {} : this.#placeOf(trigger);
+      this.changes.push(...judgeTrigger(trigger, await this.#fire(trigger), isOld).map((change) => ({ ...change, ...place })));
+    }
+    return ignored
+      .filter((name) => !triggers.some((trigger) => trigger.name === name))
+      .map((name) => `No trigger named ${name} runs DDL. Check the name after --ignore-trigger, or leave it out.`);
+  }
+
+  async #follow(): Promise<RehearsedChange[]> {
+    if ((await this.#source.version()) === this.#version) return [];
+    const changes = await this.#link.follow();
+    this.#version = await this.#source.version();
+    return changes;
+  }
+
+  async #ddlForRows(sent: readonly string[]): Promise<RehearsedChange[]> {
+    const statements = sent.flatMap(runningStatements);
+    if (statements.length === 0) return [];
+    const routines = await this.#source.routines();
+    const table = await this.#source.emptyOneOf(statements.flatMap((statement) => tablesDrivingDdl(statement, routines)));
+    if (!table) return [];
+    // A file that cannot be one transaction is sent twice.
+    const [name, path] = [formatTableName(table), this.#files.at(-1)?.path];
+    const isTold = this.changes.some((each) => each.reason === FOR_ROWS && each.table === name && each.file === path);
+    return isTold ? [] : [unseen(name, FOR_ROWS)];
+  }
+
+  async #fire(trigger: DdlTrigger): Promise<Trial[]> {
+    const trials: Trial[] = [];
+    for (const each of trigger.reachesOut ? [] : trialWrites(trigger)) {
+      const { ranDdl, ...failure } = await this.#source.write(each);
+      trials.push({ write: each.write, ...failure, ...(ranDdl && { changes: await this.#follow() }) });
+    }
+    return trials;
+  }
+
+  /** The last file to name the trigger or one of its functions. */
+  #placeOf({ name, routines }: DdlTrigger): Pick<PlacedChange, 'file' | 'line'> {
+    for (const { path, text } of this.#files.toReversed()) {
+      const index = [name, ...routines].map((each) => findName(text, each)).find((found) => found >= 0);
+      if (index !== undefined) return { file: path, line: index + 1 };
+    }
+    return {};
+  }
+}

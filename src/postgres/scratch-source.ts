@@ -1,0 +1,91 @@
+import * as z from 'zod';
+import { type Routine, routineSchema, type Trigger, triggerSchema } from '../core/model/rehearsal.ts';
+import type { TrialWrite } from '../core/rehearsal/trial-row.ts';
+import { identifier, type QualifiedName, qualified } from '../core/sql/quote.ts';
+import { DatabaseFailure } from '../supervisor/failure.ts';
+import { FIRST_USER_OID } from './catalog/structure.ts';
+import { catalogVersionOf } from './catalog/version.ts';
+import type { Session } from './session.ts';
+
+const VERSION = `select ${catalogVersionOf(['pg_publication', 'pg_publication_rel'])}`;
+
+// A body in the standard's own syntax is not kept as text.
+const ROUTINES = `select proname as name, case prosrc when '' then pg_get_functiondef(p.oid) else prosrc end as body, lanpltrusted as "isTrusted"
+  from pg_proc p join pg_language l on l.oid = prolang where p.oid >= ${FIRST_USER_OID} and prokind in ('f', 'p')
+  order by p.oid::regprocedure::text`;
+
+const COLUMNS = `select attname as name, format_type(atttypid, atttypmod) as type, typcategory as category,
+    format_type(coalesce(nullif(typbasetype, 0), atttypid), null) as "baseType",
+    (select enumlabel from pg_enum where enumtypid in (atttypid, typbasetype) order by enumsortorder limit 1) as label,
+    (attnotnull or typnotnull) and (not atthasdef or pg_get_serial_sequence(tgrelid::regclass::text, attname) is not null) as "isRequired",
+    attidentity <> '' as "isIdentity"
+  from pg_attribute join pg_type t on t.oid = atttypid where attrelid = tgrelid and attnum > 0 and attgenerated = '' order by attnum`;
+
+// A partition's clone of a trigger is left out. Those on INSERT come first, to make what the others drop.
+const TRIGGERS = `select tgname as name, json_build_object('schema', nspname, 'name', relname) as table, tgrelid as "tableOid",
+    proname as routine, tgenabled = 'A' as "firesAlways", (select coalesce(json_agg(each), '[]') from (${COLUMNS}) each) as columns,
+    array(select write from (values (4, 'insert'), (16, 'update'), (8, 'delete')) bits (mask, write) where tgtype & mask <> 0) as writes
+  from pg_trigger join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
+  where tgenabled in ('O', 'A') and tgparentid = 0 and not tgisinternal order by tgtype & 4 = 0, nspname, relname, tgname`;
+
+const nameSchema = z.object({ schema: z.string(), name: z.string() });
+
+/** The database that a rehearsal migrates. Never a real one: this writes made-up rows. */
+export class ScratchSource {
+  readonly #session: Session;
+  readonly #owner: string;
+
+  constructor(session: Session, owner: string) {
+    this.#session = session;
+    this.#owner = owner;
+  }
+
+  version(): Promise<string> {
+    return this.#session.repeatedValue(z.string(), VERSION);
+  }
+
+  routines(): Promise<Routine[]> {
+    return this.#session.rows(routineSchema, ROUTINES);
+  }
+
+  triggers(): Promise<Trigger[]> {
+    return this.#session.rows(triggerSchema, TRIGGERS);
+  }
+
+  hasWrappers(): Promise<boolean> {
+    return this.#session.value(z.boolean(), 'select exists (select from pg_foreign_data_wrapper)');
+  }
+
+  /** The first table or view of one of these names that has no rows. */
+  async emptyOneOf(names: readonly string[]): Promise<QualifiedName | undefined> {
+    const query = `select nspname as schema, relname as name from pg_class c join pg_namespace n on n.oid = relnamespace
+      where relname = any($1) and relkind in ('r', 'p', 'v') and relpersistence <> 't' and c.oid >= ${FIRST_USER_OID} order by 1, 2`;
+    for (const table of await this.#session.rows(nameSchema, query, [names]))
+      if ((await this.#session.query(`select from ${qualified(table)} limit 1`)).rowCount === 0) return table;
+    return undefined;
+  }
+
+  /** Writes as the application would, and says whether that ran DDL, or else why it failed. */
+  async write({ before, attempts, after }: TrialWrite): Promise<{ ranDdl: boolean; error?: string }> {
+    const asApplication = [`set local role ${identifier(this.#owner)}`, 'set local search_path to default'];
+    // A session's first temporary table makes a schema, which would pass for the trigger's DDL.
+    const warmUp = 'create temporary table replorch_trial () on commit drop';
+    let error = '';
+    for (const attempt of attempts) {
+      try {
+        return await this.#session.transaction(async () => {
+          for (const statement of [warmUp, ...before, ...asApplication]) await this.#session.query(statement);
+          const version = await this.version();
+          await this.#session.query(attempt);
+          const ranDdl = version !== (await this.version());
+          for (const statement of after) await this.#session.query(statement);
+          return { ranDdl };
+        });
+      } catch (failure) {
+        if (!(failure instanceof DatabaseFailure && failure.sqlState)) throw failure;
+        error = failure.message;
+      }
+    }
+    return { ranDdl: false, error };
+  }
+}
