@@ -14,6 +14,13 @@ const DEFAULT_PRIVILEGES = `array(select format('alter default privileges for ro
     case defaclobjtype when 'r' then 'tables' when 'S' then 'sequences' when 'n' then 'schemas' end, coalesce(nullif(grantee, 0)::regrole::text, 'public'))
   from pg_default_acl, aclexplode(defaclacl) where defaclnamespace = 0 and defaclobjtype in ('r', 'S', 'n'))`;
 
+// FROM CURRENT lets the path travel as a literal.
+const SEARCH_PATHS = `array(select format('do %L', format(
+    'begin perform set_config(''search_path'', %L, true); alter role %s %s set search_path from current; end',
+    substr(setting, length('search_path=') + 1), coalesce(nullif(setrole, 0)::regrole::text, 'all'), 'in database ' || quote_ident(datname)))
+  from pg_db_role_setting left join pg_database d on d.oid = setdatabase, unnest(setconfig) setting
+  where starts_with(setting, 'search_path=') and (setdatabase = 0 or datname = current_database()))`;
+
 const ROW_ESTIMATES = `coalesce((select json_object_agg(oid, rows) from (
   select coalesce(pg_partition_root(oid), oid)::oid as oid, sum(reltuples)::int8 as rows from pg_class
   where relkind = 'r' and reltuples >= 0 group by 1) counted), '{}')`;
@@ -39,7 +46,7 @@ function publications({ version }: Session, names: readonly string[]): string {
 
 export function readExtras(session: Session, publicationNames: readonly string[]): Promise<Extras> {
   const fields = `${ROLES} as roles, ${DEFAULT_PRIVILEGES} as "defaultPrivileges", ${ROW_ESTIMATES} as rows,
-    ${publications(session, publicationNames)} as publications`;
+    ${publications(session, publicationNames)} as publications, ${SEARCH_PATHS} as "searchPaths"`;
   return readFields(session, extrasSchema, fields);
 }
 

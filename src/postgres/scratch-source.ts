@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type Routine, routineSchema, type Trigger, triggerSchema } from '../core/model/rehearsal.ts';
 import type { TrialWrite } from '../core/rehearsal/trial-row.ts';
-import { identifier, type QualifiedName, qualified } from '../core/sql/quote.ts';
+import { type QualifiedName, qualified } from '../core/sql/quote.ts';
 import { DatabaseFailure } from '../supervisor/failure.ts';
 import { FIRST_USER_OID } from './catalog/structure.ts';
 import { catalogVersionOf } from './catalog/version.ts';
@@ -30,14 +30,12 @@ const TRIGGERS = `select tgname as name, json_build_object('schema', nspname, 'n
 
 const nameSchema = z.object({ schema: z.string(), name: z.string() });
 
-/** The database that a rehearsal migrates. Never a real one: this writes made-up rows. */
+/** The database that a rehearsal migrates, as the role that does so. Never a real one: this writes made-up rows. */
 export class ScratchSource {
   readonly #session: Session;
-  readonly #owner: string;
 
-  constructor(session: Session, owner: string) {
+  constructor(session: Session) {
     this.#session = session;
-    this.#owner = owner;
   }
 
   version(): Promise<string> {
@@ -67,14 +65,13 @@ export class ScratchSource {
 
   /** Writes as the application would, and says whether that ran DDL, or else why it failed. */
   async write({ before, attempts, after }: TrialWrite): Promise<{ ranDdl: boolean; error?: string }> {
-    const asApplication = [`set local role ${identifier(this.#owner)}`, 'set local search_path to default'];
     // A session's first temporary table makes a schema, which would pass for the trigger's DDL.
     const warmUp = 'create temporary table replorch_trial () on commit drop';
     let error = '';
     for (const attempt of attempts) {
       try {
         return await this.#session.transaction(async () => {
-          for (const statement of [warmUp, ...before, ...asApplication]) await this.#session.query(statement);
+          for (const statement of [warmUp, ...before, 'set local search_path to default']) await this.#session.query(statement);
           const version = await this.version();
           await this.#session.query(attempt);
           const ranDdl = version !== (await this.version());

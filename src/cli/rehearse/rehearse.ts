@@ -57,8 +57,8 @@ export async function rehearse(
   const { failure, changes, notes, context } = await withServer(binaries, subject, signal, async (server) => {
     const { migrator, notes: ofSource } = await loadSource(server, subject, true);
     const scratch = await startLink((await opening).services, server, subject);
-    return server.use(migrator.database, async (session) => {
-      const watcher = await Watcher.start(new ScratchSource(session, migrator.username), scratch.link);
+    return server.use(migrator, async (session) => {
+      const watcher = await Watcher.start(new ScratchSource(session), scratch.link);
       let mishap: unknown;
       const gate = await openGate(migrator.port, async (sent) => {
         if (mishap) return;

@@ -17,6 +17,9 @@ export const SUBSCRIBER_DATABASE = 'replorch_subscriber';
 const PATIENT = { statementTimeoutMs: 600_000 };
 const MISSING_EXTENSION = /extension "([^"]+)" is not available|extension control file "[^"]*?([^"/]+)\.control"/;
 
+/** An index or a generated column has its function's body parsed, which may name things without their schema. */
+const SEARCH_EVERY_SCHEMA = `select set_config('search_path', string_agg(quote_ident(nspname), ', ' order by oid), false) from pg_namespace`;
+
 const SETTINGS = {
   wal_level: 'logical',
   wal_retrieve_retry_interval: 5,
@@ -62,8 +65,8 @@ export class ScratchServer {
     return { host: this.#server.host, port: this.#server.port, database, username, password: this.#password, sslmode: 'disable' };
   }
 
-  use<Result>(database: string, work: (session: Session) => Promise<Result>): Promise<Result> {
-    return withSession(this.endpoint(database), PATIENT, work);
+  use<Result>(target: string | Endpoint, work: (session: Session) => Promise<Result>): Promise<Result> {
+    return withSession(typeof target === 'string' ? this.endpoint(target) : target, PATIENT, work);
   }
 
   destroy(): Promise<void> {
@@ -109,6 +112,7 @@ export class ScratchServer {
       for (let before = Number.POSITIVE_INFINITY; pending.length > 0 && pending.length < before; ) {
         [before, failures] = [pending.length, []];
         const failed: Dump = [];
+        await session.query(SEARCH_EVERY_SCHEMA);
         for (const part of pending) {
           this.#signal.throwIfAborted();
           try {

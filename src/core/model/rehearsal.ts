@@ -68,8 +68,9 @@ export type Trigger = z.infer<typeof triggerSchema>;
 /** What one server knows that the definitions do not say. */
 export const extrasSchema = z.object({
   roles: z.array(z.object({ name: z.string(), superuser: z.boolean(), bypassesRls: z.boolean(), memberOf: z.array(z.string()) })),
-  /** They make the default privileges for the whole database, and the link's publications. */
+  /** They make the default privileges for the whole database, the roles' search paths, and the link's publications. */
   defaultPrivileges: z.array(z.string()),
+  searchPaths: z.array(z.string()),
   publications: z.array(z.string()),
   /** The planner's estimate, by a table's OID. */
   rows: z.record(z.string(), z.number()),

@@ -55,7 +55,7 @@ async function dumpSide({ databases }: LinkConnections, context: Context, side: 
 }
 
 function assemble({ snapshot, state, pairs }: Context, source: SideDump, subscriber: SideDump): LinkDump {
-  const { roles, defaultPrivileges, publications, rows } = source.extras;
+  const { roles, defaultPrivileges, searchPaths, publications, rows } = source.extras;
   const { version = 0, database = '', login } = snapshot.source ?? {};
   const owned = new Map<string, number>();
   for (const { source: table } of pairs) owned.set(table.owner, (owned.get(table.owner) ?? 0) + 1);
@@ -69,6 +69,7 @@ function assemble({ snapshot, state, pairs }: Context, source: SideDump, subscri
     source: [
       ...source.dump,
       { label: 'the default privileges', statements: defaultPrivileges },
+      { label: 'the search paths', statements: searchPaths },
       { label: "the link's publication", statements: publications },
     ],
     subscriber: subscriber.dump,
