@@ -144,13 +144,13 @@ describe.concurrent('a rehearsal on a real link', () => {
     expect(await source.sql('select count(*)::int from knex_migrations')).toEqual([{ count: 1 }]);
   });
 
-  it("goes by the source's search path, also for the body of an indexed function", async ({ expect }) => {
+  it("goes by the source's search path, also for the function of a generated column", async ({ expect }) => {
     const { source } = await installation.link('pathed', [TABLE]);
     await source.sql(`create schema "it's, here"; set search_path = "it's, here", public; create type pair as (a int, b int);
       create function paired(int) returns pair immutable language sql as $$ select (1, $1)::pair $$;
-      create table t (id int primary key); create index paired on t (paired(id));
+      create table t (id int primary key, p pair generated always as (paired(id)) stored);
       do $$ begin execute format('alter database %I set search_path from current', current_database()); end $$`);
-    const { rehearse } = await project({ 'up.sql': 'drop index paired; alter table t drop constraint t_pkey;' });
+    const { rehearse } = await project({ 'up.sql': 'alter table t drop p, drop constraint t_pkey;' });
     const report = await rehearse('pathed', 'up.sql');
     expect(report, report.text).toMatchObject({ verdict: 'unaffected', notes: [] });
   });
