@@ -23,7 +23,8 @@ const COLUMNS = `select attname as name, format_type(atttypid, atttypmod) as typ
 
 // A partition's clone of a trigger is left out. Those on INSERT come first, to make what the others drop.
 const TRIGGERS = `select tgname as name, json_build_object('schema', nspname, 'name', relname) as table, tgrelid as "tableOid",
-    proname as routine, tgenabled = 'A' as "firesAlways", (select coalesce(json_agg(each), '[]') from (${COLUMNS}) each) as columns,
+    proname as routine, tgfoid::regprocedure::text as signature,
+    tgenabled = 'A' as "firesAlways", (select coalesce(json_agg(each), '[]') from (${COLUMNS}) each) as columns,
     array(select write from (values (4, 'insert'), (16, 'update'), (8, 'delete')) bits (mask, write) where tgtype & mask <> 0) as writes
   from pg_trigger join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
   where tgenabled in ('O', 'A') and tgparentid = 0 and not tgisinternal order by tgtype & 4 = 0, nspname, relname, tgname`;

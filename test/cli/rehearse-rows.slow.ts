@@ -2,6 +2,7 @@
 import { chmod, rm } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { temporaryServerFolder } from '../../src/local/postgres/throwaway-server.ts';
+import { findPglogical } from '../support/pglogical-package.ts';
 import { projectIn, verdictsOf } from './support/rehearsal.ts';
 
 const TABLE = 'create table t (id serial primary key, v text);';
@@ -13,6 +14,12 @@ const body = (name, statement) =>
   `create or replace function ${name}() returns trigger language plpgsql as $$ begin ${statement}; return null; end $$;\n`;
 const on = (name, when = 'insert on t') => `create trigger ${name} after ${when} for each row execute function ${name}();\n`;
 const trigger = (name, statement, when) => body(name, statement) + on(name, when);
+
+function links(more) {
+  const ids = { sourceCredentialId: 'local:a', subscriberCredentialId: 'local:b' };
+  const policy = { autoHeal: true, healPolicy: 'follow', createTables: true };
+  return JSON.stringify({ links: [{ name: 'l', ...ids, schemas: ['public'], ...policy, ...more }] });
+}
 
 let folder;
 beforeAll(async () => {
@@ -50,10 +57,7 @@ describe.concurrent('a trigger that runs DDL', () => {
   });
 
   it('does not count once the link follows it by itself', async ({ expect }) => {
-    const ids = { sourceCredentialId: 'local:a', subscriberCredentialId: 'local:b' };
-    const policy = { autoHeal: true, healPolicy: 'follow', createTables: true, setReplicaIdentity: true };
-    const links = JSON.stringify({ links: [{ name: 'l', ...ids, schemas: ['public'], ...policy }] });
-    const report = await rehearsal({ ...older, 'links.json': links }, '-f', 'links.json', 'up.sql');
+    const report = await rehearsal({ ...older, 'links.json': links({ setReplicaIdentity: true }) }, '-f', 'links.json', 'up.sql');
     expect(report, report.text).toMatchObject({ code: 0, verdict: 'unaffected' });
   });
 
@@ -113,6 +117,20 @@ describe.concurrent('a trigger that runs DDL', () => {
       expect.stringMatching(/^needs-approval The trigger fails .*violates check constraint/),
       expect.stringMatching(/^needs-approval The trigger rarely .*did not lead to any/),
       expect.stringMatching(/^needs-approval The trigger writes_out .*was not fired/),
+    ]);
+  });
+
+  it.runIf(findPglogical())('cannot drop a table that pglogical replicates', async ({ expect }) => {
+    const drops = trigger('drops', "execute format('drop table keyed_%s', old.id)", 'delete on t');
+    const files = {
+      'schema.sql': TABLE + trigger('keyed', KEYED),
+      'links.json': links({ engine: 'pglogical' }),
+      'up.sql': drops,
+    };
+    const { rehearse } = await projectIn(folder, files, { REPLORCH_PG_BIN: findPglogical() });
+    const report = await rehearse('--schema-file', 'schema.sql', '-f', 'links.json', 'up.sql');
+    expect(report.changes, report.text).toMatchObject([
+      { verdict: 'needs-approval', file: 'up.sql', reason: expect.stringContaining('cannot drop table keyed_2000000000') },
     ]);
   });
 

@@ -47,7 +47,9 @@ export const triggerSchema = z.object({
   name: z.string(),
   table: z.object({ schema: z.string(), name: z.string() }),
   tableOid: z.number(),
+  /** Its function's bare name, and its signature as SQL. */
   routine: z.string(),
+  signature: z.string(),
   writes: z.array(z.enum(WRITES)),
   firesAlways: z.boolean(),
   /** The table's, less the generated ones. `category` is a typcategory, and `label` an enum's first. */

@@ -1,5 +1,6 @@
 import { type Trigger, WRITES, type Write } from '../model/rehearsal.ts';
 import { identifier, identifiers, literal, qualified } from '../sql/quote.ts';
+import type { DdlTrigger } from './triggers.ts';
 
 // The values are far from real ones, since a table that is named after a real one would be there already.
 const BY_CATEGORY: Record<string, string> = {
@@ -28,8 +29,8 @@ export interface TrialWrite {
   after: string[];
 }
 
-/** The life of a made-up row in a trigger's table, with no other trigger firing. */
-export function trialWrites({ name, table, columns, writes, firesAlways }: Trigger): TrialWrite[] {
+/** The life of a made-up row in a trigger's table, with the table's other triggers off. */
+export function trialWrites({ name, table, columns, writes, firesAlways, signature, dropsTables }: DdlTrigger): TrialWrite[] {
   const target = qualified(table);
   const insert = (some: Trigger['columns']): string => {
     const values = some.map(({ type, baseType, category, label }) => {
@@ -46,12 +47,22 @@ export function trialWrites({ name, table, columns, writes, firesAlways }: Trigg
     update: [`update ${target} set ${unchanged.join(', ')}`],
     delete: [`delete from ${target}`],
   };
-  const enable = (how: string): string[] => (firesAlways ? [] : [`alter table ${target} ${how} trigger ${identifier(name)}`]);
+  // The replica role also turns foreign keys off, so the row needs no others.
+  const before = ['set local session_replication_role = replica', 'set constraints all immediate'];
+  const after: string[] = [];
+  if (!firesAlways) {
+    before.push(`alter table ${target} enable always trigger ${identifier(name)}`);
+    after.push(`alter table ${target} enable trigger ${identifier(name)}`);
+  }
+  // An engine may refuse the application a DROP TABLE that it allows the replica role.
+  if (dropsTables) {
+    before.push(`alter function ${signature} set session_replication_role = origin`);
+    after.push(`alter function ${signature} reset session_replication_role`);
+  }
   return WRITES.filter((write) => write !== 'update' || writes.includes(write)).map((write) => ({
     write,
-    // The replica role also turns foreign keys off, so the row needs no others.
-    before: ['set local session_replication_role = replica', 'set constraints all immediate', ...enable('enable always')],
+    before,
     attempts: attempts[write],
-    after: enable('enable'),
+    after,
   }));
 }

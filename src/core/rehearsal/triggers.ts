@@ -13,8 +13,8 @@ export interface DdlTrigger extends Trigger {
   routines: string[];
   /** It outlasts dropping the trigger and making it again. */
   digest: string;
-  /** False if it only drops tables, which are then mostly temporary ones. */
   shapesTables: boolean;
+  dropsTables: boolean;
   /** It could leave a made-up row somewhere real, and so must not be fired. */
   reachesOut: boolean;
 }
@@ -28,19 +28,21 @@ export interface Trial {
 
 /** `hasWrappers` tells of foreign-data wrappers, which dblink has too. */
 export function ddlTriggers(triggers: readonly Trigger[], routines: readonly Routine[], hasWrappers: boolean): DdlTrigger[] {
-  return triggers.flatMap((trigger) => {
+  const all = triggers.map((trigger) => {
     const reached = routinesFrom([trigger.routine], routines);
     const code = reached.map(({ body }) => body).join(';');
-    const shapesTables = SHAPES_TABLES.test(code);
-    if (!shapesTables && !DROPS_TABLES.test(code)) return [];
     return {
       ...trigger,
       routines: reached.map(({ name }) => name),
       digest: digest([trigger.tableOid, trigger.writes, code]),
-      shapesTables,
+      shapesTables: SHAPES_TABLES.test(code),
+      dropsTables: DROPS_TABLES.test(code),
       reachesOut: hasWrappers || COPIES_OUT.test(code) || reached.some(({ isTrusted }) => !isTrusted),
     };
   });
+  // What a trigger that drops tables writes can fire any other: see trialWrites.
+  const anyReachesOut = all.some(({ reachesOut }) => reachesOut);
+  return all.flatMap((each) => (each.dropsTables ? { ...each, reachesOut: anyReachesOut } : each.shapesTables ? each : []));
 }
 
 /** An old trigger counts too: the migration may fire it on real rows, or change what it makes. */
@@ -57,6 +59,7 @@ export function judgeTrigger(trigger: DdlTrigger, trials: readonly Trial[], isOl
         reason: `${subject} runs DDL on ${write.toUpperCase()}. After a made-up row: ${change.reason}${age}`,
       })),
   );
+  // The tables that a trigger only drops are mostly temporary ones.
   const isKnown = !own.some(({ error }) => error) && (!trigger.shapesTables || own.some(({ changes }) => changes));
   if (isKnown) return seen;
   const error = trials.find((trial) => trial.error && (trial.write === 'insert' || own.includes(trial)))?.error;
