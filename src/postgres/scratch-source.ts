@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type Routine, routineSchema, type Trigger, triggerSchema } from '../core/model/rehearsal.ts';
+import { qualifiedNameSchema } from '../core/model/structure.ts';
 import type { TrialWrite } from '../core/rehearsal/trial-row.ts';
 import { type QualifiedName, qualified } from '../core/sql/quote.ts';
 import { DatabaseFailure } from '../supervisor/failure.ts';
@@ -29,8 +30,6 @@ const TRIGGERS = `select tgname as name, json_build_object('schema', nspname, 'n
   from pg_trigger join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
   where tgenabled in ('O', 'A') and tgparentid = 0 and not tgisinternal order by tgtype & 4 = 0, nspname, relname, tgname`;
 
-const nameSchema = z.object({ schema: z.string(), name: z.string() });
-
 /** The database that a rehearsal migrates, as the role that does so. Never a real one: this writes made-up rows. */
 export class ScratchSource {
   readonly #session: Session;
@@ -59,7 +58,7 @@ export class ScratchSource {
   async emptyOneOf(names: readonly string[]): Promise<QualifiedName | undefined> {
     const query = `select nspname as schema, relname as name from pg_class c join pg_namespace n on n.oid = relnamespace
       where relname = any($1) and relkind in ('r', 'p', 'v') and relpersistence <> 't' and c.oid >= ${FIRST_USER_OID} order by 1, 2`;
-    for (const table of await this.#session.rows(nameSchema, query, [names]))
+    for (const table of await this.#session.rows(qualifiedNameSchema, query, [names]))
       if ((await this.#session.query(`select from ${qualified(table)} limit 1`)).rowCount === 0) return table;
     return undefined;
   }

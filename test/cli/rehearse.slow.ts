@@ -65,16 +65,15 @@ describe.concurrent('a rehearsal on a schema file', () => {
 
   it.runIf(findPglogical())("knows pglogical's own rules", async ({ expect }) => {
     const ids = { sourceCredentialId: 'local:a', subscriberCredentialId: 'local:b' };
-    const { cwd } = await project({
+    const files = {
       'schema.sql': `${TABLE} create table u (id int primary key);`,
       'links.json': JSON.stringify({ links: [{ name: 'p', ...ids, engine: 'pglogical', schemas: ['public'], autoHeal: true }] }),
       'm/1.sql': 'alter table t add c int;',
       'm/2.sql': 'drop table u;',
-    });
-    const words = [PROGRAM, 'rehearse', '--json', '--schema-file', 'schema.sql', '-f', 'links.json', 'm'];
-    const env = cleanEnvironment({ REPLORCH_PG_BIN: findPglogical() });
-    const { stdout, text } = await launch(process.execPath, words, { cwd, env }).ended;
-    expect(verdictsOf({ changes: [], ...JSON.parse(stdout) }), text).toEqual([
+    };
+    const { rehearse } = await projectIn(installation.folder, files, { REPLORCH_PG_BIN: findPglogical() });
+    const report = await rehearse('--schema-file', 'schema.sql', '-f', 'links.json', 'm');
+    expect(verdictsOf({ changes: [], ...report }), report.text).toEqual([
       'm/1.sql:1 public.t unattended',
       'm/2.sql:1 public.u breaks-source',
     ]);

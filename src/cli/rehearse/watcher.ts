@@ -76,7 +76,8 @@ export class Watcher {
     const statements = sent.flatMap(runningStatements);
     if (statements.length === 0) return [];
     const routines = await this.#source.routines();
-    const table = await this.#source.emptyOneOf(statements.flatMap((statement) => tablesDrivingDdl(statement, routines)));
+    const names = statements.flatMap((statement) => tablesDrivingDdl(statement, routines));
+    const table = names.length > 0 && (await this.#source.emptyOneOf(names));
     if (!table) return [];
     // A file that cannot be one transaction is sent twice.
     const [name, path] = [formatTableName(table), this.#files.at(-1)?.path];

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { qualifiedNameSchema } from './structure.ts';
 
 /** From the mildest to the worst. */
 export const VERDICTS = ['unaffected', 'unattended', 'needs-approval', 'breaks-source'] as const;
@@ -45,7 +46,7 @@ export type Routine = z.infer<typeof routineSchema>;
 
 export const triggerSchema = z.object({
   name: z.string(),
-  table: z.object({ schema: z.string(), name: z.string() }),
+  table: qualifiedNameSchema,
   tableOid: z.number(),
   /** Its function's bare name, and its signature as SQL. */
   routine: z.string(),

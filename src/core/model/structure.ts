@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import type { QualifiedName } from '../sql/quote.ts';
 
+export const qualifiedNameSchema = z.object({ schema: z.string(), name: z.string() });
+
 const typeShapeSchema = z.object({
   /** As format_type prints it with only pg_catalog on the search path: valid SQL, modifier and all. */
   type: z.string(),
@@ -93,7 +95,7 @@ const tableSchema = z.object({
       /** Of its row in pg_inherits. */
       xmin: z.string(),
       /** The parent first and the root last. */
-      ancestors: z.array(z.object({ schema: z.string(), name: z.string() })),
+      ancestors: z.array(qualifiedNameSchema),
     })
     .nullable(),
   rowSecurity: z.boolean(),

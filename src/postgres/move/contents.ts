@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Endpoint } from '../../core/model/credential.ts';
+import { qualifiedNameSchema } from '../../core/model/structure.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
 import { readFields, rowsOf } from '../catalog/server.ts';
@@ -25,7 +26,7 @@ const contentsSchema = z.object({
   roles: z.array(z.string()),
   bytes: z.number(),
   largeObjects: z.number(),
-  unlogged: z.array(z.object({ schema: z.string(), name: z.string() }).transform(formatTableName)),
+  unlogged: z.array(qualifiedNameSchema.transform(formatTableName)),
 });
 export type Contents = z.infer<typeof contentsSchema>;
 
