@@ -77,6 +77,7 @@ test('the tables that DDL depends on are found through any chain of calls, and o
   ];
   const found = (text) => runningStatements(text).flatMap((statement) => tablesDrivingDdl(statement, routines));
   expect(found('SELECT OUTER(id) FROM ONLY app.Tenants JOIN "Plans" USING (id)')).toEqual(['tenants', 'Plans']);
+  expect(found('select outer() from किरायेदार')).toEqual(['किरायेदार']);
   expect(found('select count(*) from tenants; alter table t add c int')).toEqual([]);
   expect(found('create function f() returns void as $$ select outer() from tenants $$ language sql')).toEqual([]);
   expect(found('do $$ begin alter table t add c int; update t set c = 1 from tenants; end $$')).toEqual([]);

@@ -1,8 +1,9 @@
 import { identifier, isIdentifier, type QualifiedName } from '../sql/quote.ts';
 
 const BARE = String.raw`[\p{L}_][\p{L}\p{M}\p{N}_$]*`;
-const PART = `(${BARE}|"(?:[^"]|"")+")`;
-const TWO_PARTS = new RegExp(String.raw`^${PART}\.${PART}$`, 'u');
+/** The pattern of an identifier, bare or quoted. */
+export const NAME = `(?:${BARE}|"(?:[^"]|"")+")`;
+const TWO_PARTS = new RegExp(String.raw`^(${NAME})\.(${NAME})$`, 'u');
 const NEEDS_NO_QUOTES = new RegExp(`^${BARE}$`, 'u');
 
 /** Reads `schema.table`. Unlike SQL, a bare name keeps its case. */

@@ -1,8 +1,7 @@
 // Reads SQL for the DDL that it runs only when there are rows. It goes by words, and errs towards finding some.
 import type { Routine } from '../model/rehearsal.ts';
-import { unquote } from '../model/table-name.ts';
+import { NAME, unquote } from '../model/table-name.ts';
 
-const NAME = String.raw`(?:[\p{L}_][\p{L}\p{N}_$]*|"(?:[^"]|"")+")`;
 const CALL = new RegExp(String.raw`(?<![\p{L}\p{N}_$])(${NAME})\s*\(`, 'gu');
 const READ = new RegExp(String.raw`\b(?:from|join)\s+(?:only\s+)?(?:${NAME}\s*\.\s*)?(${NAME})`, 'giu');
 /** A comment, something in quotes of any kind, or a statement's end. */
