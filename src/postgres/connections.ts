@@ -1,10 +1,10 @@
 import type { Role } from '../core/model/snapshot.ts';
+import { isTooOld, majorVersion } from '../core/model/versions.ts';
 import { DatabaseFailure, Failure, TooBusy } from '../supervisor/failure.ts';
 import { afterWaiting } from '../supervisor/patience.ts';
 import type { Access } from '../supervisor/ports/engine.ts';
 import { Session, type SessionOptions } from './session.ts';
 
-export const OLDEST_VERSION = 130000;
 /** Left for the caller to store what it has and answer. */
 const WRAP_UP_MS = 1500;
 
@@ -77,7 +77,7 @@ export class Connections {
     const outOfTime = new DatabaseFailure('the call ran out of time');
     if (this.#closed) throw outOfTime;
     const session = await Session.open(await this.access.endpoint(role), { applicationName: this.applicationName, ...options });
-    if (!this.#closed && session.version >= OLDEST_VERSION) {
+    if (!this.#closed && !isTooOld(session)) {
       this.#open.add(session);
       return session;
     }
@@ -85,6 +85,6 @@ export class Connections {
     const side = role === 'subscriber' ? role : 'source';
     throw this.#closed
       ? outOfTime
-      : new Failure('refused', 'unsupported', `The ${side} runs PostgreSQL ${Math.floor(session.version / 10000)}.`);
+      : new Failure('refused', 'unsupported', `The ${side} runs PostgreSQL ${majorVersion(session)}.`);
   }
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { type Extras, extrasSchema } from '../core/model/rehearsal.ts';
 import type { Table } from '../core/model/structure.ts';
+import { supports } from '../core/model/versions.ts';
 import { identifier, identifiers, literal, qualified } from '../core/sql/quote.ts';
 import { readFields, rowsOf } from './catalog/server.ts';
 import type { Session } from './session.ts';
@@ -25,19 +26,21 @@ const ROW_ESTIMATES = `coalesce((select json_object_agg(oid, rows) from (
   select coalesce(pg_partition_root(oid), oid)::oid as oid, sum(reltuples)::int8 as rows from pg_class
   where relkind = 'r' and reltuples >= 0 group by 1) counted), '{}')`;
 
-function publications({ version }: Session, names: readonly string[]): string {
+function publications(session: Session, names: readonly string[]): string {
   const kinds = ['insert', 'update', 'delete', 'truncate'].map((kind) => `case when pub${kind} then '${kind}' end`);
-  const [shape, schemas] =
-    version >= 150000
-      ? [
-          `(select ' (' || string_agg(quote_ident(attname), ', ') || ')' from pg_attribute where attrelid = prrelid and attnum = any(prattrs::int2[])),
+  const [shape, schemas] = supports(session, 'publicationFilters')
+    ? [
+        `(select ' (' || string_agg(quote_ident(attname), ', ') || ')' from pg_attribute where attrelid = prrelid and attnum = any(prattrs::int2[])),
             ' where (' || pg_get_expr(prqual, prrelid) || ')'`,
-          "union all select 'tables in schema ' || pnnspid::regnamespace from pg_publication_namespace where pnpubid = p.oid",
-        ]
-      : ["''", ''];
+        "union all select 'tables in schema ' || pnnspid::regnamespace from pg_publication_namespace where pnpubid = p.oid",
+      ]
+    : ["''", ''];
+  const except = supports(session, 'exceptTables')
+    ? "(select ' except (' || string_agg('table only ' || prrelid::regclass, ', ') || ')' from pg_publication_rel where prpubid = p.oid)"
+    : 'null';
   return `array(select concat('create publication ', quote_ident(pubname),
-    ' for ' || case when puballtables then 'all tables' else (select string_agg(member, ', ') from (
-      select concat(case when ${version >= 150000} or row_number() over () = 1 then 'table ' end, 'only ', prrelid::regclass, ${shape}) as member
+    ' for ' || case when puballtables then concat('all tables', ${except}) else (select string_agg(member, ', ') from (
+      select concat(case when ${supports(session, 'publishedSchemas')} or row_number() over () = 1 then 'table ' end, 'only ', prrelid::regclass, ${shape}) as member
       from pg_publication_rel where prpubid = p.oid ${schemas}) members) end,
     ' with (publish = ', quote_literal(concat_ws(', ', ${kinds})), ', publish_via_partition_root = ', pubviaroot::text,
     case when to_json(p) ->> 'pubgencols' = 's' then ', publish_generated_columns = stored' end, ')')

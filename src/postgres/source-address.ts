@@ -1,6 +1,7 @@
 import type { Endpoint } from '../core/model/credential.ts';
 import { routeToSource } from '../core/model/direction.ts';
 import type { LinkSpec } from '../core/model/spec.ts';
+import { supports, type Versioned } from '../core/model/versions.ts';
 import { CONNECTION_PLACEHOLDER, conninfo } from '../core/sql/conninfo.ts';
 import { literal } from '../core/sql/quote.ts';
 import { Failure } from '../supervisor/failure.ts';
@@ -18,10 +19,10 @@ export function conninfoOf(endpoint: Endpoint, others: Record<string, string | u
 }
 
 /** How the subscriber's server reaches the source. */
-function sourceConninfo(source: Endpoint, spec: LinkSpec, sourceVersion: number): string {
+function sourceConninfo(source: Endpoint, spec: LinkSpec, server: Versioned): string {
   // A timeout set on the role would cancel the first copy, and row-level security would silently shorten it.
   const neutral = ['row_security=off', 'statement_timeout=0', 'idle_in_transaction_session_timeout=0'];
-  if (sourceVersion >= 170000) neutral.push('transaction_timeout=0');
+  if (supports(server, 'transactionTimeout')) neutral.push('transaction_timeout=0');
   const { host = source.host, port = source.port, ...files } = routeToSource(spec);
   return conninfoOf({ ...source, host, port }, { ...files, options: neutral.map((option) => `-c ${option}`).join(' ') });
 }
@@ -30,7 +31,7 @@ export async function sourceSecrets(connections: Connections): Promise<Secrets> 
   const { spec, endpoint } = connections.access;
   const source = await endpoint('source');
   const version = await connections.use('source', async (session) => session.version);
-  const connection = literal(sourceConninfo(source, spec, version));
+  const connection = literal(sourceConninfo(source, spec, { version }));
   return {
     reveal: (statement) => statement.replace(CONNECTION_PLACEHOLDER, () => connection),
     passwords: [source.password ?? ''],

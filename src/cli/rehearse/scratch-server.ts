@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import type { Endpoint } from '../../core/model/credential.ts';
 import type { Dump, LinkDump } from '../../core/model/rehearsal.ts';
+import { majorSupports } from '../../core/model/versions.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
 import { listsPlugins, majorOf } from '../../local/postgres/binaries.ts';
 import { type ServerSettings, ThrowawayServer } from '../../local/postgres/throwaway-server.ts';
@@ -75,7 +76,7 @@ export class ScratchServer {
 
   async createDatabase(name: string, template = 'template0'): Promise<void> {
     if (name === 'postgres') return;
-    const strategy = majorOf(this.#binaries) >= 15 ? ' strategy file_copy' : '';
+    const strategy = majorSupports(majorOf(this.#binaries), 'databaseStrategy') ? ' strategy file_copy' : '';
     await this.use('template1', (session) =>
       session.query(`create database ${identifier(name)} template ${identifier(template)}${strategy}`),
     );

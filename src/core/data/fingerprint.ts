@@ -5,6 +5,7 @@ import { type Column, columnNamed, primaryKey, type Table } from '../model/struc
 import { type Grounds, NAMES_REUSED, routineCheck, suspectColumn, suspectRows, unexplained } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import type { Outline, TableState } from '../model/table-state.ts';
+import { supports } from '../model/versions.ts';
 import type { SchemaDiff, TableDiff } from '../schema/diff.ts';
 
 // A catalog row that is written gets a new xmin, also when the change is undone later in the same transaction. So every
@@ -110,7 +111,7 @@ export function sourceGrounds(
   // A merge sends no TRUNCATE, for the sake of the other sources' rows, and this one's then stay behind.
   const isHeldBack = observation.spec.merge && observation.snapshot.source?.publication?.omits.includes('truncate');
   // On 13 VACUUM FULL leaves an empty table just as TRUNCATE does, and a guess is no ground for deleting rows.
-  const tellsTruncate = (observation.snapshot.source?.version ?? 0) >= 140000;
+  const tellsTruncate = supports(observation.snapshot.source, 'unknownRowCount');
   const grounds = changes.kept.flatMap((each) => {
     const now = catalog.table(each.after.oid);
     const reason = undone(observation, each, now);

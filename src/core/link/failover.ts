@@ -3,6 +3,7 @@ import { credentialIdOf } from '../model/direction.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { changeSetting, correctCredential } from '../model/remedy.ts';
 import { markSuspect, routineCheck, suspectRows, tableOidsOf } from '../model/suspicion.ts';
+import { supports } from '../model/versions.ts';
 import { identifier, literal } from '../sql/quote.ts';
 
 /** Whether the source credential leads to a standby that cannot serve the link. Its slots say nothing of the primary's. */
@@ -44,8 +45,6 @@ function trackRestarts(observation: Observation, slotIsAhead: boolean): void {
   markSuspect(observation, ...tableOidsOf(state).map((oid) => routineCheck(oid, reason)));
 }
 
-export const FAILOVER_SLOTS_SINCE = 170000;
-
 /** Would the link come through a promotion of one of the source's standbys? */
 export function checkFailover(context: Context): Finding[] {
   const { source } = context.snapshot;
@@ -65,7 +64,7 @@ export function checkFailover(context: Context): Finding[] {
   if (standbys === 0) return [];
   // Many a standby is only ever read from, so a link is not held to be sick for it. It is said loudly once, by preflight.
   const advise = isEstablished(context) ? info : warning;
-  const isOld = source.version < FAILOVER_SLOTS_SINCE;
+  const isOld = !supports(source, 'failoverSlots');
   if (source.hosting && (isOld || !syncsSlots)) {
     // The primary shows no difference between the two readers of a Multi-AZ DB cluster and two read replicas.
     const mayBeCluster = standbys >= 2;

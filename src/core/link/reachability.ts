@@ -2,6 +2,7 @@ import { type Context, isOwnDatabase } from '../model/context.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { OLDEST_TRANSACTIONS, shellWord } from '../model/remedy.ts';
 import type { Outage, Role, TriedLogin } from '../model/snapshot.ts';
+import { OLDEST_MAJOR } from '../model/versions.ts';
 import { identifier } from '../sql/quote.ts';
 
 const ROLE_NAMES: Record<Role, string> = {
@@ -9,7 +10,7 @@ const ROLE_NAMES: Record<Role, string> = {
   sourceAdmin: 'the source as its administrator',
   subscriber: 'the subscriber',
 };
-const UPGRADE = 'Upgrade it to PostgreSQL 13 or later. To see what it runs: SHOW server_version;';
+const UPGRADE = `Upgrade it to PostgreSQL ${OLDEST_MAJOR} or later. To see what it runs: SHOW server_version;`;
 
 /** Could both sides be observed? */
 export function checkReachability(context: Context): Finding[] {

@@ -4,6 +4,7 @@ import type { Graphs } from '../model/definition-graph.ts';
 import { asSuperuser, grantReplicaRole, wouldLockOut } from '../model/grants.ts';
 import { NO_REMEDY, shellWord } from '../model/remedy.ts';
 import { keepsExtraRows, type TablePair } from '../model/table-pair.ts';
+import { supports } from '../model/versions.ts';
 import { functionWithoutSearchPath } from '../schema/prerequisites.ts';
 import { identifier } from '../sql/quote.ts';
 
@@ -17,9 +18,6 @@ export interface Obstacle {
 }
 
 export const LEFT_OUT: Obstacle = {};
-
-const MAINTAIN_SINCE = 170000;
-const OWNERS_APPLY_SINCE = 160000;
 
 /** What rules out this definition itself, whatever it needs. `pair` is the link's table that it belongs to. */
 export function obstacleTo(
@@ -54,7 +52,7 @@ function roleObstacle({ snapshot }: Context, { source, subscriber }: Graphs, def
         : `To have them, run on the subscriber: GRANT ${identifier(actAs)} TO ${identifier(login)};`;
     return { role: actAs, reason: `${login} lacks that role's rights`, remedy };
   }
-  if (privilege === 'MAINTAIN' && (snapshot.subscriber?.version ?? 0) < MAINTAIN_SINCE) return LEFT_OUT;
+  if (privilege === 'MAINTAIN' && !supports(snapshot.subscriber, 'maintainPrivilege')) return LEFT_OUT;
   // An owner has every privilege without a grant.
   const object = kind === 'grant' && !actAs && definition.columns.length === 0 ? source.get(definition.parent) : undefined;
   const held = object && subscriber.namesake(object);
@@ -78,7 +76,7 @@ function streamObstacle(context: Context, { source }: Graphs, definition: Defini
     };
   if (
     kind === 'owner' &&
-    (ownersApply || server.version >= OWNERS_APPLY_SINCE) &&
+    (ownersApply || supports(server, 'applyAsTableOwner')) &&
     pair.source.forceRowSecurity &&
     definition.actAs !== login.name
   )

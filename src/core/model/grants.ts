@@ -1,5 +1,6 @@
 import { identifier } from '../sql/quote.ts';
 import type { Server } from './snapshot.ts';
+import { supports } from './versions.ts';
 
 // What gives a login a right. RDS has no superuser to grant what is built in, and gives all of that to rds_superuser.
 
@@ -21,13 +22,12 @@ export function grantReplication({ hosting, login }: Grantee): string {
 
 /** The right to set session_replication_role. */
 export function grantReplicaRole(grantee: Grantee): string {
-  if (grantee.hosting || grantee.version < 150000) return grantSuperuser(grantee);
+  if (grantee.hosting || !supports(grantee, 'grantsOnParameters')) return grantSuperuser(grantee);
   return `GRANT SET ON PARAMETER session_replication_role TO ${identifier(grantee.login.name)};`;
 }
 
-/** Up to 13 these functions check for a superuser themselves, whatever was granted. */
 export function grantOriginFunctions(grantee: Grantee, functions: readonly string[]): string {
-  if (grantee.hosting || grantee.version < 140000) return grantSuperuser(grantee);
+  if (grantee.hosting || !supports(grantee, 'grantsOnOriginFunctions')) return grantSuperuser(grantee);
   return `GRANT EXECUTE ON FUNCTION ${functions.join(', ')} TO ${identifier(grantee.login.name)};`;
 }
 

@@ -1,7 +1,12 @@
-/** A WAL position as PostgreSQL prints it, such as 0/16B3748. */
+import * as z from 'zod';
+
+/** A WAL position, such as 0/16B3748. */
 export type Lsn = string;
 
 export const LSN_PATTERN = /^[0-9A-F]{1,8}\/[0-9A-F]{1,8}$/i;
+
+/** A position as a server prints it. 19 pads it with zeros, which are taken off, so that equal positions are equal as text. */
+export const lsnSchema = z.string().transform((text) => formatLsn(lsnValue(text)));
 
 export function lsnValue(lsn: Lsn): bigint {
   const [high, low] = lsn.split('/');

@@ -8,6 +8,7 @@ import { suspectRows } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { creationLevel, keepsExtraRows, type MappedTable, sourceNames, type TablePair } from '../model/table-pair.ts';
 import { addedNames } from '../model/table-state.ts';
+import { supports } from '../model/versions.ts';
 import { freeName, identifier, identifiers, type QualifiedName, qualified } from '../sql/quote.ts';
 import { AS_REPLICA, BRIEF_LOCK, createSchemas, orElse, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import { fitsNoPartition, refusalOn } from './queued-changes.ts';
@@ -59,11 +60,9 @@ export function addingPartitions(context: Context, pair: TablePair, partitions: 
   });
 }
 
-const NAMED_NOT_NULL_SINCE = 180000;
-
 /** From 18 on, a partition that only inherits a NOT NULL has its parent's name for it, and a dump then differs from an older source's. */
 function ownNotNulls({ spec, snapshot: { source, subscriber } }: Context, partition: Table): string {
-  const crosses = (source?.version ?? 0) < NAMED_NOT_NULL_SINCE && (subscriber?.version ?? 0) >= NAMED_NOT_NULL_SINCE;
+  const crosses = !supports(source, 'notNullConstraints') && supports(subscriber, 'notNullConstraints');
   const required = partition.columns.filter(({ notNull, generated }) => notNull && !generated);
   const isWanted = crosses && spec.mirror === 'all' && required.length > 0;
   return isWanted ? ` (${required.map(({ name }) => `${identifier(name)} not null`).join(', ')})` : '';

@@ -5,9 +5,8 @@ import { editLinksFile, shellWord, withFlag } from '../model/remedy.ts';
 import type { Table } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { mappedColumns, matchesWholeRows, type TablePair } from '../model/table-pair.ts';
+import { supports } from '../model/versions.ts';
 import { identifier, qualified } from '../sql/quote.ts';
-
-const GENERATED_IN_IDENTITY_SINCE = 180000;
 
 /** A publication that sends neither UPDATE nor DELETE asks for no replica identity. */
 function needsIdentity({ snapshot }: Context): boolean {
@@ -107,7 +106,7 @@ export function checkPublishable(context: Context, pair: TablePair): Finding[] {
   }
   const isSent = (name: string): boolean => pair.columns.some((column) => column.source.name === name);
   const generated = source.columns.find((column) => column.generated && key.includes(column.name) && !isSent(column.name));
-  if (generated && !list && (context.snapshot.source?.version ?? 0) >= GENERATED_IN_IDENTITY_SINCE) {
+  if (generated && !list && supports(context.snapshot.source, 'publishedGeneratedColumns')) {
     const cause = `The replica identity of ${table} holds the generated column ${generated.name}, which is not published`;
     findings.push(refusal('no-replica-identity', cause, `Drop that column, or ${giveKey}`, generated.name));
   }

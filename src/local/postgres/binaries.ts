@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { OLDEST_MAJOR } from '../../core/model/versions.ts';
 import { cacheFolder, debianBinaries, downloadFromConda, downloadFromDebian, type Report } from './downloads.ts';
 
-const OLDEST_SUPPORTED = 13;
 const CONDA_DEFAULT = 18;
 
 /** The folder that holds initdb, pg_ctl and postgres, of `major` if one is given. Downloads them into the cache if need be. */
@@ -12,7 +12,7 @@ export function postgresBinaries(major?: number, report: Report = () => undefine
   if (configured && major === undefined) {
     if (isSuitable(configured)) return configured;
     throw new Error(
-      `REPLORCH_PG_BIN is ${configured}, which holds no PostgreSQL server of version ${OLDEST_SUPPORTED} or later. Point it at the folder that holds initdb, or unset it.`,
+      `REPLORCH_PG_BIN is ${configured}, which holds no PostgreSQL server of version ${OLDEST_MAJOR} or later. Point it at the folder that holds initdb, or unset it.`,
     );
   }
   const find = (): string | undefined => candidates().find((folder) => isSuitable(folder, major));
@@ -24,7 +24,7 @@ export function postgresBinaries(major?: number, report: Report = () => undefine
     (major === undefined && downloadFromDebian([], report) && find());
   if (found) return found;
   throw new Error(
-    `No PostgreSQL ${major ?? `${OLDEST_SUPPORTED} or later`} server was found, and none could be downloaded. Install one ` +
+    `No PostgreSQL ${major ?? `${OLDEST_MAJOR} or later`} server was found, and none could be downloaded. Install one ` +
       `(Debian or Ubuntu: sudo apt-get install postgresql${major ? `-${major}` : ''}; macOS: brew install postgresql@${version}; ` +
       'anywhere: put micromamba on PATH), or set REPLORCH_PG_BIN to the folder that holds initdb.',
   );
@@ -57,7 +57,7 @@ export function majorOf(folder: string): number {
 function isSuitable(folder: string, major?: number): boolean {
   if (!existsSync(join(folder, 'initdb'))) return false;
   const found = majorOf(folder);
-  return major === undefined ? found >= OLDEST_SUPPORTED : found === major;
+  return major === undefined ? found >= OLDEST_MAJOR : found === major;
 }
 
 /** Whether this minor release restricts the output plugins. */

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { lsnSchema } from '../../core/model/lsn.ts';
+import { supports, type Versioned } from '../../core/model/versions.ts';
 import { orAbsent } from '../capabilities.ts';
 import { serverSchema } from './server.ts';
 
@@ -42,14 +44,14 @@ const subscriptionSchema = z.object({
   disablesOnError: z.boolean(),
   errors: z.number().nullable(),
   xmin: z.string().nullable(),
-  originLsn: z.string().nullable(),
+  originLsn: lsnSchema.nullable(),
   skips: z.boolean(),
   binary: z.boolean(),
   twoPhase: z.boolean(),
   filtersOrigin: z.boolean(),
   workerPid: z.number().nullable(),
   connecting: z.boolean(),
-  workedThrough: z.string().nullable().default(null),
+  workedThrough: lsnSchema.nullable().default(null),
   copyWorkerPid: z.number().nullable(),
   catchingUp: z.array(z.number()).default([]),
   blocked: z.object({ byPids: z.array(z.number()), seconds: z.number().nullable() }).nullable(),
@@ -69,12 +71,16 @@ export const subscriberSchema = serverSchema.extend({
   statsResetAt: z.string(),
 });
 
+/** pg_subscription_rel, without the sequences that it has from 19 on. */
+export const SUBSCRIBED_TABLES = `(select srsubid, srrelid, srsubstate, xmin from pg_subscription_rel
+  where not exists(select from pg_sequence where seqrelid = srrelid))`;
+
 /**
  * pg_subscription, as far as any role may read it. On 13 that leaves out `oid`, which is then looked up by the name. A name
  * is found only in the current database, so the others' rows must be gone by then.
  */
-export function subscriptions({ version }: { version: number }): string {
-  if (version >= 140000) return 'pg_subscription';
+export function subscriptions(server: Versioned): string {
+  if (supports(server, 'readableSubscriptionOid')) return 'pg_subscription';
   return `(select (pg_get_object_address('subscription', array[subname::text], '{}')).objid as oid,
       subdbid, subname, subowner, subenabled, subslotname, subpublications
     from pg_subscription where subdbid = (select oid from pg_database where datname = current_database()) offset 0)`;

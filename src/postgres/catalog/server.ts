@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { digest } from '../../core/model/digest.ts';
+import { lsnSchema } from '../../core/model/lsn.ts';
 import type { SourceAdmin, SourceState } from '../../core/model/snapshot.ts';
+import { supports } from '../../core/model/versions.ts';
 import { literal } from '../../core/sql/quote.ts';
 import type { Session } from '../session.ts';
 import { walPosition, walWriterDelayMs } from '../wal-positions.ts';
@@ -20,9 +22,12 @@ export const serverSchema = z.object({
 
 export const IS_SUPERUSER = "current_setting('is_superuser')::bool";
 export const setting = (name: string): string => `current_setting('${name}')::int`;
-/** The setting that limits how many replication origins a subscriber can track. */
-export const originLimit = ({ version }: { version: number }): string =>
-  version >= 180000 ? 'max_active_replication_origins' : 'max_replication_slots';
+
+/** wal_level as it is once the server has a logical slot. */
+export const walLevel = (session: Session): string =>
+  supports(session, 'effectiveWalLevel')
+    ? "replace(current_setting('wal_level'), 'replica', 'logical')"
+    : "current_setting('wal_level')";
 
 /** Whether the role has the rights of another, which may not exist. */
 export const actsAs = (role: string): string => `coalesce(pg_has_role(to_regrole('${role}'), 'usage'), false)`;
@@ -58,8 +63,8 @@ export const rowOf = (query: string): string => `(select to_json(found) from (${
 const walSchema = serverSchema.extend({
   walLevel: z.string(),
   synchronousStandbys: z.string(),
-  insertLsn: z.string(),
-  flushLsn: z.string(),
+  insertLsn: lsnSchema,
+  flushLsn: lsnSchema,
   flushDelayMs: z.number(),
   freeSlots: z.number(),
   freeSenders: z.number(),
@@ -70,7 +75,7 @@ const walSchema = serverSchema.extend({
       activePid: z.number().nullable(),
       managed: z.boolean(),
       lost: z.boolean(),
-      confirmedLsn: z.string().nullable(),
+      confirmedLsn: lsnSchema.nullable(),
       retainedBytes: z.number(),
       safeBytes: z.number().nullable(),
       decoded: z.number().nullable(),
@@ -85,12 +90,12 @@ const slots = (session: Session): string => `
     coalesce(wal_status = 'lost', false) or to_jsonb(s) ->> 'invalidation_reason' is not null as lost,
     confirmed_flush_lsn as "confirmedLsn", greatest(${walPosition(session, 'writePosition')} - restart_lsn, 0) as "retainedBytes",
     safe_wal_size as "safeBytes",
-    ${session.version >= 140000 ? '(select total_txns from pg_stat_get_replication_slot(slot_name::text))' : 'null'} as decoded
+    ${supports(session, 'slotStatistics') ? '(select total_txns from pg_stat_get_replication_slot(slot_name::text))' : 'null'} as decoded
   from pg_replication_slots s order by slot_name`;
 
 // An asynchronous commit is flushed within three times wal_writer_delay. A second more covers a busy server.
 const walFields = (session: Session): string => `${serverFields(session)},
-  current_setting('wal_level') as "walLevel", current_setting('synchronous_standby_names') as "synchronousStandbys",
+  ${walLevel(session)} as "walLevel", current_setting('synchronous_standby_names') as "synchronousStandbys",
   ${walPosition(session, 'insertPosition')} as "insertLsn", ${walPosition(session, 'flushPosition')} as "flushLsn",
   3 * ${walWriterDelayMs(session)} + 1000 as "flushDelayMs",
   ${setting('max_replication_slots')} - (select count(*) from pg_replication_slots) as "freeSlots",
@@ -108,8 +113,10 @@ export function readAdmin(session: Session): Promise<SourceAdmin> {
   return readFields(session, schema, `${serverFields(session)}, ${roles}, ${expired}`);
 }
 
-export function bypassesTriggers({ version }: Session): string {
-  const granted = version >= 150000 ? "has_parameter_privilege('session_replication_role', 'set')" : 'false';
+export function bypassesTriggers(session: Session): string {
+  const granted = supports(session, 'grantsOnParameters')
+    ? "has_parameter_privilege('session_replication_role', 'set')"
+    : 'false';
   return `(${IS_SUPERUSER} or ${actsAs('rds_superuser')} or ${granted})`;
 }
 

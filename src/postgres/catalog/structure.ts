@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import { type Structure, structureSchema, type Table, type TableScope } from '../../core/model/structure.ts';
+import { supports } from '../../core/model/versions.ts';
 import { FENCE_TRIGGER } from '../../core/sql/fence.ts';
 import type { Session } from '../session.ts';
 
@@ -9,6 +10,13 @@ export const FIRST_USER_OID = 16384;
 /** The type of an array's elements, or else the type itself. */
 export const elementOf = (type: string): string =>
   `case when ${type}.typcategory = 'A' and ${type}.typtype = 'b' then ${type}.typelem else ${type}.oid end`;
+
+/**
+ * The options that someone has set on this row of pg_attribute, or NULL. Since the minor releases of November 2026 the server
+ * keeps `pg_attver` among them, which differs from server to server, and which earlier releases refuse.
+ */
+export const columnOptions = (column: string): string => `(
+  select array_agg(each) from unnest(${column}.attoptions) each where each not like 'pg\\_attver=%')`;
 
 const columnNames = (numbers: string): string => `array(
   select a.attname from unnest(${numbers}) with ordinality k(number, place)
@@ -27,7 +35,7 @@ const COLUMNS = `
       from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum) end as expression,
     a.attgenerated <> '' as generated, a.attidentity <> '' as identity,
     case when a.atthasmissing then array_to_string(a.attmissingval, '') end as "missingValue",
-    a.xmin::text as xmin, hashtext(row(a.attacl, a.attstattarget, a.attstorage, a.attoptions, a.attnotnull, a.attidentity,
+    a.xmin::text as xmin, hashtext(row(a.attacl, a.attstattarget, a.attstorage, ${columnOptions('a')}, a.attnotnull, a.attidentity,
       a.attinhcount, a.attislocal, a.attcollation, a.attgenerated,
       case when a.atthasdef then (select d.oid from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum) end)::text) as settings,
     coalesce(nullif(e.typbasetype, 0), e.oid) <> all(
@@ -59,13 +67,13 @@ const WAS_ATTACHED = `not exists(
 /** Bits of pg_trigger.tgtype. */
 const BEFORE_ROW_INSERT = 7;
 
-const TABLES = `
+const tableRows = (session: Session): string => `
   select c.oid::int8, n.nspname as schema, c.relname as name, pg_get_userbyid(c.relowner) as owner,
     c.relpersistence <> 'p' as unlogged, c.relfilenode::int8 as relfilenode, c.relnatts,
     c.xmin::text as xmin, (select xmin::text from pg_type where oid = c.reltype) as "rowTypeXmin",
     hashtext(row(c.relacl, c.reloptions, c.relowner, c.relchecks, c.relnatts, c.relhastriggers, c.relhasrules, c.relrowsecurity,
       c.relforcerowsecurity, c.relreplident, c.reltoastrelid, c.reltablespace, c.relhassubclass)::text) as settings,
-    c.reltuples < 0 or (c.relpages = 0 and current_setting('server_version_num')::int < 140000) as truncated,
+    ${supports(session, 'unknownRowCount') ? 'c.reltuples < 0' : 'c.relpages = 0'} as truncated,
     c.relhastriggers or c.relhasrules as "firesTriggers", c.relhastriggers and exists(
       select from pg_trigger where tgrelid = c.oid and tgenabled in ('A', 'R') and tgtype & ${BEFORE_ROW_INSERT} = ${BEFORE_ROW_INSERT}) as "hasReplicaTrigger",
     case when c.relhastriggers then (select tgenabled = 'O' from pg_trigger where tgrelid = c.oid and tgname = '${FENCE_TRIGGER}') end as fenced,
@@ -128,7 +136,7 @@ const restSchema = structureSchema.omit({ tables: true });
 
 const MOST_UNLISTED = 100;
 
-const STRUCTURE = `
+const structure = (session: Session): string => `
   with recursive wanted as (
     select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
     where c.relkind in ('r', 'p') and (
@@ -148,7 +156,7 @@ const STRUCTURE = `
       order by c.oid desc limit ${MOST_UNLISTED}),
     'schemaOids', (select json_object_agg(oid::text, nspname) from pg_namespace)) as rest
   union all
-  select to_json(found), null from (${TABLES}) found`;
+  select to_json(found), null from (${tableRows(session)}) found`;
 
 /** A row for each table, because 10,000 tables are over 20 MB of text, and as one value that is in memory several times over. */
 export async function readStructure(session: Session, { names, oids, schemas }: TableScope): Promise<Structure> {
@@ -156,7 +164,7 @@ export async function readStructure(session: Session, { names, oids, schemas }: 
   const typeNames = new Map<string, string>();
   let rest: unknown;
   const values = [names.map(({ schema }) => schema), names.map(({ name }) => name), oids, schemas];
-  await session.eachRow(STRUCTURE, values, (row) => {
+  await session.eachRow(structure(session), values, (row) => {
     if (row.table) tables.push(compactTable(row.table, typeNames));
     else rest = row.rest;
   });

@@ -1,9 +1,9 @@
-import * as z from 'zod';
 import { inventorySchema } from '../../core/model/cutover.ts';
+import { lsnSchema } from '../../core/model/lsn.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
 import { literal } from '../../core/sql/quote.ts';
 import type { Switchover } from '../../supervisor/ports/switchover.ts';
-import { subscriptions } from '../catalog/replication.ts';
+import { SUBSCRIBED_TABLES, subscriptions } from '../catalog/replication.ts';
 import { readFields, rowsOf } from '../catalog/server.ts';
 import type { Connections } from '../connections.ts';
 import type { Driver } from '../driver.ts';
@@ -20,7 +20,7 @@ const inventory = (session: Session): string => `
     where c.relkind = 'r' and n.nspname !~ '^pg_' and n.nspname <> 'information_schema'
       and not exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e' offset 0)
     order by 2, 3`)} as tables,
-  ${rowsOf(`select srrelid::int8 as oid, subname as subscription from pg_subscription_rel join ${subscriptions(session)} s on s.oid = srsubid`)} as subscribed,
+  ${rowsOf(`select srrelid::int8 as oid, subname as subscription from ${SUBSCRIBED_TABLES} r join ${subscriptions(session)} s on s.oid = srsubid`)} as subscribed,
   (select count(*) from pg_largeobject_metadata) as "largeObjects",
   array(select evtname from pg_event_trigger e
     where not exists(select from pg_depend where classid = 'pg_event_trigger'::regclass and objid = e.oid and deptype = 'e')) as "eventTriggers",
@@ -39,7 +39,7 @@ export function switchoverOf(driver: Driver, connections: Connections): Switchov
     readInventory: (role) => connections.use(role, (session) => readFields(session, inventorySchema, inventory(session))),
     findSequences: (tables, schemas) => findSequences(connections, tables, schemas),
     flushPosition: () =>
-      connections.use('source', (session) => session.value(z.string(), `select ${walPosition(session, 'flushPosition')}`)),
+      connections.use('source', (session) => session.value(lsnSchema, `select ${walPosition(session, 'flushPosition')}`)),
     tellsInsertPosition: () => connections.use('sourceAdmin', async (session) => session.can('insertPosition')),
     // The server asks itself, so the wait is one round trip however long it takes.
     drain: async (lsn, timeoutMs) => {

@@ -1,4 +1,6 @@
 import type { DefinitionKind } from '../../core/model/definition.ts';
+import { supports, type Versioned } from '../../core/model/versions.ts';
+import { columnOptions } from '../catalog/structure.ts';
 import { address, COLUMNS, flags, listing, optionList, optionNames } from './query.ts';
 
 // What is said of an object, and has a statement of its own.
@@ -59,10 +61,10 @@ const COLUMN_SETTINGS = [
     said(
       'the options',
       ALTER_COLUMN,
-      `'set (' || ${optionList('attoptions')} || ')'`,
-      `'reset (' || ${optionNames('attoptions')} || ')'`,
+      `'set (' || ${optionList(columnOptions('a'))} || ')'`,
+      `'reset (' || ${optionNames(columnOptions('a'))} || ')'`,
     ),
-    'attoptions is not null',
+    `${columnOptions('a')} is not null`,
   ),
   ofColumn(
     'setting',
@@ -213,7 +215,7 @@ const POPULATION = ofTable(
 );
 
 /** Only a mirror needs those of tables, and they are most of a large database's definitions. */
-export function attributes(version: number, isMirror: boolean): string[] {
+export function attributes(server: Versioned, isMirror: boolean): string[] {
   const always = [
     OWNED_BY,
     POPULATION,
@@ -227,6 +229,11 @@ export function attributes(version: number, isMirror: boolean): string[] {
     ),
     ...firing('rule', 'pg_rewrite', 'ev_class', 'rulename', 'ev_enabled', 'true'),
   ];
-  const ofTables = [NOT_NULL, ...COLUMN_SETTINGS, ...(version >= 140000 ? [COMPRESSION] : []), ...TABLE_SETTINGS];
+  const ofTables = [
+    NOT_NULL,
+    ...COLUMN_SETTINGS,
+    ...(supports(server, 'columnCompression') ? [COMPRESSION] : []),
+    ...TABLE_SETTINGS,
+  ];
   return isMirror ? [...always, ...ofTables, ...DOMAIN_SETTINGS] : always;
 }

@@ -51,7 +51,7 @@ export async function readDefinitions(
   const version = withoutOtherCatalogs(catalogVersion);
   if (cache.get(key)?.version === version) return cache.get(key)?.definitions;
   cache.delete(key);
-  const listings = [...OBJECTS, ...PARTS, ...attributes(session.version, isMirror), ...access(isMirror)];
+  const listings = [...OBJECTS, ...PARTS, ...attributes(session, isMirror), ...access(isMirror)];
   const query = `with ${SHARED} ${[...listings, EDGES, CALLS, REST].join(' union all ')}`;
   const [rows, edges]: [Row[], Edge[]] = [[], []];
   let rest: z.infer<typeof restSchema> | undefined;

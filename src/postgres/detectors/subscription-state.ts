@@ -1,10 +1,9 @@
 import * as z from 'zod';
+import { supports } from '../../core/model/versions.ts';
 import { resolveEndpoint } from '../../supervisor/endpoints.ts';
 import type { Detector, SickLink } from '../../supervisor/ports/detector.ts';
 import type { Services } from '../../supervisor/services.ts';
 import { withSession } from '../session.ts';
-
-const COUNTS_ERRORS_FROM = 150_000;
 
 const COUNTERS = `
   select to_jsonb(stats) from pg_stat_subscription_stats stats join pg_subscription sub on sub.oid = stats.subid
@@ -24,9 +23,9 @@ export class SubscriptionState implements Detector {
     if (!findings.some(({ code }) => code === 'apply-error' || code === 'copy-stuck')) return undefined;
     const { endpoint } = await resolveEndpoint(this.#services, spec, 'subscriber');
     const counters = await withSession(endpoint, { statementTimeoutMs: 2000 }, async (session) =>
-      session.version < COUNTS_ERRORS_FROM
-        ? undefined
-        : session.value(z.record(z.string(), z.unknown()).optional(), COUNTERS, [spec.subscriptionName]),
+      supports(session, 'subscriptionStatistics')
+        ? session.value(z.record(z.string(), z.unknown()).optional(), COUNTERS, [spec.subscriptionName])
+        : undefined,
     );
     // Each release adds kinds of conflict, so the columns are not listed here.
     const raised = Object.entries(counters ?? {}).filter(([name, count]) => /_count$|^confl_/.test(name) && Number(count) > 0);

@@ -2,7 +2,7 @@ import { grantOwnersRights, grantReplication, wouldLockOut } from '../../core/mo
 import { enableLogicalWal, raiseSetting } from '../../core/model/remedy.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
 import type { Capability } from '../capabilities.ts';
-import { readWal } from '../catalog/server.ts';
+import { readWal, walLevel } from '../catalog/server.ts';
 import { FIRST_USER_OID, readStructure } from '../catalog/structure.ts';
 import { readLineage } from '../lineage.ts';
 import { withSession } from '../session.ts';
@@ -48,7 +48,7 @@ export function sourceProbes(subject: Subject): Probe[] {
       name: WAL_LEVEL,
       otherwise: 'fails',
       remedy: enableLogicalWal(server, 'source'),
-      run: () => complaint(session, "select 'it is ' || nullif(current_setting('wal_level'), 'logical')"),
+      run: () => complaint(session, `select 'it is ' || nullif(${walLevel(session)}, 'logical')`),
     },
     {
       name: 'a primary',

@@ -1,8 +1,8 @@
 import { grantOriginFunctions, grantReplicaRole } from '../../core/model/grants.ts';
 import { raiseSetting } from '../../core/model/remedy.ts';
 import type { SubscriberState } from '../../core/model/snapshot.ts';
+import { originLimit, originSetupFunction } from '../../core/model/versions.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
-import { originLimit } from '../catalog/server.ts';
 import type { Driver } from '../driver.ts';
 import { canHideWarnings } from '../operations.ts';
 import { attempt, complaint, type Probe, type Subject } from './probe.ts';
@@ -104,7 +104,7 @@ function originProbes({ session, server, spec }: Subject): Probe[] {
       'Some stalls cannot be skipped, and a cutover away from this server can have no way back.',
     ),
     probe('pg_replication_origin_create(text)', origin, 'limited', twoWay),
-    probe('pg_replication_origin_session_setup(text)', origin, 'limited', twoWay),
+    probe(originSetupFunction(server), origin, 'limited', twoWay),
     probe('pg_replication_origin_drop(text)', origin, 'limited', twoWay),
   ];
 }

@@ -2,8 +2,9 @@ import * as z from 'zod';
 import type { Endpoint } from '../../core/model/credential.ts';
 import { qualifiedNameSchema } from '../../core/model/structure.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
+import { majorVersion } from '../../core/model/versions.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
-import { readFields, rowsOf } from '../catalog/server.ts';
+import { readFields, rowsOf, walLevel } from '../catalog/server.ts';
 import { type Session, withSession } from '../session.ts';
 
 export type Ends = Record<'source' | 'target', Endpoint>;
@@ -30,7 +31,7 @@ const contentsSchema = z.object({
 });
 export type Contents = z.infer<typeof contentsSchema>;
 
-const CONTENTS = `current_setting('server_version_num')::int / 10000 as version, current_setting('wal_level') as "walLevel",
+const contents = (session: Session): string => `${majorVersion(session)} as version, ${walLevel(session)} as "walLevel",
   array(select nspname ${SCHEMAS} order by 1) as schemas, array(select rolname from pg_roles where rolname !~ '^(pg_|rds)' order by 1) as roles,
   ${BYTES} as bytes, (select count(*) from pg_largeobject_metadata) as "largeObjects",
   ${rowsOf(`select (select nspname from pg_namespace where oid = relnamespace) as schema, relname as name ${TABLES}
@@ -45,7 +46,7 @@ function patiently<Result>(endpoint: Endpoint, work: (session: Session) => Promi
 }
 
 export function readContents(endpoint: Endpoint): Promise<Contents> {
-  return patiently(endpoint, (session) => readFields(session, contentsSchema, CONTENTS));
+  return patiently(endpoint, (session) => readFields(session, contentsSchema, contents(session)));
 }
 
 export function tableBytes(endpoint: Endpoint): Promise<number> {

@@ -1,9 +1,17 @@
 import * as z from 'zod';
 import type { Context } from '../../core/model/context.ts';
+import { lsnSchema } from '../../core/model/lsn.ts';
 import type { PublishedTable } from '../../core/model/snapshot.ts';
 import { publicationsOf } from '../../core/model/spec.ts';
+import { errorCounters, type Feature, originLimit, supports } from '../../core/model/versions.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
-import { publicationStateSchema, publishedTableSchema, subscriberSchema, subscriptions } from '../catalog/replication.ts';
+import {
+  publicationStateSchema,
+  publishedTableSchema,
+  SUBSCRIBED_TABLES,
+  subscriberSchema,
+  subscriptions,
+} from '../catalog/replication.ts';
 import {
   actsAs,
   blockedField,
@@ -11,7 +19,6 @@ import {
   IS_SUPERUSER,
   MAY_READ_ORIGINS,
   originField,
-  originLimit,
   readFields,
   rowOf,
   rowsOf,
@@ -23,10 +30,6 @@ import { catalogVersionOf } from '../catalog/version.ts';
 import type { Driver } from '../driver.ts';
 import type { Session } from '../session.ts';
 import { filterColumns } from '../wanted-shape.ts';
-
-export const FILTERS_SINCE = 150000;
-export const DISABLE_ON_ERROR_SINCE = 150000;
-export const OWNERS_APPLY_SINCE = 160000;
 
 /** Several count as one, which leaves out what any of them does, and is another if any of them is dropped. */
 function publicationsNamed(names: string[]): string {
@@ -44,22 +47,22 @@ export const readPublication: Driver['readPublication'] = (session, spec) => {
   const catalogs = [
     'pg_publication',
     'pg_publication_rel',
-    ...(session.version >= FILTERS_SINCE ? ['pg_publication_namespace'] : []),
+    ...(supports(session, 'publishedSchemas') ? ['pg_publication_namespace'] : []),
   ];
   const fields = `${publicationsNamed(publicationsOf(spec))} as publication, ${catalogVersionOf(catalogs)} as "catalogVersion"`;
   return readFields(session, publicationStateSchema, fields);
 };
 
 export const readPublished: Driver['readPublished'] = async (session, spec) => {
-  const [list, filter] =
-    session.version >= FILTERS_SINCE ? ['r.prattrs::int2[]', 'r.prqual'] : ['null::int2[]', 'null::pg_node_tree'];
-  const sendsStored = session.version >= 180000 ? "p.pubgencols = 's'" : 'false';
+  const [list, filter] = supports(session, 'publicationFilters')
+    ? ['r.prattrs::int2[]', 'r.prqual']
+    : ['null::int2[]', 'null::pg_node_tree'];
+  const sendsStored = supports(session, 'publishedGeneratedColumns') ? "p.pubgencols = 's'" : 'false';
   const names = (condition: string): string =>
     `array(select attname from pg_attribute where attrelid = t.relid and attnum > 0 and not attisdropped and ${condition} order by attnum)`;
-  const bySchema =
-    session.version >= FILTERS_SINCE
-      ? '(select oid from pg_publication_namespace where pnpubid = p.oid and pnnspid = c.relnamespace)'
-      : 'null';
+  const bySchema = supports(session, 'publishedSchemas')
+    ? '(select oid from pg_publication_namespace where pnpubid = p.oid and pnnspid = c.relnamespace)'
+    : 'null';
   const byAncestor = `case when c.relispartition then (
     select string_agg(concat(h.xmin, '/', above.oid), ' ' order by h.inhparent) from pg_partition_ancestors(c.oid) up(oid)
     join pg_inherits h on h.inhrelid = up.oid left join pg_publication_rel above on above.prpubid = p.oid and above.prrelid = h.inhparent) end`;
@@ -96,27 +99,29 @@ const HAS_HEARD_NOTHING = 'w.received_lsn is null';
 
 export const readSubscriber: Driver['readSubscriber'] = async (session, { subscriptionName }) => {
   const ours = `subname = ${literal(subscriptionName)} and subdbid = (select oid from pg_database where datname = current_database())`;
-  const disablesOnError = session.version >= DISABLE_ON_ERROR_SINCE;
+  const counters = errorCounters(session);
   const workers = 'from pg_stat_subscription w where w.subid = s.oid and w.pid is not null';
-  const leader = `${workers} and w.relid is null and to_jsonb(w) ->> 'leader_pid' is null`;
+  // Parallel apply workers and the one that copies sequences have no table either.
+  const leader = `${workers} and w.relid is null and to_jsonb(w) ->> 'leader_pid' is null
+    and coalesce(to_jsonb(w) ->> 'worker_type', 'apply') = 'apply'`;
   // Without SELECT on the whole catalog, which holds passwords, a role may read only some of its columns.
   const [readsAll, readsOrigins] = await session.value(
     z.tuple([z.boolean(), z.boolean()]),
     `select array[has_table_privilege('pg_subscription', 'select'), ${MAY_READ_ORIGINS}]`,
   );
   const catalog = readsAll ? 'pg_subscription' : subscriptions(session);
-  const since = (version: number, expression: string): string => (session.version >= version ? expression : 'false');
-  const filtersOrigin = since(160000, "s.suborigin = 'none'");
-  const ownersApply = session.version >= OWNERS_APPLY_SINCE || session.can('ownersApply');
+  const since = (feature: Feature, expression: string): string => (supports(session, feature) ? expression : 'false');
+  const filtersOrigin = since('originFilter', "s.suborigin = 'none'");
+  const ownersApply = supports(session, 'applyAsTableOwner') || session.can('ownersApply');
   const owner = '(select rolname from pg_roles where oid = s.subowner and not rolsuper)';
   const outOfReach = "array(select rolname from pg_roles where not s.subrunasowner and not pg_has_role(s.subowner, oid, 'set'))";
   const subscription = rowOf(`
-    select s.oid::int8, ${owner} as owner, ${session.version >= OWNERS_APPLY_SINCE ? outOfReach : 'null'} as "cannotBecome",
+    select s.oid::int8, ${owner} as owner, ${supports(session, 'applyAsTableOwner') ? outOfReach : 'null'} as "cannotBecome",
       s.subenabled as enabled, s.subslotname as "slotName", s.subpublications as publications,
-      ${since(DISABLE_ON_ERROR_SINCE, 's.subdisableonerr')} as "disablesOnError", ${readsAll ? 's.xmin::text' : 'null'} as xmin,
-      ${originField("'pg_' || s.oid", readsOrigins)}, ${since(150000, "s.subskiplsn <> '0/0'")} as skips,
-      ${since(140000, 's.subbinary')} as binary, ${since(150000, "s.subtwophasestate <> 'd'")} as "twoPhase", ${filtersOrigin} as "filtersOrigin",
-      ${disablesOnError ? '(select apply_error_count + sync_error_count from pg_stat_get_subscription_stats(s.oid))' : 'null'} as errors,
+      ${since('disableOnError', 's.subdisableonerr')} as "disablesOnError", ${readsAll ? 's.xmin::text' : 'null'} as xmin,
+      ${originField("'pg_' || s.oid", readsOrigins)}, ${since('skip', "s.subskiplsn <> '0/0'")} as skips,
+      ${since('binaryTransfer', 's.subbinary')} as binary, ${since('twoPhaseSubscriptions', "s.subtwophasestate <> 'd'")} as "twoPhase", ${filtersOrigin} as "filtersOrigin",
+      ${counters.length > 0 ? `(select ${counters.join(' + ')} from pg_stat_get_subscription_stats(s.oid))` : 'null'} as errors,
       (select min(w.pid) ${leader}) as "workerPid", (select w.latest_end_lsn::text ${leader} limit 1) as "workedThrough",
       exists(select ${leader} and ${HAS_HEARD_NOTHING}) as connecting,
       (select min(w.pid) ${workers} and w.relid is not null) as "copyWorkerPid",
@@ -124,7 +129,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       ${blockedField(`select w.pid ${workers}`)} as blocked,
       ${rowsOf(`select srrelid::int8 as oid, case srsubstate when 'i' then 'waiting' when 'r' then 'ready' when 's' then 'ready' else 'copying' end as state,
           case when srsubstate = 'r' then xmin::text end as xmin
-        from pg_subscription_rel where srsubid = s.oid`)} as tables
+        from ${SUBSCRIBED_TABLES} r where srsubid = s.oid`)} as tables
     from ${catalog} s where ${ours}`);
   const fields = `${serverFields(session)}, ${subscription} as subscription, ${bypassesTriggers(session)} as "bypassesTriggers",
     ${ownersApply} as "ownersApply",
@@ -135,7 +140,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
     ${setting('max_sync_workers_per_subscription')} as "copyWorkerLimit", ${STATS_RESET_FIELD},
     array(select distinct sent.relid::int8 from pg_publication p, pg_get_publication_tables(p.pubname::text) sent
       where exists(select from pg_subscription s where ${ours} and ${filtersOrigin})) as "carriedBack",
-    array(select distinct srrelid::int8 from pg_subscription_rel
+    array(select distinct srrelid::int8 from ${SUBSCRIBED_TABLES} r
       where srsubid not in (select oid from ${catalog} s where ${ours})) as "fedByOthers"`;
   return readFields(session, subscriberSchema, fields);
 };
@@ -155,5 +160,5 @@ export async function readApplied(session: Session, { spec, snapshot }: Context)
     end;
     perform set_config('replorch.applied', coalesce(applied, '0/0'), false);
   end $$`);
-  return session.value(z.string(), "select current_setting('replorch.applied')");
+  return session.value(lsnSchema, "select current_setting('replorch.applied')");
 }

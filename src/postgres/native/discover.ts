@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { subscriptions } from '../catalog/replication.ts';
+import { SUBSCRIBED_TABLES, subscriptions } from '../catalog/replication.ts';
 import { type FoundSubscription, foundSubscriptionSchema } from '../found-subscription.ts';
 import type { Session } from '../session.ts';
 
@@ -10,7 +10,7 @@ export async function findOnSubscriber(session: Session): Promise<FoundSubscript
     foundSubscriptionSchema,
     `select 'native' as engine, s.subname as name, s.subslotname as "slotName", s.subpublications as publications,
             array(select 'publication ' || unnest(s.subpublications)) || ('slot ' || s.subslotname) as marks,
-            (select count(*)::int from pg_subscription_rel r where r.srsubid = s.oid) as "tableCount",
+            (select count(*)::int from ${SUBSCRIBED_TABLES} r where r.srsubid = s.oid) as "tableCount",
             ${mayRead ? 's.subconninfo' : 'null'} as connection
        from ${mayRead ? 'pg_subscription' : subscriptions(session)} s join pg_database d on d.oid = s.subdbid
       where d.datname = current_database()

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { type Context, isEstablished } from '../../core/model/context.ts';
 import { critical, type Finding, ringFinding } from '../../core/model/finding.ts';
 import { awaitsPublishing, type TablePair } from '../../core/model/table-pair.ts';
+import { supports } from '../../core/model/versions.ts';
 import { identifier, qualified } from '../../core/sql/quote.ts';
 import { rowFilterProblem } from '../../core/sql/row-filter.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
@@ -11,7 +12,6 @@ import type { Connections } from '../connections.ts';
 import { runOperation } from '../operations.ts';
 import { checkRoute, probeRoute } from '../route.ts';
 import type { Session } from '../session.ts';
-import { FILTERS_SINCE } from './catalogs.ts';
 import { statements } from './statements.ts';
 
 export function probeFromSubscriber(connections: Connections, context: Context): Promise<void> {
@@ -24,7 +24,7 @@ export async function preflight(connections: Connections, context: Context, canR
   const findings =
     canReplicate && !isEstablished(context) ? await checkRoute(context, () => probeFromSubscriber(connections, context)) : [];
   findings.push(...(await checkWayBack(connections, context)));
-  for (const pair of source.version >= FILTERS_SINCE ? context.pairs.filter(({ joining }) => joining) : []) {
+  for (const pair of supports(source, 'publicationFilters') ? context.pairs.filter(({ joining }) => joining) : []) {
     const where = pair.selection?.where;
     if (!where || rowFilterProblem(where)) continue;
     const isOurs = !source.publication || context.state.owns.publication;
@@ -36,7 +36,7 @@ export async function preflight(connections: Connections, context: Context, canR
 }
 
 const feedsOf = (session: Session): string => `
-  select s.subname as name, s.subslotname as slot, r.srrelid::int8 as "table", ${session.version >= 160000 ? "s.suborigin = 'none'" : 'false'} as "filtersOrigin"
+  select s.subname as name, s.subslotname as slot, r.srrelid::int8 as "table", ${supports(session, 'originFilter') ? "s.suborigin = 'none'" : 'false'} as "filtersOrigin"
   from ${subscriptions(session)} s join pg_subscription_rel r on r.srsubid = s.oid where r.srrelid = any($1::oid[]) and s.subslotname is not null`;
 const feedSchema = z.object({ name: z.string(), slot: z.string(), table: z.coerce.number(), filtersOrigin: z.boolean() });
 

@@ -1,8 +1,8 @@
 import { grantSuperuser } from '../../core/model/grants.ts';
 import type { Side } from '../../core/model/snapshot.ts';
+import { supports } from '../../core/model/versions.ts';
 import { identifier } from '../../core/sql/quote.ts';
 import { attempt, type Probe, type Subject } from '../doctor/probe.ts';
-import { DISABLE_ON_ERROR_SINCE, OWNERS_APPLY_SINCE } from './catalogs.ts';
 
 const SUBSCRIBE = 'CREATE SUBSCRIPTION';
 
@@ -17,8 +17,9 @@ export function probes({ session, server, spec }: Subject, side: Side): Probe[] 
   }
   // It connects to nothing. Unless its owner is a superuser, it must still have a password.
   const create = `create subscription ${name} connection 'password=none' publication ${name} with (connect = false, slot_name = none)`;
-  const remedy =
-    server.version >= OWNERS_APPLY_SINCE ? `GRANT pg_create_subscription TO ${role}; ${grantCreate}` : grantSuperuser(server);
+  const remedy = supports(server, 'createSubscriptionRole')
+    ? `GRANT pg_create_subscription TO ${role}; ${grantCreate}`
+    : grantSuperuser(server);
   const skip: Probe = {
     name: 'ALTER SUBSCRIPTION SKIP',
     otherwise: 'fallback',
@@ -28,6 +29,6 @@ export function probes({ session, server, spec }: Subject, side: Side): Probe[] 
   };
   return [
     { name: SUBSCRIBE, otherwise: 'fails', remedy, needs, run: () => attempt(session, [create]) },
-    ...(server.version >= DISABLE_ON_ERROR_SINCE ? [skip] : []),
+    ...(supports(server, 'skip') ? [skip] : []),
   ];
 }

@@ -4,23 +4,23 @@ import { critical, type Finding } from '../../core/model/finding.ts';
 import { asSuperuser, grantOwnersRights } from '../../core/model/grants.ts';
 import { changeSetting, editLinksFile, raiseSetting, shellWord, withFlag } from '../../core/model/remedy.ts';
 import type { TablePair } from '../../core/model/table-pair.ts';
+import { originLimit, supports } from '../../core/model/versions.ts';
 import { identifier, qualified } from '../../core/sql/quote.ts';
-import { originLimit } from '../catalog/server.ts';
-import { FILTERS_SINCE, OWNERS_APPLY_SINCE } from './catalogs.ts';
 
 export function checkSetUp(context: Context): Finding[] {
   const { subscriber } = context.snapshot;
   if (!subscriber) return [];
-  const { login, version, freeWorkers, freeOrigins, copyWorkerLimit } = subscriber;
+  const { login, freeWorkers, freeOrigins, copyWorkerLimit } = subscriber;
   const role = identifier(login.name);
   const copies = copiesAtOnce(context);
   const findings: Finding[] = [];
   if (!subscriber.canSubscribe) {
-    const remedy =
-      version >= OWNERS_APPLY_SINCE ? `Run on the subscriber: GRANT pg_create_subscription TO ${role};` : asSuperuser(subscriber);
+    const remedy = supports(subscriber, 'createSubscriptionRole')
+      ? `Run on the subscriber: GRANT pg_create_subscription TO ${role};`
+      : asSuperuser(subscriber);
     findings.push(critical('missing-privilege', `${login.name} may not create a subscription.`, remedy));
   }
-  if (!login.canCreate && version >= OWNERS_APPLY_SINCE) {
+  if (!login.canCreate && supports(subscriber, 'createSubscriptionRole')) {
     const remedy = `Run on the subscriber: GRANT CREATE ON DATABASE ${identifier(subscriber.database)} TO ${role};`;
     findings.push(
       critical(
@@ -69,7 +69,7 @@ export function checkTable({ snapshot: { source, subscriber } }: Context, pair: 
   const findings: Finding[] = [];
   const isPartial = pair.columnList || selection?.where || published?.hasColumnList || published?.rowFilter;
   // An older subscriber accepts them, and then copies every row and column regardless.
-  if (isPartial && [source, subscriber].some((server) => server && server.version < FILTERS_SINCE)) {
+  if (isPartial && [source, subscriber].some((server) => server && !supports(server, 'publicationFilters'))) {
     const excludes = pair.columnList !== selection?.columns;
     const need = excludes ? `Excluding columns of ${table} takes a column list` : `${table} has a column list or a row filter`;
     const remedy = excludes
@@ -78,7 +78,7 @@ export function checkTable({ snapshot: { source, subscriber } }: Context, pair: 
     findings.push(critical('unsupported', `${need}, which needs PostgreSQL 15 or later on both sides.`, remedy, { table }));
   }
   const generated = pair.source.columns.find(({ name, generated }) => generated && selection?.columns?.includes(name));
-  if (generated && (source?.version ?? 0) < 180000) {
+  if (generated && !supports(source, 'publishedGeneratedColumns')) {
     const message = `${generated.name} of ${table} is generated, and before PostgreSQL 18 such a column cannot be published.`;
     findings.push(
       critical('unsupported', message, editLinksFile('Take it out of the column list'), { table, column: generated.name }),

@@ -1,4 +1,3 @@
-import { FAILOVER_SLOTS_SINCE } from '../../core/link/failover.ts';
 import { allBut, toBeOmitted } from '../../core/link/publication-options.ts';
 import type { Context } from '../../core/model/context.ts';
 import type { Dialect } from '../../core/model/dialect.ts';
@@ -6,19 +5,18 @@ import { type Operation, onSubscriber } from '../../core/model/proposal.ts';
 import { publicationsOf } from '../../core/model/spec.ts';
 import type { Table } from '../../core/model/structure.ts';
 import type { TablePair } from '../../core/model/table-pair.ts';
+import { supports } from '../../core/model/versions.ts';
 import { CONNECTION_PLACEHOLDER } from '../../core/sql/conninfo.ts';
 import { identifier, identifiers, literal, qualified } from '../../core/sql/quote.ts';
 import { advanceOrigin } from '../advance-origin.ts';
 import { createSubscription } from '../route.ts';
 import { wantedShape } from '../wanted-shape.ts';
-import { DISABLE_ON_ERROR_SINCE } from './catalogs.ts';
 import { copySlotName, createSlot, FIRST_SLOT_TIMEOUT_MS } from './slots.ts';
 
 const publication = ({ spec }: Context): string => `publication ${identifier(spec.publicationName)}`;
 const subscription = ({ spec }: Pick<Context, 'spec'>): string => `subscription ${identifier(spec.subscriptionName)}`;
-const subscriberVersion = ({ snapshot }: Context): number => snapshot.subscriber?.version ?? 0;
 
-const canFailOver = ({ snapshot }: Context): boolean => (snapshot.source?.version ?? 0) >= FAILOVER_SLOTS_SINCE;
+const canFailOver = ({ snapshot }: Context): boolean => supports(snapshot.source, 'failoverSlots');
 
 /** ONLY keeps inheritance children out, which may have no key. Partitions come along regardless. */
 const only = (table: Table): string => `only ${qualified(table)}`;
@@ -95,13 +93,13 @@ export const statements: Omit<Dialect, 'traits' | 'checkSetUp' | 'checkTable'> =
   subscribe: (context, copy) => {
     const { spec } = context;
     // Streaming is off so that a stall is always on a committed transaction, which can be read and named.
-    const modern = subscriberVersion(context) >= DISABLE_ON_ERROR_SINCE ? ['disable_on_error = true', 'streaming = off'] : [];
+    const modern = supports(context.snapshot.subscriber, 'disableOnError') ? ['disable_on_error = true', 'streaming = off'] : [];
     // One that replaces an adopted subscription in a ring of links must not send changes round.
     const origin = context.state.filtersOrigin ? ['origin = none'] : [];
     const options = [`slot_name = ${literal(spec.slotName)}`, `copy_data = ${copy}`, ...modern, ...origin];
     const create = (...more: string[]): Operation =>
       createSubscription(spec.subscriptionName, publicationsOf(spec), [...options, ...more]);
-    if (!canFailOver(context) || subscriberVersion(context) < FAILOVER_SLOTS_SINCE) return create();
+    if (!canFailOver(context) || !supports(context.snapshot.subscriber, 'failoverSlots')) return create();
     return { ...create('failover = true'), otherwise: [create().statements] };
   },
   // Parted from its slot, a subscription can be dropped with the source down or the slot gone.
@@ -136,7 +134,7 @@ export const statements: Omit<Dialect, 'traits' | 'checkSetUp' | 'checkTable'> =
   // SKIP holds only for the first transaction that apply meets.
   skip: (context, { lsn, endLsn, followsIdle }) => {
     const advance = advanceOrigin(`pg_${context.snapshot.subscriber?.subscription?.oid}`, endLsn);
-    if (subscriberVersion(context) < DISABLE_ON_ERROR_SINCE || followsIdle) return advance;
+    if (!supports(context.snapshot.subscriber, 'skip') || followsIdle) return advance;
     // On 15 it takes a superuser, and RDS does not say whether rds_superuser will do.
     return {
       ...onSubscriber(`alter ${subscription(context)} skip (lsn = ${literal(lsn)})`),

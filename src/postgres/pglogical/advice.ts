@@ -3,6 +3,7 @@ import { type Finding, info, warning } from '../../core/model/finding.ts';
 import { NO_REMEDY, withFlag } from '../../core/model/remedy.ts';
 import { type Constraint, lookupKey, sameNames, type Table } from '../../core/model/structure.ts';
 import { isMapped, isShared } from '../../core/model/table-pair.ts';
+import { supports } from '../../core/model/versions.ts';
 import { identifier, literal, qualified } from '../../core/sql/quote.ts';
 import { checkCascade } from './check-link.ts';
 import { DEFAULT_MODE, factsOf, returnFeeds } from './facts.ts';
@@ -40,7 +41,7 @@ export function advise(context: Context): Finding[] {
   }
   for (const side of ['source', 'subscriber'] as const) {
     const isAffected =
-      (context.snapshot[side]?.version ?? 0) >= 150000 &&
+      supports(context.snapshot[side], 'dropDatabaseBarrier') &&
       /^2\.(3|4\.[0-3]$)/.test(factsOf(context, side)?.extensionVersion ?? '');
     const message = `With pglogical 2.4.3 or earlier on PostgreSQL 15, DROP DATABASE can hang on the ${side}'s server, for any database.`;
     if (isAffected)

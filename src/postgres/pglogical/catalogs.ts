@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Context } from '../../core/model/context.ts';
+import { originLimit } from '../../core/model/versions.ts';
 import { literal } from '../../core/sql/quote.ts';
 import { publicationStateSchema, publishedTableSchema, subscriberSchema } from '../catalog/replication.ts';
 import {
@@ -8,7 +9,6 @@ import {
   bypassesTriggers,
   IS_SUPERUSER,
   originField,
-  originLimit,
   readFields,
   rowOf,
   rowsOf,

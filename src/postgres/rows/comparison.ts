@@ -1,6 +1,7 @@
 import type { RowTask } from '../../core/model/row-task.ts';
 import type { Table } from '../../core/model/structure.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
+import { supports } from '../../core/model/versions.ts';
 import { identifier, ownRows } from '../../core/sql/quote.ts';
 import { Failure } from '../../supervisor/failure.ts';
 import type { Session } from '../session.ts';
@@ -149,7 +150,7 @@ const PAGES_PER_PIECE = 8192;
 
 /** Conditions that cut a scan of the whole table into short statements. Ranges of ctid have no scan of their own before 14. */
 export function scanPieces({ facts, session }: ComparedTable): string[] {
-  if (!facts.showsVersions || session.version < 140_000) return ['true'];
+  if (!facts.showsVersions || !supports(session, 'tidRangeScans')) return ['true'];
   const count = Math.max(1, Math.ceil(facts.pages / PAGES_PER_PIECE));
   return Array.from({ length: count }, (_, piece) => {
     const from = `r.row_place >= '(${piece * PAGES_PER_PIECE},0)'`;

@@ -3,6 +3,7 @@ import { installFence } from '../../core/cutover/actions.ts';
 import { beganAt, givenUp, HOLD_MS } from '../../core/cutover/steps.ts';
 import { startingState } from '../../core/cutover/turn.ts';
 import { isActive } from '../../core/model/job.ts';
+import { lsnSchema } from '../../core/model/lsn.ts';
 import { BY_HAND, fence, OPEN } from '../../core/sql/fence.ts';
 import type { LinkConnections } from '../connections.ts';
 import { DatabaseFailure, Failure } from '../failure.ts';
@@ -22,7 +23,7 @@ const SETTLING_MS = 6000;
 const QUICK_MS = 100;
 const MOST_TRIALS = 4;
 
-const closedSchema = z.object({ lsn: z.string().nullable(), version: z.string() });
+const closedSchema = z.object({ lsn: lsnSchema.nullable(), version: z.string() });
 
 const refusal = (message: string): Failure => new Failure('refused', 'not-ready', message);
 

@@ -5,6 +5,7 @@ import { excludedColumns } from '../../core/model/exclusions.ts';
 import type { Dump, Extras, LinkDump } from '../../core/model/rehearsal.ts';
 import type { Side } from '../../core/model/snapshot.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
+import { majorVersion } from '../../core/model/versions.ts';
 import { dumpSchema, subscribersOwn } from '../../core/rehearsal/dump.ts';
 import { isMigrationHistory } from '../../core/tables/membership.ts';
 import { type LinkConnections, withConnections } from '../connections.ts';
@@ -61,7 +62,7 @@ function assemble({ snapshot, state, pairs }: Context, source: SideDump, subscri
   for (const { source: table } of pairs) owned.set(table.owner, (owned.get(table.owner) ?? 0) + 1);
   const [owner = login?.name ?? ''] = [...owned].toSorted((one, other) => other[1] - one[1])[0] ?? [];
   return {
-    version: Math.floor(version / 10000),
+    version: majorVersion({ version }),
     database,
     roles: [...roles, ...subscriber.extras.roles.filter(({ name }) => !source.graph.roles.has(name))],
     replicator: login?.name ?? '',

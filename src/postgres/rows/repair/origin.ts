@@ -2,24 +2,23 @@ import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import { grantOriginFunctions } from '../../../core/model/grants.ts';
 import { formatTableName } from '../../../core/model/table-name.ts';
+import { originLimit, originSetupFunction, supports } from '../../../core/model/versions.ts';
 import { DatabaseFailure, Failure } from '../../../supervisor/failure.ts';
-import { originLimit } from '../../catalog/server.ts';
+import { IS_SUPERUSER } from '../../catalog/server.ts';
 import type { Session } from '../../session.ts';
 import type { Comparison } from '../comparison.ts';
 import type { Deadline } from '../deadline.ts';
 
 const PREFIX = 'replorch_rows_';
-const FUNCTIONS = [
+const originFunctions = (session: Session): string[] => [
   'pg_replication_origin_create(text)',
-  'pg_replication_origin_session_setup(text)',
+  originSetupFunction(session),
   'pg_replication_origin_session_reset()',
   'pg_replication_origin_drop(text)',
 ];
 
-// Up to 13 these functions check for a superuser themselves, whatever was granted.
-const MAY_USE_ORIGINS = `
-  select bool_and(has_function_privilege(name, 'execute'))
-    and (current_setting('server_version_num')::int >= 140000 or current_setting('is_superuser')::boolean)
+const mayUseOrigins = (session: Session): string => `
+  select bool_and(has_function_privilege(name, 'execute')) and (${supports(session, 'grantsOnOriginFunctions')} or ${IS_SUPERUSER})
   from unnest($1::text[]) name`;
 
 const OUR_ORIGINS = `select array(select roname from pg_replication_origin where roname ~ '^${PREFIX}[0-9a-f]{32}$')`;
@@ -48,9 +47,10 @@ export async function withOwnOrigin<Result>(
 }
 
 async function requirePrivilege({ task, subscriber: { session } }: Comparison): Promise<void> {
-  if (await session.value(z.boolean(), MAY_USE_ORIGINS, [FUNCTIONS])) return;
+  const functions = originFunctions(session);
+  if (await session.value(z.boolean(), mayUseOrigins(session), [functions])) return;
   const login = { name: await session.value(z.string(), 'select current_user') };
-  const remedy = grantOriginFunctions({ ...session.capabilities, version: session.version, login }, FUNCTIONS);
+  const remedy = grantOriginFunctions({ ...session.capabilities, version: session.version, login }, functions);
   throw new Failure(
     'refused',
     'missing-privilege',

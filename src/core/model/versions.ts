@@ -1,0 +1,111 @@
+// All that differs between PostgreSQL's major versions. No other module compares a version with a number.
+
+export const OLDEST_MAJOR = 13;
+export const NEWEST_TESTED_MAJOR = 19;
+
+/** The major version that brought each of the things that the service has to tell apart. */
+const SINCE = {
+  /** The `binary` option of a subscription. */
+  binaryTransfer: 14,
+  columnCompression: 14,
+  /** Before, the replication origin functions check for a superuser themselves, whatever was granted. */
+  grantsOnOriginFunctions: 14,
+  /** Before, only a superuser may read the `oid` of pg_subscription. */
+  readableSubscriptionOid: 14,
+  /** pg_stat_replication_slots */
+  slotStatistics: 14,
+  tidRangeScans: 14,
+  /** `reltuples` is -1 until the rows have been counted. Before, it is 0, as for a table that is known to be empty. */
+  unknownRowCount: 14,
+
+  /** CREATE DATABASE ... STRATEGY */
+  databaseStrategy: 15,
+  disableOnError: 15,
+  /** DROP DATABASE waits for every process of the server to acknowledge it. */
+  dropDatabaseBarrier: 15,
+  grantsOnParameters: 15,
+  /** Row filters and column lists. */
+  publicationFilters: 15,
+  /** FOR TABLES IN SCHEMA */
+  publishedSchemas: 15,
+  /** ALTER SUBSCRIPTION ... SKIP */
+  skip: 15,
+  /** pg_stat_subscription_stats */
+  subscriptionStatistics: 15,
+  twoPhaseSubscriptions: 15,
+
+  /** Apply runs as each table's owner. */
+  applyAsTableOwner: 16,
+  /** The role pg_create_subscription. */
+  createSubscriptionRole: 16,
+  /** The `origin` option of a subscription. */
+  originFilter: 16,
+
+  failoverSlots: 17,
+  maintainPrivilege: 17,
+  transactionTimeout: 17,
+
+  /** NOT NULL is a constraint with a name, and can be NOT VALID. */
+  notNullConstraints: 18,
+  /** max_active_replication_origins */
+  originLimit: 18,
+  /** Stored generated columns can be published, and those of a replica identity must be. */
+  publishedGeneratedColumns: 18,
+
+  /** With `wal_level = replica`, the first logical slot raises `effective_wal_level` to `logical`. */
+  effectiveWalLevel: 19,
+  /** FOR ALL TABLES EXCEPT, whose tables are rows of pg_publication_rel too. */
+  exceptTables: 19,
+  /** pg_replication_origin_session_setup has a second parameter. */
+  originSetupByPid: 19,
+  /** FOR ALL SEQUENCES. Sequences are then rows of pg_subscription_rel, with a worker and an error counter of their own. */
+  publishedSequences: 19,
+} as const;
+export type Feature = keyof typeof SINCE;
+
+export interface Versioned {
+  /** server_version_num */
+  version: number;
+}
+
+export function majorVersion({ version }: Versioned): number {
+  return Math.floor(version / 10000);
+}
+
+/** False of a server that could not be observed. */
+export function supports(server: Versioned | undefined, feature: Feature): boolean {
+  return server !== undefined && majorSupports(majorVersion(server), feature);
+}
+
+export function majorSupports(major: number, feature: Feature): boolean {
+  return major >= SINCE[feature];
+}
+
+export function isTooOld(server: Versioned): boolean {
+  return majorVersion(server) < OLDEST_MAJOR;
+}
+
+/** A sentence for a server that is newer than any tested, and undefined for any other. */
+export function untestedVersion(server: Versioned): string | undefined {
+  const major = majorVersion(server);
+  if (major <= NEWEST_TESTED_MAJOR) return undefined;
+  return `PostgreSQL ${major} is newer than ${NEWEST_TESTED_MAJOR}, the newest major version that this release was tested on.`;
+}
+
+/** The setting that limits how many replication origins a subscriber can track. */
+export function originLimit(server: Versioned): string {
+  return supports(server, 'originLimit') ? 'max_active_replication_origins' : 'max_replication_slots';
+}
+
+/** The signature by which the function is granted. */
+export function originSetupFunction(server: Versioned): string {
+  return `pg_replication_origin_session_setup(${supports(server, 'originSetupByPid') ? 'text, integer' : 'text'})`;
+}
+
+/** The columns of pg_stat_subscription_stats that count the errors which disable a subscription. */
+export function errorCounters(server: Versioned): string[] {
+  const ofSync = supports(server, 'publishedSequences')
+    ? ['sync_table_error_count', 'sync_seq_error_count']
+    : ['sync_error_count'];
+  return supports(server, 'subscriptionStatistics') ? ['apply_error_count', ...ofSync] : [];
+}
