@@ -12,6 +12,7 @@ import { tearDown } from './link/tear-down.ts';
 import { withStandingApproval } from './mirror/approval.ts';
 import { type Mirror, mirrorSchema } from './mirror/mirror.ts';
 import { cancelBuilds } from './mirror/tables.ts';
+import { withdrawFromApply } from './mirror/withdraw.ts';
 import { type Context, isFullyObserved, isOwnDatabase, STREAM_TO_REACH_IT, slotOf } from './model/context.ts';
 import { isSwitching } from './model/cutover.ts';
 import { type Definition, is } from './model/definition.ts';
@@ -75,6 +76,7 @@ const STRUCTURE: Planner[] = [
   changeInheritance,
   forEachTable(addStandIns),
   removeConflictingRows,
+  withdrawFromApply,
 ];
 
 const SET_UP: Planner[] = [unpublishTables, createPublication, publishTables, provision, readOwnPublication];

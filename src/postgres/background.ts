@@ -15,14 +15,15 @@ const UNATTENDED = `select set_config(name, '0', false) from pg_settings
 const nameOf = ({ applicationName }: Connections): string => `${applicationName}:build`;
 
 /**
- * Starts a statement on the subscriber, and leaves it to the server if it takes long. It then outlasts the check, the
+ * Starts the last of these statements on the subscriber, and leaves it to the server if it takes long. It then outlasts the check, the
  * process and a Lambda invocation. Returns whether it has ended.
  */
-export function runInBackground(connections: Connections, statement: string): Promise<boolean> {
+export function runInBackground(connections: Connections, statements: readonly string[]): Promise<boolean> {
   return connections.apart('subscriber', { applicationName: nameOf(connections) }, async (session) => {
     await session.script(UNATTENDED);
+    for (const setting of statements.slice(0, -1)) await session.query(setting);
     // The simple protocol commits before it answers. The extended one would wait for the client's Sync.
-    const running = session.script(statement).then(() => true);
+    const running = session.script(statements.at(-1) ?? '').then(() => true);
     running.catch(() => undefined);
     return Promise.race([running, sleep(WATCH_MS, false, { ref: false })]);
   });

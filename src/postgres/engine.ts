@@ -13,12 +13,11 @@ import { readStructure } from './catalog/structure.ts';
 import { readCollisions } from './colliding-rows.ts';
 import { Connections } from './connections.ts';
 import { switchoverOf } from './cutover/switchover.ts';
-import { readDefinitions } from './definitions/read.ts';
 import type { Driver } from './driver.ts';
 import { checkHandshake, shakeHands } from './handshake.ts';
 import { readLineage } from './lineage.ts';
 import { lockLink } from './link-lock.ts';
-import { runOperation } from './operations.ts';
+import { runOperation, tryOut } from './operations.ts';
 import { dumpLedger, readExtras } from './rehearsal.ts';
 import type { Session } from './session.ts';
 import { checkStoredLogins } from './stored-logins.ts';
@@ -40,9 +39,9 @@ function openDatabases(driver: Driver, access: Access): Databases {
     const { host, port, database, username } = await access.endpoint(side);
     return digest([host, port, database, username, spec.engine, ...publicationsOf(spec)]);
   };
-  const versions = { source: '', subscriber: '' };
-  const noteVersion = <State>(side: Side, { state, catalogVersion }: Observed<State>): State => {
-    versions[side] = catalogVersion;
+  const latest: Partial<Record<Side, Omit<Observed<unknown>, 'state'>>> = {};
+  const noted = <State>(side: Side, { state, ...rest }: Observed<State>): State => {
+    latest[side] = rest;
     return state;
   };
   const execute = async (session: Session, operation: Operation): Promise<void> =>
@@ -53,18 +52,20 @@ function openDatabases(driver: Driver, access: Access): Databases {
       connections.use('source', async (session) => ({
         lineage: await readLineage(session, spec.slotName),
         details: await driver.readSourceDetails?.(session, spec),
-        ...noteVersion('source', await observeSource(driver, session, await placeOf('source'), spec, scope)),
+        ...noted('source', await observeSource(driver, session, await placeOf('source'), spec, scope)),
       })),
     observeSubscriber: (scope) =>
       connections.use('subscriber', async (session) =>
-        noteVersion('subscriber', await observeSubscriber(driver, session, await placeOf('subscriber'), spec, await scope)),
+        noted('subscriber', await observeSubscriber(driver, session, await placeOf('subscriber'), spec, await scope)),
       ),
     hasMigrated: (side) =>
-      connections.use(side, async (session) => (await readCatalogVersion(driver, session, spec, side)) !== versions[side]),
+      connections.use(
+        side,
+        async (session) => (await readCatalogVersion(driver, session, spec, side)) !== latest[side]?.catalogVersion,
+      ),
     observeAdmin: () => connections.use('sourceAdmin', readAdmin),
     nonEmpty: (tables) => connections.use('subscriber', (session) => nonEmpty(session, tables)),
-    readDefinitions: (side, isMirror) =>
-      connections.use(side, async (session) => readDefinitions(session, await placeOf(side), versions[side], isMirror)),
+    readDefinitions: (side, isMirror) => connections.use(side, async () => latest[side]?.readDefinitions(isMirror)),
     readTables: (side, oids) => connections.use(side, (session) => readStructure(session, { names: [], oids, schemas: [] })),
     readExtras: (side) => connections.use(side, (session) => readExtras(session, publicationsOf(spec))),
     dumpLedger: (side, table) => connections.use(side, (session) => dumpLedger(session, table)),
@@ -89,10 +90,11 @@ function openDatabases(driver: Driver, access: Access): Databases {
       locked = true;
     },
     execute: async (operation, timeoutMs) => {
-      if (operation.background) return (await runInBackground(connections, operation.statements.join())) ? 'done' : 'running';
+      if (operation.background) return (await runInBackground(connections, operation.statements)) ? 'done' : 'running';
       await connections.use(operation.role, (session) => session.withTimeout(timeoutMs, () => execute(session, operation)));
       return 'done';
     },
+    tryOut: (trial) => connections.use('subscriber', (session) => tryOut(session, trial)),
     switchover: switchoverOf(driver, connections),
     close: () => connections.close(),
   };

@@ -1,13 +1,15 @@
 import * as z from 'zod';
 import { INSUFFICIENT_PRIVILEGE } from '../core/model/grants.ts';
-import type { Operation } from '../core/model/proposal.ts';
+import type { Operation, Trial } from '../core/model/proposal.ts';
 import { redact } from '../core/model/redact.ts';
 import { identifier } from '../core/sql/quote.ts';
-import { DatabaseFailure } from '../supervisor/failure.ts';
+import { DatabaseFailure, StatementFailure, unlessServerRefused } from '../supervisor/failure.ts';
 import type { Session } from './session.ts';
 
 /** Just over the default deadlock_timeout, after which an autovacuum that is in the way gives up its lock. */
 const DDL_LOCK_TIMEOUT_MS = 1300;
+
+const TRIAL_TIMEOUT_MS = 2000;
 
 /** Each keeps the server from writing a statement or its parameters down. Only a privileged role may set them. */
 const QUIET_SETTINGS = {
@@ -36,6 +38,7 @@ export interface Secrets {
 
 type Ending = 'commit' | 'rollback';
 
+const RUNS_SCRIPT = /^(create|alter) extension /;
 const CREATES = /^\s*create /m;
 /** The role lacks a privilege, does not exist, or may not subscribe without a password. */
 const UNFIT_ROLE = [INSUFFICIENT_PRIVILEGE, '22023', '2F003'];
@@ -81,7 +84,7 @@ async function runAs(
   const runAll = async (): Promise<void> => {
     if (role) await session.query(`set role ${identifier(role)}`);
     for (const statement of operation.statements) {
-      await (secrets ? runHidden(session, secrets.reveal(statement), secrets.passwords) : session.query(statement));
+      await (secrets ? runHidden(session, secrets.reveal(statement), secrets.passwords) : runStatement(session, statement));
     }
   };
   try {
@@ -95,6 +98,29 @@ async function runAs(
     // It fails only on a connection that is lost.
     if (role) await session.script('reset role').catch(() => undefined);
   }
+}
+
+export async function runStatement(session: Session, statement: string): Promise<void> {
+  const run = (): Promise<unknown> => session.query(statement);
+  await (RUNS_SCRIPT.test(statement) ? session.keepingSettings(run) : run());
+}
+
+/** The server's error if a function cannot find what it names. Our search_path finds as little as apply's empty one. */
+export async function tryOut(session: Session, { setUp, queries }: Trial): Promise<string | undefined> {
+  for (const query of queries) {
+    try {
+      await session.transaction(async () => {
+        for (const statement of setUp) await runStatement(session, statement);
+        await session.script(`set local statement_timeout = ${TRIAL_TIMEOUT_MS}`);
+        await session.query(query);
+      }, 'rollback');
+    } catch (error) {
+      if (error instanceof StatementFailure && error.isUndefinedInFunction) return error.message;
+      // A function may refuse a made-up value, or be slow, which proves nothing.
+      unlessServerRefused(error);
+    }
+  }
+  return undefined;
 }
 
 /** Whether a warning, whose context quotes the statement that raised it, can be kept out of the server's log. */

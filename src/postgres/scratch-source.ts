@@ -65,13 +65,11 @@ export class ScratchSource {
 
   /** Writes as the application would, and says whether that ran DDL, or else why it failed. */
   async write({ before, attempts, after }: TrialWrite): Promise<{ ranDdl: boolean; error?: string }> {
-    // A session's first temporary table makes a schema, which would pass for the trigger's DDL.
-    const warmUp = 'create temporary table replorch_trial () on commit drop';
     let error = '';
     for (const attempt of attempts) {
       try {
         return await this.#session.transaction(async () => {
-          for (const statement of [warmUp, ...before, 'set local search_path to default']) await this.#session.query(statement);
+          for (const statement of [...before, 'set local search_path to default']) await this.#session.query(statement);
           const version = await this.version();
           await this.#session.query(attempt);
           const ranDdl = version !== (await this.version());

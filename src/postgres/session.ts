@@ -2,20 +2,22 @@ import pg from 'pg';
 import * as z from 'zod';
 import type { Endpoint } from '../core/model/credential.ts';
 import { digest } from '../core/model/digest.ts';
-import { literal } from '../core/sql/quote.ts';
-import { DatabaseFailure } from '../supervisor/failure.ts';
+import { describeError } from '../core/model/redact.ts';
+import { literal, PINNED_SEARCH_PATH } from '../core/sql/quote.ts';
+import { DatabaseFailure, StatementFailure } from '../supervisor/failure.ts';
 import { within } from '../supervisor/patience.ts';
 import { CAPABILITY_FIELDS, type Capabilities, type Capability, capabilitiesSchema, TRY_CAPABILITIES } from './capabilities.ts';
 import { asFailure, type ConnectOptions, connect, hangUp } from './connect.ts';
+import { loadIndexExpressions } from './index-expressions.ts';
 
 const STATEMENT_TIMEOUT_MS = 10_000;
 /** A frozen server cannot enforce statement_timeout, so the client hangs up this much later. */
 const CLIENT_GRACE_MS = 2000;
 const CLOSE_TIMEOUT_MS = 500;
 
-/** Values must print the same on every server, and no schema but pg_catalog may supply a function or an operator. */
+/** Values must print the same on every server. */
 const PINNED_SETTINGS = {
-  search_path: 'pg_catalog, pg_temp',
+  search_path: PINNED_SEARCH_PATH,
   standard_conforming_strings: 'on',
   quote_all_identifiers: 'off',
   datestyle: 'ISO, YMD',
@@ -28,12 +30,20 @@ const PINNED_SETTINGS = {
   array_nulls: 'on',
   default_transaction_isolation: 'read committed',
   jit: 'off',
+  // It would inline the functions of CHECK constraints, whose bodies may not work under this search_path.
+  constraint_exclusion: 'off',
   // As in a dump: a function's body may name what is made after it.
   check_function_bodies: 'off',
   // Readers queue behind a waiting ALTER TABLE, so no statement of ours waits long for a lock.
   lock_timeout: '750',
   idle_in_transaction_session_timeout: '30000',
 };
+
+const READ_SETTINGS = `select json_object_agg(name, current_setting(name))::text from (
+  select name from pg_settings where context in ('user', 'superuser') union all select 'role') settable`;
+// It runs under whatever search_path was left, so it gives every schema.
+const RESTORE_SETTINGS = `select pg_catalog.set_config(key, value, false) from pg_catalog.json_each_text($1)
+  where pg_catalog.current_setting(key) operator(pg_catalog.<>) value`;
 
 export interface SessionOptions extends ConnectOptions {
   statementTimeoutMs?: number;
@@ -53,6 +63,7 @@ export class Session {
   readonly #client: pg.Client;
   readonly #secrets: string[];
   #timeoutMs: number;
+  #isInTransaction = false;
 
   private constructor(client: pg.Client, secrets: string[], timeoutMs: number) {
     this.#client = client;
@@ -93,7 +104,7 @@ export class Session {
   /** Runs one statement. The extended protocol makes the server refuse a second one in the same text. */
   query(text: string, values: unknown[] = []): Promise<pg.QueryResult> {
     const config = { text, values, queryMode: 'extended' };
-    return this.#send(config);
+    return this.#despiteIndexes(() => this.#send(config));
   }
 
   /** Runs text that holds nothing from users or catalogs: several statements, or a replication command. */
@@ -114,22 +125,21 @@ export class Session {
   /** Hands over each row as it arrives, and keeps none. A statement with no parameters is planned once, as in `repeatedValue`. */
   async eachRow(text: string, values: unknown[], take: (row: Record<string, unknown>) => void): Promise<void> {
     const refusals: unknown[] = [];
-    await this.#watched(
-      () =>
-        new Promise((resolve, reject) => {
-          const query = new pg.Query({ text, values, ...(values.length === 0 && { name: digest(text) }) })
-            .on('error', reject)
-            .on('end', resolve);
-          this.#client.query(query).on('row', (row) => {
-            // Thrown here, an error would end the process from within the socket's listener.
-            try {
-              if (refusals.length === 0) take(row);
-            } catch (error) {
-              refusals.push(error);
-            }
-          });
-        }),
-    );
+    const ask = (): Promise<unknown> =>
+      new Promise((resolve, reject) => {
+        const query = new pg.Query({ text, values, ...(values.length === 0 && { name: digest(text) }) })
+          .on('error', reject)
+          .on('end', resolve);
+        this.#client.query(query).on('row', (row) => {
+          // Thrown here, an error would end the process from within the socket's listener.
+          try {
+            if (refusals.length === 0) take(row);
+          } catch (error) {
+            refusals.push(error);
+          }
+        });
+      });
+    await this.#despiteIndexes(() => this.#watched(ask));
     if (refusals.length > 0) throw refusals[0];
   }
 
@@ -148,6 +158,7 @@ export class Session {
 
   async transaction<Result>(work: () => Promise<Result>, ending: 'commit' | 'rollback' = 'commit'): Promise<Result> {
     await this.script('begin');
+    this.#isInTransaction = true;
     try {
       const result = await work();
       await this.script(ending);
@@ -155,7 +166,16 @@ export class Session {
     } catch (error) {
       await this.script('rollback').catch(() => undefined); // On a dead connection the first error is the one to report.
       throw error;
+    } finally {
+      this.#isInTransaction = false;
     }
+  }
+
+  /** Runs what may change the session's settings for good, as an extension's script can, and puts them back. */
+  async keepingSettings(work: () => Promise<unknown>): Promise<void> {
+    const before = await this.value(z.string(), READ_SETTINGS);
+    await work();
+    await this.query(RESTORE_SETTINGS, [before]);
   }
 
   async withTimeout<Result>(timeoutMs: number, work: () => Promise<Result>): Promise<Result> {
@@ -179,6 +199,17 @@ export class Session {
     this.#timeoutMs = timeoutMs;
   }
 
+  /** In a transaction the error has ended that, so its caller must load the indexes' expressions beforehand. */
+  async #despiteIndexes<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
+    try {
+      return await ask();
+    } catch (error) {
+      if (this.#isInTransaction || !(error instanceof StatementFailure && error.isUndefinedInFunction)) throw error;
+      await loadIndexExpressions(this);
+      return ask();
+    }
+  }
+
   #send(config: pg.QueryConfig): Promise<pg.QueryResult> {
     return this.#watched(() => this.#client.query(config));
   }
@@ -192,7 +223,8 @@ export class Session {
     try {
       return await within(timeoutMs + CLIENT_GRACE_MS, ask(), onSilence);
     } catch (error) {
-      throw asFailure(error, this.#secrets);
+      if (!(error instanceof pg.DatabaseError)) throw asFailure(error, this.#secrets);
+      throw new StatementFailure(describeError(error, this.#secrets), error.code, this.version, error.where !== undefined);
     } finally {
       this.busyMs += performance.now() - started;
     }

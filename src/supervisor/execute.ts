@@ -5,6 +5,7 @@ import { THE_SERVICE } from '../core/model/event.ts';
 import type { Link } from '../core/model/link.ts';
 import { isJobOrder, type Operation, type Step } from '../core/model/proposal.ts';
 import type { Intent } from '../core/model/state.ts';
+import { leaveOut } from '../core/schema/trials.ts';
 import type { LinkConnections } from './connections.ts';
 import { DatabaseFailure, Failure } from './failure.ts';
 import { orderJob } from './jobs/order.ts';
@@ -58,6 +59,7 @@ export async function execute(execution: Execution, steps: Step[]): Promise<Acti
     const failure =
       obstacle ??
       (await failureOf(async () => {
+        await passTrials(execution, task.step, after);
         isRunning = (await run(execution, task)) === 'running';
       }));
     if (!failure) after.push(...(task.step.after ?? []));
@@ -85,6 +87,16 @@ async function failureOf(work: () => Promise<void>): Promise<Failure | undefined
   } catch (error) {
     if (!(error instanceof Failure) || error.code === 'lease-lost' || error.code === 'registry-failed') throw error;
     return error;
+  }
+}
+
+/** Throws if one fails, and adds to `effects` that its definition is to be left out. */
+async function passTrials({ connections, context }: Execution, { trials = [] }: Step, effects: Effect[]): Promise<void> {
+  for (const trial of trials) {
+    const error = await connections.databases.tryOut(trial);
+    if (error === undefined) continue;
+    effects.push(...leaveOut(context, trial, error));
+    throw new Failure('refused', 'unsupported', `apply could not evaluate ${trial.label}: ${error}`);
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Finding } from '../core/model/finding.ts';
 import { INSUFFICIENT_PRIVILEGE } from '../core/model/grants.ts';
+import { isUndefinedName } from '../core/model/stalled-transaction.ts';
 
 export type FailureKind = 'malformed' | 'not-found' | 'conflict' | 'refused' | 'upstream';
 
@@ -49,6 +50,34 @@ export class DatabaseFailure extends Failure {
   get transient(): boolean {
     return this.sqlState === undefined || /^(08|40|53|57|55P03|55006)/.test(this.sqlState);
   }
+}
+
+/** The server has let us in, and answered a statement with an error. */
+export class StatementFailure extends DatabaseFailure {
+  /** server_version_num, or 0 if it was the session's first statement. */
+  readonly version: number;
+  /** A function's body names a function, table, type or schema that is not there, or not on the search_path. */
+  readonly isUndefinedInFunction: boolean;
+
+  constructor(message: string, sqlState: string | undefined, version: number, isInFunction: boolean) {
+    super(message, sqlState);
+    this.version = version;
+    this.isUndefinedInFunction = isInFunction && isUndefinedName(sqlState);
+  }
+
+  override get loginRejected(): boolean {
+    return false;
+  }
+
+  /** The server is shutting down, or a pooler has lost it. */
+  get endsSession(): boolean {
+    return /^(08|57P)/.test(this.sqlState ?? '');
+  }
+}
+
+/** For `catch`: passes on any error but one that the server has answered with. */
+export function unlessServerRefused(error: unknown): undefined {
+  if (!(error instanceof DatabaseFailure && error.sqlState)) throw error;
 }
 
 /** The call's time went on the service's own work, so nothing is known of the servers. */

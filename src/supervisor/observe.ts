@@ -8,7 +8,7 @@ import { mayBeBuilding, needsDefinitions, needsPeek, needsTrialCopy } from '../c
 import { takeIn } from '../core/reconcile.ts';
 import { sourceScope, subscriberScope } from '../core/tables/membership.ts';
 import type { LinkConnections } from './connections.ts';
-import { DatabaseFailure, Failure, TooBusy } from './failure.ts';
+import { DatabaseFailure, Failure, StatementFailure, TooBusy } from './failure.ts';
 import { unsettledJobs } from './jobs/order.ts';
 import { UnreadableStream } from './ports/engine.ts';
 import { findSharedTables } from './shared-tables.ts';
@@ -22,7 +22,7 @@ export async function observe(connections: LinkConnections): Promise<Context> {
 /**
  * The catalogs are read before the stream. A migration in between would show as a stall that they do not explain, and
  * cost a recovery where a quick remedy would do. A stall stays where it is, so the next reading is newer than its cause.
- * The definitions come later too, and are of no use unless they match the catalogs.
+ * The first time that definitions are needed they come later too, and are of no use unless they match the catalogs.
  */
 async function isOvertaken({ databases }: LinkConnections, context: Context): Promise<boolean> {
   const { stalled, streamError, definitions } = context.snapshot;
@@ -112,7 +112,9 @@ async function attempt<State>(
   } catch (error) {
     if (!(error instanceof Failure) || error instanceof TooBusy) throw error;
     const login = await loginOf(connections, role);
-    snapshot.outages.push({ role, kind: outageKind(error), message: error.message, remedy: error.findings?.[0]?.remedy, login });
+    const statement = error instanceof StatementFailure ? { sqlState: error.sqlState, version: error.version } : undefined;
+    const remedy = error.findings?.[0]?.remedy;
+    snapshot.outages.push({ role, kind: outageKind(error), message: error.message, remedy, login, statement });
     return undefined;
   }
 }
@@ -138,6 +140,7 @@ async function withExpiry({ link, databases }: LinkConnections, outage: Outage):
 function outageKind(failure: Failure): Outage['kind'] {
   if (failure.code === 'unsupported') return 'unsupported';
   if (failure.code === 'missing-privilege') return 'forbidden';
+  if (failure instanceof StatementFailure && !failure.endsSession) return 'failed';
   if (failure instanceof DatabaseFailure) return failure.loginRejected ? 'rejected' : 'unreachable';
   return failure.kind === 'upstream' ? 'unreachable' : 'rejected';
 }

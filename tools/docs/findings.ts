@@ -139,6 +139,11 @@ export const FINDINGS: Record<FindingCode, Entry> = {
     'Check the server and the network. The link resumes by itself',
   ],
   'subscriber-unreachable': ['stream', 'The same for the subscriber. Retained WAL is still watched', 'The same'],
+  'query-failed': [
+    'stream',
+    "The login works, but one of the service's queries fails, as it may on a major version that is newer than those tested",
+    'Read the error. `replorch doctor` shows what works on that server',
+  ],
   'credential-rejected': [
     'stream',
     'A login was refused, or a rotated one cannot replicate. The subscription keeps the one that it has',

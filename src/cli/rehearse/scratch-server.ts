@@ -9,6 +9,7 @@ import { majorSupports } from '../../core/model/versions.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
 import { listsPlugins, majorOf } from '../../local/postgres/binaries.ts';
 import { type ServerSettings, ThrowawayServer } from '../../local/postgres/throwaway-server.ts';
+import { runStatement } from '../../postgres/operations.ts';
 import { type Session, withSession } from '../../postgres/session.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
 import { CommandError } from '../exit.ts';
@@ -117,7 +118,7 @@ export class ScratchServer {
         for (const part of pending) {
           this.#signal.throwIfAborted();
           try {
-            for (const statement of part.statements) await session.query(statement);
+            for (const statement of part.statements) await runStatement(session, statement);
           } catch (error) {
             if (!(error instanceof DatabaseFailure && error.sqlState)) throw error;
             failed.push(part);

@@ -1,4 +1,5 @@
 import { counterpartOf, versionsOf } from '../mirror/compare.ts';
+import { applyObstacle } from '../mirror/obstacles.ts';
 import type { Context } from '../model/context.ts';
 import type { Inventory } from '../model/cutover.ts';
 import { type Definition, type DefinitionKind, is, isIndexed, isRule } from '../model/definition.ts';
@@ -6,6 +7,7 @@ import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Side } from '../model/snapshot.ts';
+import { majorVersion } from '../model/versions.ts';
 import { identifier, literal } from '../sql/quote.ts';
 
 const OF_ROLES: DefinitionKind[] = ['owner', 'grant', 'revocation'];
@@ -30,8 +32,11 @@ export function checkDefinitions(context: Context, graphs: Graphs): Finding[] {
     ...checkColumns(context),
     ...ofObjects.map(({ wanted, held }) => {
       const isMinor = MINOR.includes(wanted.kind) || wanted.reason !== undefined;
-      const message = held ? `The subscriber has another form of ${wanted.label}.` : `The subscriber lacks ${wanted.label}.`;
-      const remedy = runOrMirror(context, held ? (wanted.alter ?? [...held.drop, ...wanted.create]) : wanted.create);
+      const obstacle = applyObstacle(context, graphs, wanted);
+      const lack = `The subscriber lacks ${wanted.label}${obstacle ? `: ${obstacle.reason}` : ''}.`;
+      const message = held ? `The subscriber has another form of ${wanted.label}.` : lack;
+      const remedy =
+        obstacle?.remedy ?? runOrMirror(context, held ? (wanted.alter ?? [...held.drop, ...wanted.create]) : wanted.create);
       return (isMinor ? warning : critical)('schema-differs', message, remedy, { table: tableOf(graphs.source.root(wanted)) });
     }),
     ...checkOwnRules(context, graphs),
@@ -71,7 +76,7 @@ function isSame({ state, snapshot }: Context, wanted: Definition, held: Definiti
   if (is(held, 'invalid') && !is(wanted, 'invalid')) return false;
   if (wanted.version === held.version || state.mirror?.agreed[wanted.key] === versionsOf(wanted, held)) return true;
   // From 16 on, a view's columns are printed without their table where that is clear.
-  const [one, other] = [snapshot.source, snapshot.subscriber].map((server) => Math.floor((server?.version ?? 0) / 10000));
+  const [one, other] = [snapshot.source, snapshot.subscriber].map((server) => server && majorVersion(server));
   const bare = ({ create }: Definition): string => create.join().replace(/("[^"]+"|\b[a-z_]\w*)\.|\s/g, '');
   return one !== other && ['view', 'materialized view', 'rule', 'policy'].includes(wanted.kind) && bare(wanted) === bare(held);
 }

@@ -1,6 +1,7 @@
 import { type Context, isEstablished } from '../model/context.ts';
 import { type Finding, info, warning } from '../model/finding.ts';
 import { NO_REMEDY } from '../model/remedy.ts';
+import { untestedVersion } from '../model/versions.ts';
 import { identifier, literal, qualified } from '../sql/quote.ts';
 import { isMigrationHistory } from '../tables/membership.ts';
 
@@ -42,6 +43,11 @@ export function checkCautions(context: Context): Finding[] {
     const remedy = `CREATE DATABASE ${identifier(`${subscriber.database}_2`)} ENCODING ${literal(source.encoding)} TEMPLATE template0;`;
     const message = `The source's encoding is ${source.encoding} and the subscriber's ${subscriber.encoding}. ${effect}`;
     findings.push(advise('caution', message, isLossless ? NO_REMEDY : `To rule that out, link to another database: ${remedy}`));
+  }
+  for (const side of ['source', 'subscriber'] as const) {
+    const untested = snapshot[side] && untestedVersion(snapshot[side]);
+    const remedy = `Use a newer release of replorch if there is one. Until then, prove the rows often: replorch update ${spec.name} --verify-every 1d`;
+    if (untested) findings.push(advise('caution', `The ${side}'s ${untested}`, remedy));
   }
   return [...checkSynchronous(context), ...findings];
 }

@@ -1,8 +1,9 @@
 import { type Context, isOwnDatabase } from '../model/context.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
+import { INSUFFICIENT_PRIVILEGE } from '../model/grants.ts';
 import { OLDEST_TRANSACTIONS, shellWord } from '../model/remedy.ts';
 import type { Outage, Role, TriedLogin } from '../model/snapshot.ts';
-import { OLDEST_MAJOR } from '../model/versions.ts';
+import { OLDEST_MAJOR, untestedVersion } from '../model/versions.ts';
 import { identifier } from '../sql/quote.ts';
 
 const ROLE_NAMES: Record<Role, string> = {
@@ -29,9 +30,22 @@ export function checkReachability(context: Context): Finding[] {
 }
 
 /** A server that answers, and is of no use as it is. */
-function describeUnfit({ kind, message, remedy = UPGRADE }: Outage): Finding | undefined {
+function describeUnfit(outage: Outage): Finding | undefined {
+  const { kind, message, remedy = UPGRADE } = outage;
+  if (kind === 'failed') return describeSqlError(outage);
   if (kind === 'unsupported') return critical('unsupported', message, remedy);
   return kind === 'forbidden' ? critical('missing-privilege', message, remedy) : undefined;
+}
+
+function describeSqlError({ role, message, statement, login }: Outage): Finding {
+  const text = `The login to ${ROLE_NAMES[role]} works, but a query there fails: ${sentence(message)} (SQLSTATE ${statement?.sqlState})`;
+  const doctor = `replorch doctor ${login ? shellWord(login.url) : '--help'}`;
+  if (statement?.sqlState === INSUFFICIENT_PRIVILEGE)
+    return critical('missing-privilege', text, `Grant the role what the error names. To see all that it lacks: ${doctor}`);
+  const untested = statement && untestedVersion(statement);
+  if (untested)
+    return critical('query-failed', `${text} ${untested}`, `Use a newer release of replorch. To see what works: ${doctor}`);
+  return critical('query-failed', text, `The server's log has the query. To see what works there: ${doctor}`);
 }
 
 function describeOutage(outage: Outage): Finding {

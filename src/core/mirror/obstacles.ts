@@ -1,11 +1,11 @@
 import type { Context } from '../model/context.ts';
-import { type Definition, is, isIndexed } from '../model/definition.ts';
+import { type Definition, is } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { asSuperuser, grantReplicaRole, wouldLockOut } from '../model/grants.ts';
 import { NO_REMEDY, shellWord } from '../model/remedy.ts';
 import { keepsExtraRows, type TablePair } from '../model/table-pair.ts';
 import { supports } from '../model/versions.ts';
-import { functionWithoutSearchPath } from '../schema/prerequisites.ts';
+import { functionsBehind, refusalOf } from '../schema/trials.ts';
 import { identifier } from '../sql/quote.ts';
 
 /** Why a definition of the source's is not copied. */
@@ -28,7 +28,16 @@ export function obstacleTo(
 ): Obstacle | undefined {
   const { kind, reason = 'the mirror does not copy its kind' } = definition;
   if (kind === 'other') return { reason, remedy: definition.reason ? NO_REMEDY : byHand(definition) };
-  return roleObstacle(context, graphs, definition) ?? (pair && streamObstacle(context, graphs, definition, pair));
+  if (kind === 'not null' && is(definition, 'invalid') && !supports(context.snapshot.subscriber, 'notNullConstraints'))
+    return {
+      reason: "it is NOT VALID, which the subscriber's version does not allow for NOT NULL",
+      remedy: `Fill the column's NULLs, and run on the source: ALTER TABLE ${graphs.source.root(definition).label.replace(/^the \w+ /, '')} VALIDATE CONSTRAINT ${definition.name};`,
+    };
+  return (
+    roleObstacle(context, graphs, definition) ??
+    (pair && streamObstacle(context, definition, pair)) ??
+    applyObstacle(context, graphs, definition)
+  );
 }
 
 function byHand({ schema }: Definition): string {
@@ -60,7 +69,7 @@ function roleObstacle({ snapshot }: Context, { source, subscriber }: Graphs, def
 }
 
 /** What would stop apply, or a repair. */
-function streamObstacle(context: Context, { source }: Graphs, definition: Definition, pair: TablePair): Obstacle | undefined {
+function streamObstacle(context: Context, definition: Definition, pair: TablePair): Obstacle | undefined {
   const { kind } = definition;
   const server = context.snapshot.subscriber;
   if (!server) return undefined;
@@ -84,12 +93,21 @@ function streamObstacle(context: Context, { source }: Graphs, definition: Defini
   const canCollide = is(definition, 'unique', 'exclusion', 'foreign') && !is(definition, 'primary');
   if (canCollide && keepsExtraRows(context, pair))
     return { reason: "the subscriber's table also holds rows that the source lacks, which may break it", remedy: NO_REMEDY };
-  const runsInApply = isIndexed(definition) || is(definition, 'check') || kind === 'generated column';
-  const culprit = runsInApply && !is(definition, 'plain') ? functionWithoutSearchPath(source, definition) : undefined;
-  return (
-    culprit && {
-      reason: `${culprit.label} calls another without naming its schema, which fails in apply`,
-      remedy: `Run on the source: ALTER ${culprit.label.replace(/^the \w+/, 'FUNCTION')} SET search_path = ${identifier(culprit.schema ?? '')}, public;`,
-    }
-  );
+  return undefined;
+}
+
+export function applyObstacle(context: Context, { source }: Graphs, definition: Definition): Obstacle | undefined {
+  const error = refusalOf(context, definition);
+  if (error === undefined) return undefined;
+  const pinning = functionsBehind(source, definition).map(({ label, schema = 'public' }) => {
+    const path = [...new Set([schema, 'public'])].map(identifier).join(', ');
+    return `ALTER ${label.replace(/^the \w+/, 'FUNCTION')} SET search_path = ${path};`;
+  });
+  return {
+    reason: `apply, whose search_path is empty, could not evaluate it (${error})`,
+    remedy:
+      pinning.length > 0
+        ? `Put what the function needs in the link, and give it a search_path on the source: ${pinning.join(' ')}`
+        : "None, unless a newer version of the function's extension names its schemas.",
+  };
 }

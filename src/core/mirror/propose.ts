@@ -11,10 +11,12 @@ import {
 import { type Effect, onTable } from '../model/effect.ts';
 import type { AwaitedDefinition } from '../model/mirror-state.ts';
 import { mirrorLevel } from '../model/policy.ts';
-import type { Operation, Proposal } from '../model/proposal.ts';
+import type { Operation, Proposal, Trial } from '../model/proposal.ts';
 import { backOff } from '../model/stream.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { BRIEF_LOCK, REWRITE, RUNS_SOURCE_SQL } from '../schema/alter-table.ts';
+import { isMirrored } from '../schema/dependents.ts';
+import { functionsBehind, trialOf } from '../schema/trials.ts';
 import { compare, type MirrorChange, subjectOf } from './compare.ts';
 import type { Scope } from './scope.ts';
 import { altersInPlace, wayOf } from './statements.ts';
@@ -166,6 +168,15 @@ function reasonOf(change: MirrorChange): string {
     : `The source has changed ${wanted.label}.`;
 }
 
+/** A function's new body is also tried in what the mirror has built on the old one. */
+function trialsFor(context: Context, { subscriber }: Scope, wanted: Definition, { statements }: Operation): Trial[] {
+  const held = wanted.kind === 'function' ? subscriber.namesake(wanted) : undefined;
+  if (!held) return trialOf(wanted);
+  const isBuiltOnIt = (each: Definition): boolean =>
+    each.trials !== undefined && isMirrored(context, each) && functionsBehind(subscriber, each).includes(held);
+  return subscriber.all.filter(isBuiltOnIt).flatMap((each) => trialOf(each, statements));
+}
+
 function proposalOf(
   context: Context,
   scope: Scope,
@@ -193,6 +204,7 @@ function proposalOf(
     ],
     work: { ...work, approvalKey: [action, definition.key, definition.version] },
     waitingFor,
+    trials: makes ? trialsFor(context, scope, definition, work) : [],
     optional: true,
     before: [
       // Clearing up after a build is no try of its own.

@@ -1,5 +1,5 @@
 import type { Context } from '../model/context.ts';
-import { type Definition, is, isAttribute, isIndexed } from '../model/definition.ts';
+import { type Definition, is, isAttribute, isIndexed, underSearchPath } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { digest } from '../model/digest.ts';
 import { type Operation, onSubscriber } from '../model/proposal.ts';
@@ -14,8 +14,8 @@ import { hasSamePartitions, type Scope } from './scope.ts';
 /** How a change is made, or what keeps it from ever being made. */
 export type Way = { work: Operation; waitingFor?: string | undefined } | { blocker: Definition };
 
-export function inBackground(statement: string): Operation {
-  return { ...onSubscriber(statement), background: true };
+export function inBackground(...statements: string[]): Operation {
+  return { ...onSubscriber(...statements), background: true };
 }
 
 const inTransaction = (statements: string[]): Operation => ({ ...onSubscriber(...statements), timeoutMs: SLOW_MS });
@@ -46,14 +46,15 @@ function create(context: Context, { source, pairs }: Scope, wanted: Definition):
   const index = (how: string, only = ''): string =>
     `create ${is(wanted, 'unique') ? 'unique ' : ''}index ${how}${name} on ${only}${on} ${using}`;
   const notValid = `alter table ${on} add constraint ${name} ${clause} not valid`;
-  if (is(wanted, 'invalid') || is(wanted, 'check')) return inTransaction([notValid]);
+  if (is(wanted, 'invalid') || is(wanted, 'check')) return inTransaction(underSearchPath(wanted, [notValid]));
   if (!held?.partitioning) {
-    if (using) return inBackground(index('concurrently '));
+    if (using) return inBackground(...(wanted.searchPath ?? []), index('concurrently '));
     return inTransaction(is(wanted, 'foreign') ? [notValid] : wanted.create);
   }
   // As pg_dump does it: the parent's index is empty, and each partition's is built by itself and attached.
   if (!pair || !hasSamePartitions(context, pair) || is(wanted, 'foreign')) return inTransaction(wanted.create);
-  return inTransaction([kind === 'index' ? index('', 'only ') : `alter table only ${on} add constraint ${name} ${clause}`]);
+  const onParent = kind === 'index' ? index('', 'only ') : `alter table only ${on} add constraint ${name} ${clause}`;
+  return inTransaction(underSearchPath(wanted, [onParent]));
 }
 
 function complete(wanted: Definition, held: Definition): Operation {
@@ -93,8 +94,10 @@ function rename(context: Context, { subscriber }: Scope, wanted: Definition, hel
 
 function replace(context: Context, scope: Scope, wanted: Definition, held: Definition): Way {
   if (altersInPlace(wanted, held)) return { work: inTransaction(wanted.alter ?? []) };
-  if (isAttribute(held) || held.kind === 'default')
-    return { work: inTransaction([...(['setting', 'grant'].includes(held.kind) ? held.drop : []), ...wanted.create]) };
+  if (isAttribute(held) || held.kind === 'default') {
+    const goesFirst = ['setting', 'grant'].includes(held.kind) || is(wanted, 'invalid');
+    return { work: inTransaction([...(goesFirst ? held.drop : []), ...wanted.create]) };
+  }
   const tables = scope.subscriber.withDependents([held]).filter((each) => each.kind === 'table' && each !== held);
   if (tables.length > 0) return replaceColumnsType(context, scope, wanted, held, tables);
   const statements = [...(held.kind === 'table' ? held.drop : []), ...wanted.create];

@@ -3,6 +3,7 @@ import { type Definition, is } from '../model/definition.ts';
 import type { MirrorState } from '../model/mirror-state.ts';
 import { mirrors } from '../model/spec.ts';
 import type { LinkState } from '../model/state.ts';
+import { refusalOf } from '../schema/trials.ts';
 import { compare, counterpartOf, versionsOf } from './compare.ts';
 import { scopeOf } from './scope.ts';
 
@@ -12,16 +13,23 @@ export function withMirror(context: Context): LinkState {
   if (!mirrors(spec)) return state.mirror ? { ...state, mirror: undefined } : state;
   const scope = scopeOf(context);
   if (!scope) return state;
-  const earlier = state.mirror ?? { shared: {}, agreed: {}, awaited: {} };
+  const earlier: MirrorState = state.mirror ?? { shared: {}, agreed: {}, awaited: {} };
   // A change of type builds indexes and constraints anew, under their old names.
   const rebuilt = new Set(Object.entries(earlier.shared).flatMap(([id, key]) => (scope.subscriber.get(id) ? [] : key)));
-  const mirror: MirrorState = { shared: {}, agreed: {}, awaited: {} };
+  const refused = Object.entries(earlier.refused ?? {}).filter(([key]) => refusalOf(context, { key }) !== undefined);
+  const mirror: MirrorState = {
+    shared: {},
+    agreed: {},
+    awaited: {},
+    ...(refused.length > 0 && { refused: Object.fromEntries(refused) }),
+  };
   for (const held of scope.subscriber.all) {
     const { id, key } = held;
     const [wanted, awaited] = [counterpartOf(scope, held), earlier.awaited[key]];
     const wasShared = id in earlier.shared || rebuilt.has(key) || Boolean(awaited?.tries);
-    // An index that the source is building anew is left out for now, and still the source's.
-    const isShared = wanted ? scope.wanted.has(wanted) || (wasShared && is(wanted, 'invalid')) : wasShared;
+    // An index that the source is building anew is left out for now, and still the source's. So is what apply cannot evaluate.
+    const isLeftOutForNow = wanted !== undefined && (is(wanted, 'invalid') || mirror.refused?.[key] !== undefined);
+    const isShared = wanted ? scope.wanted.has(wanted) || (wasShared && isLeftOutForNow) : wasShared;
     if (isShared) mirror.shared[id] = key;
     if (!wanted || !isShared || wanted.version === held.version || wanted.kind !== held.kind) continue;
     const isMade = awaited?.applied && awaited.version === awaitedVersion(wanted);

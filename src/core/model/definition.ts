@@ -1,3 +1,4 @@
+import { PINNED_SEARCH_PATH } from '../sql/quote.ts';
 /** In the order in which the mirror makes them. Row security comes before the grants that it limits. */
 export const DEFINITION_KINDS = [
   'schema',
@@ -70,8 +71,10 @@ export interface Definition {
   columns: { table: number; attnum: number }[];
   /** The ids of the functions that a function's body seems to call. No catalog records those. */
   calls: string[];
-  /** It calls one of them without its schema, and has no search_path of its own. */
-  needsSearchPath?: boolean | undefined;
+  /** For what apply evaluates, if that calls a function which is not built in: queries that evaluate it too. */
+  trials?: string[] | undefined;
+  /** The statements that put its operators on the search_path, if it needs that. `create` and `alter` begin with them. */
+  searchPath?: string[] | undefined;
   /** The roles that it names, and the one whose rights it takes to make it. */
   roles: string[];
   actAs?: string | undefined;
@@ -132,6 +135,13 @@ export function isAttribute({ kind }: Definition): boolean {
 
 export function is(definition: Definition, ...flags: DefinitionFlag[]): boolean {
   return flags.some((flag) => definition.flags.includes(flag));
+}
+
+/** For statements that are put together from a definition's `clause` or `using`. */
+export function underSearchPath(definition: Definition | undefined, statements: string[]): string[] {
+  return definition?.searchPath
+    ? [...definition.searchPath, ...statements, `set search_path = ${PINNED_SEARCH_PATH}`]
+    : statements;
 }
 
 /** Whether it can refuse a row. */

@@ -14,6 +14,7 @@ export type Effect =
   | { on: 'table'; oid: number; set?: Partial<TableState>; append?: Partial<Lists> }
   | { on: 'column'; oid: number; attnum: number; set: Partial<ColumnState> }
   | { on: 'definition'; key: string; set: Partial<AwaitedDefinition> }
+  | { on: 'refusal'; key: string; version: string; error: string }
   | { on: 'rows'; suspect: Grounds }
   | { on: 'unpublished'; table: UnpublishedTable };
 
@@ -51,6 +52,9 @@ export function applyEffect(draft: Observation, effect: Effect): void {
   else if (effect.on === 'definition') {
     const awaited = state.mirror?.awaited[effect.key];
     if (state.mirror && awaited) state.mirror.awaited[effect.key] = { ...awaited, ...effect.set };
+  } else if (effect.on === 'refusal') {
+    const { key, version, error } = effect;
+    if (state.mirror) state.mirror = { ...state.mirror, refused: { ...state.mirror.refused, [key]: { version, error } } };
   } else if (effect.on === 'unpublished') {
     const others = state.unpublishedTables.filter(({ subscriberOid }) => subscriberOid !== effect.table.subscriberOid);
     state.unpublishedTables = [...others, effect.table].slice(-MOST_UNPUBLISHED_TABLES);

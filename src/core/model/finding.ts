@@ -33,6 +33,7 @@ export const FINDING_CODES = [
   'source-unreachable',
   'subscriber-unreachable',
   'credential-rejected',
+  'query-failed',
   'disabled-externally',
   'stream-interrupted',
   'apply-error',

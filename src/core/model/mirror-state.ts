@@ -22,5 +22,7 @@ export const mirrorStateSchema = z.object({
   agreed: z.record(z.string(), z.string()),
   /** By key. */
   awaited: z.record(z.string(), awaitedSchema),
+  /** By key, what apply could not evaluate. `version` is a digest of all whose change is reason to try again. */
+  refused: z.record(z.string(), z.object({ version: z.string(), error: z.string() })).optional(),
 });
 export type MirrorState = z.infer<typeof mirrorStateSchema>;

@@ -12,7 +12,7 @@ export interface Operation {
   statements: string[];
   /** Some statements cannot run inside a transaction. */
   outsideTransaction?: boolean;
-  /** One statement that the server may go on with after the check has ended. */
+  /** The server may go on with the last statement after the check has ended. Any before it are settings. */
   background?: boolean;
   /** The statements hold CONNECTION_PLACEHOLDER. */
   needsConnection?: boolean;
@@ -30,6 +30,15 @@ export interface Operation {
 
 export function onSubscriber(...statements: string[]): Operation {
   return { role: 'subscriber', statements };
+}
+
+/** Finds out whether apply could evaluate a definition's expressions. Each query runs after `setUp`, and all is rolled back. */
+export interface Trial {
+  /** The definition's. */
+  key: string;
+  label: string;
+  setUp: string[];
+  queries: string[];
 }
 
 export interface JobOrder {
@@ -61,6 +70,8 @@ export interface Proposal {
   optional?: boolean;
   /** The connection is tried before it is put in place. */
   testsConnection?: boolean;
+  /** The work is done only if none of these fails. */
+  trials?: Trial[];
   /** Stored before the work starts, so they must be harmless if the work then fails. */
   before?: Effect[];
   /** Stored with those, if someone has approved the action. */

@@ -20,13 +20,16 @@ export interface TriedLogin {
 
 export interface Outage {
   role: Role;
-  kind: 'unreachable' | 'rejected' | 'unsupported' | 'forbidden';
+  /** `failed` is an SQL error, after a login that worked. */
+  kind: 'unreachable' | 'rejected' | 'unsupported' | 'forbidden' | 'failed';
   message: string;
   remedy?: string | undefined;
   /** Whom it tried to be, and where. */
   login?: TriedLogin | undefined;
   /** The role's VALID UNTIL, if that has passed. */
   expiredAt?: string | undefined;
+  /** For an SQL error: its SQLSTATE, and the server's server_version_num. */
+  statement?: { sqlState: string | undefined; version: number } | undefined;
 }
 
 export interface Login {
@@ -244,7 +247,7 @@ export interface Snapshot {
   builds?: Builds | undefined;
   stalled?: StalledTransaction | undefined;
   /** What the subscriber said to the first rows of a table whose copy fails. */
-  copyRefusal?: (Pick<Refusal, 'key' | 'sqlState' | 'message'> & { table: string }) | undefined;
+  copyRefusal?: (Pick<Refusal, 'key' | 'sqlState' | 'message' | 'constraint' | 'functions'> & { table: string }) | undefined;
   /** What this installation's other links add to `fedByOthers`. */
   fedBySiblings?: number[] | undefined;
   /** What the source said when the stream could not be read either. */

@@ -131,6 +131,8 @@ const tableStateSchema = mappingSchema.extend({
   admitted: z.boolean().optional(),
   /** Where copies need proof: whether we fetch its first rows, or the user has said that they are there. */
   firstRows: z.enum(['copied', 'given']).optional(),
+  /** The source's table got a new file before its first copy had ended. */
+  rewrittenUnderCopy: z.boolean().optional(),
   /** We have written rows of the subscriber's table ourselves. An engine to which that matters clears it. */
   written: z.boolean().optional(),
   /** The mirror has had the subscriber's table analyzed, since its first copy and its last index on an expression. */

@@ -1,4 +1,5 @@
 import type { Context } from '../model/context.ts';
+import { underSearchPath } from '../model/definition.ts';
 import { graphsOf } from '../model/definition-graph.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import type { Proposal } from '../model/proposal.ts';
@@ -12,6 +13,7 @@ import { alterTable, BRIEF_LOCK, definerOf, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } 
 import { typeObstacle } from './custom-types.ts';
 import { around, columnBlockers } from './dependents.ts';
 import { prerequisites } from './prerequisites.ts';
+import { trialOf } from './trials.ts';
 
 /** Apply cannot write to a generated column, so that is as good as missing. */
 function sentButGenerated(pair: MappedTable): MappedColumn[] {
@@ -71,7 +73,8 @@ export function alignGeneratedColumns(context: Context, pair: MappedTable): Prop
     const graphs = graphsOf(context);
     const wanted = graphs?.source.get(`pg_class/${pair.source.oid}/${column.attnum}`);
     const users = held ? columnBlockers(context, pair.subscriber, held.name, 'drop') : [];
-    const statements = [...(graphs && wanted ? prerequisites(graphs, [wanted]) : []), ...around(context, users, work.statements)];
+    const needs = graphs && wanted ? prerequisites(graphs, [wanted]) : [];
+    const statements = [...needs, ...around(context, users, underSearchPath(wanted, work.statements))];
     return {
       ...common,
       kind,
@@ -80,6 +83,7 @@ export function alignGeneratedColumns(context: Context, pair: MappedTable): Prop
       work: { ...work, statements, timeoutMs: SLOW_MS },
       waitingFor:
         typeObstacle(context, column) ?? (isRenaming ? 'the other columns to be the same on the subscriber' : undefined),
+      trials: trialOf(wanted, needs),
       optional: !held,
     };
   };

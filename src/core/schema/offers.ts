@@ -1,5 +1,5 @@
 import type { Context } from '../model/context.ts';
-import type { Definition } from '../model/definition.ts';
+import { type Definition, underSearchPath } from '../model/definition.ts';
 import { DEFINITIONS_TO_BE_READ, type Graphs, graphsOf } from '../model/definition-graph.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { mirrors } from '../model/spec.ts';
@@ -9,6 +9,7 @@ import { identifier, qualified } from '../sql/quote.ts';
 import { alterTable, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import { isSameRule } from './keys.ts';
 import { prerequisites } from './prerequisites.ts';
+import { trialOf } from './trials.ts';
 
 /** For a table that we created: the defaults, indexes and constraints that the stream does not need and a cut-over would. */
 export function completeTable(context: Context, pair: MappedTable): Proposal[] {
@@ -29,6 +30,7 @@ export function completeTable(context: Context, pair: MappedTable): Proposal[] {
       approvalKey: [what, definition?.version],
     },
     waitingFor: pair.syncState === 'ready' ? (graphs ? undefined : DEFINITIONS_TO_BE_READ) : 'the first copy',
+    trials: trialOf(definition, graphs && definition ? prerequisites(graphs, [definition]) : []),
     optional: true,
   });
 
@@ -67,5 +69,9 @@ function withNeeds(graphs: Graphs, definition: Definition, own: string[]): strin
     .needs(definition)
     .filter((each) => each.kind === 'sequence' && each.needs.includes(definition.parent ?? '') && !subscriber.namesake(each))
     .flatMap((sequence) => source.parts(sequence).filter(({ kind }) => kind === 'setting'));
-  return [...prerequisites(graphs, [definition]), ...own, ...ownership.flatMap(({ create }) => create)];
+  return [
+    ...prerequisites(graphs, [definition]),
+    ...underSearchPath(definition, own),
+    ...ownership.flatMap(({ create }) => create),
+  ];
 }

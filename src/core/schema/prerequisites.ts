@@ -21,8 +21,3 @@ export function creation(graph: DefinitionGraph, definition: Definition): string
     (definition.kind === 'type' && part.kind === 'constraint' && part.needs.length === 1);
   return [definition, ...graph.parts(definition).filter(isAtOnce)].flatMap(({ create }) => create);
 }
-
-/** Apply runs with an empty search_path, so an index, a CHECK or a generated column that uses such a function stops the stream. */
-export function functionWithoutSearchPath(graph: DefinitionGraph, definition: Definition): Definition | undefined {
-  return graph.withNeeds([definition], ({ kind }) => kind !== 'table').find(({ needsSearchPath }) => needsSearchPath);
-}

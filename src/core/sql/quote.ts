@@ -46,3 +46,6 @@ export function isIdentifier(name: string): boolean {
 function byteLength(text: string): number {
   return new TextEncoder().encode(text).length;
 }
+
+/** Under it, no schema but pg_catalog supplies a function or an operator. */
+export const PINNED_SEARCH_PATH = 'pg_catalog, pg_temp';

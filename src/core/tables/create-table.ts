@@ -1,6 +1,6 @@
 import { strictest } from '../model/action.ts';
 import { type Context, catalogOf, isFullyObserved, selectionsOf } from '../model/context.ts';
-import type { Definition } from '../model/definition.ts';
+import { type Definition, underSearchPath } from '../model/definition.ts';
 import { DEFINITIONS_TO_BE_READ, graphsOf } from '../model/definition-graph.ts';
 import { onColumn, onTable } from '../model/effect.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
@@ -18,7 +18,8 @@ import { isPlainType } from '../schema/column-types.ts';
 import { isInert, typeObstacle, typesOf } from '../schema/custom-types.ts';
 import { keyStatements } from '../schema/keys.ts';
 import { addingPartitions, missingPartitions, partitionStatements } from '../schema/partitions.ts';
-import { functionWithoutSearchPath, prerequisites } from '../schema/prerequisites.ts';
+import { prerequisites } from '../schema/prerequisites.ts';
+import { refusalOf, trialOf } from '../schema/trials.ts';
 import { identifier, identifiers, type QualifiedName, qualified } from '../sql/quote.ts';
 import { isPartOfAnother } from './map-tables.ts';
 import { tableObstacles } from './readiness.ts';
@@ -103,9 +104,9 @@ export function createTables(context: Context): Proposal[] {
       ? [`create table ${qualified(source)} partition of ${qualified(parent)} ${source.partitionOf?.bound}`]
       : definition(context, pair);
     const graphs = hasStandingApproval(context.spec) ? graphsOf(context) : undefined;
-    const needs = graphs
-      ? prerequisites(graphs, [graphs.source.relation(source.oid) ?? [], generatedColumns(context, pair)].flat())
-      : [];
+    const generated = generatedColumns(context, pair);
+    const needs = graphs ? prerequisites(graphs, [graphs.source.relation(source.oid) ?? [], generated].flat()) : [];
+    const schemas = createSchemas(context, context.catalogs.source.withPartitions(source));
     const unfinished = parentsOf(context, pair).find((each) =>
       each.columns.some(({ source: one, subscriber: other }) => one.name !== other?.name),
     );
@@ -123,7 +124,7 @@ export function createTables(context: Context): Proposal[] {
       reason: `The subscriber has no table ${pair.name}.`,
       hazards: runsSourceSql ? [RUNS_SOURCE_SQL] : [],
       work: {
-        ...onSubscriber(...createSchemas(context, context.catalogs.source.withPartitions(source)), ...needs, ...statements),
+        ...onSubscriber(...schemas, ...needs, ...statements),
         approvalKey: statements,
       },
       waitingFor:
@@ -132,6 +133,7 @@ export function createTables(context: Context): Proposal[] {
         (unfinished && `the subscriber to have ${unfinished.name}, with all its columns`) ||
         columns.map((column) => typeObstacle(context, column)).find(Boolean) ||
         (unfit ? "the table's findings to be dealt with" : undefined),
+      trials: generated.flatMap((column) => trialOf(column, [...schemas, ...needs])),
       unblocks: pair.published !== undefined,
       before: [
         onTable(pair, { created: true, addingColumns: columns.map(({ name, attnum }) => ({ name, attnum })) }),
@@ -163,19 +165,19 @@ function generatedColumns(context: Context, { source, columnList }: TablePair): 
   const graph = hasStandingApproval(context.spec) && !columnList ? graphsOf(context)?.source : undefined;
   return source.columns.flatMap(({ attnum, generated }) => {
     const column = generated ? graph?.get(`pg_class/${source.oid}/${attnum}`) : undefined;
-    return graph && column && !functionWithoutSearchPath(graph, column) ? column : [];
+    return graph && column && !refusalOf(context, column) ? column : [];
   });
 }
 
 function definition(context: Context, pair: TablePair): string[] {
   const { source } = pair;
   const parents = parentsOf(context, pair);
-  const generated = new Map(generatedColumns(context, pair).map((each) => [each.id, each.clause]));
+  const generated = new Map(generatedColumns(context, pair).map((each) => [each.id, each]));
   const columns = source.columns.flatMap((column) => {
     const isSent = pair.columns.some((each) => each.source === column);
     const clause = isSent
       ? `${identifier(column.name)} ${columnType(context, pair, column, hasStandingApproval(context.spec))}`
-      : generated.get(`pg_class/${source.oid}/${column.attnum}`);
+      : generated.get(`pg_class/${source.oid}/${column.attnum}`)?.clause;
     return clause && (column.local || parents.length === 0) ? `${clause}${column.notNull ? ' not null' : ''}` : [];
   });
   const inherits =
@@ -187,8 +189,12 @@ function definition(context: Context, pair: TablePair): string[] {
   const [parts, afterwards] = parents.length > 0 ? [columns, key] : [[...columns, ...key], []];
   const partitioned = keepsPartitioning(pair);
   const isKeyed = hasPrimary && source.identity !== 'full' && sameNames(primary, source.identityColumns);
+  const create = `create table ${qualified(source)} (${parts.join(', ')})${inherits}${partitioned ? ` partition by ${source.partitioning?.definition}` : ''}`;
   return [
-    `create table ${qualified(source)} (${parts.join(', ')})${inherits}${partitioned ? ` partition by ${source.partitioning?.definition}` : ''}`,
+    ...underSearchPath(
+      [...generated.values()].find(({ searchPath }) => searchPath),
+      [create],
+    ),
     ...afterwards.map((clause) => `alter table only ${qualified(source)} add ${clause}`),
     ...(partitioned
       ? context.catalogs.source.children(source).flatMap((child) => partitionStatements(context, child, source))

@@ -2,7 +2,7 @@ import type { Level } from '../model/action.ts';
 import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
 import { type Effect, onTable } from '../model/effect.ts';
 import type { Table } from '../model/structure.ts';
-import { type Grounds, markSuspect, suspectRows, UNPROVED_COPY } from '../model/suspicion.ts';
+import { type Grounds, markSuspect, routineCheck, suspectRows, UNPROVED_COPY } from '../model/suspicion.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { isReplicated, type TableState } from '../model/table-state.ts';
 
@@ -30,6 +30,11 @@ export function advancePhase(draft: Observation, stored: TableState, source: Tab
   if (!syncState || (stored.phase === 'rejoining' && !isPublished)) return;
   stored.phase = state.leaving.includes(stored.listedAs) ? 'leaving' : syncState === 'ready' ? 'streaming' : 'copying';
   if (isPublished) stored.admitted = undefined;
+  // To a snapshot from before REPACK (CONCURRENTLY) or a rewriting ALTER TABLE, the table looks empty, with no error.
+  if (stored.rewrittenUnderCopy && stored.phase === 'streaming') {
+    stored.rewrittenUnderCopy = undefined;
+    markSuspect(draft, routineCheck(source.oid, 'it was rewritten during its first copy, which may then have found no rows'));
+  }
 
   const isGiven = stored.firstRows === 'given' || (!spec.copyData && state.phase === 'provisioning');
   if (!isNew || !dialect.traits.copiesNeedProof || isGiven) return;

@@ -55,6 +55,8 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
     markSuspect(draft, ...sourceGrounds(draft, stored, changes, seen));
     trackColumns(draft, stored, changes, own, seen);
     stored.changed = position;
+    if (published && isRewritten(changes) && ['pending', 'creating', 'copying'].includes(stored.phase))
+      stored.rewrittenUnderCopy = true;
     if (stored.name !== name) stored.renamed = position;
     if (own.before.key !== own.after.key) stored.keyChanged = position;
     if ((own.before.parents ?? own.after.parents) !== own.after.parents) stored.inheritsAnew = true;

@@ -1,19 +1,23 @@
 import { FIRST_USER_OID } from './structure.ts';
 
 const TEMPORARY = "select oid from pg_class where relpersistence = 't'";
+const TEMPORARY_SCHEMAS = "select oid from pg_namespace where nspname ~ '^pg_(toast_)?temp_'";
 
-/** Each catalog that the structure or the definitions are read from, less the rows that are built in or temporary. */
-const STRUCTURE_CATALOGS = [
-  `pg_class where oid >= ${FIRST_USER_OID} and relpersistence <> 't' and relkind <> 't'`,
+const RELATIONS = `pg_class c where oid >= ${FIRST_USER_OID} and relpersistence <> 't' and relkind <> 't'`;
+
+/** The other catalogs that the structure or the definitions are read from, less the rows that are built in or temporary. */
+const CATALOGS = [
   `pg_attribute where attrelid >= ${FIRST_USER_OID} and attnum > 0 and attrelid not in (${TEMPORARY})`,
   `pg_index where indrelid >= ${FIRST_USER_OID} and indrelid not in (${TEMPORARY})`,
-  `pg_type where oid >= ${FIRST_USER_OID} and typrelid = 0 and typcategory <> 'A'`,
+  `pg_type where oid >= ${FIRST_USER_OID} and typrelid = 0 and typcategory <> 'A' and typnamespace not in (${TEMPORARY_SCHEMAS})`,
   `pg_attrdef where adrelid not in (${TEMPORARY})`,
-  `pg_constraint where oid >= ${FIRST_USER_OID} and conrelid not in (${TEMPORARY})`,
-  'pg_inherits',
-  'pg_trigger',
+  `pg_constraint where oid >= ${FIRST_USER_OID} and connamespace not in (${TEMPORARY_SCHEMAS})`,
+  `pg_inherits where inhrelid not in (${TEMPORARY})`,
+  `pg_trigger where tgrelid not in (${TEMPORARY})`,
+  `pg_rewrite where oid >= ${FIRST_USER_OID} and ev_class not in (${TEMPORARY})`,
+  `pg_proc where oid >= ${FIRST_USER_OID} and pronamespace not in (${TEMPORARY_SCHEMAS})`,
   'pg_enum',
-  'pg_namespace',
+  `pg_namespace where oid not in (${TEMPORARY_SCHEMAS})`,
   'pg_auth_members',
   `pg_sequence where seqrelid not in (${TEMPORARY})`,
   `pg_description where objoid >= ${FIRST_USER_OID}`,
@@ -24,28 +28,31 @@ const STRUCTURE_CATALOGS = [
   'pg_statistic_ext',
   'pg_extension',
   'pg_default_acl',
-  ...['pg_proc', 'pg_rewrite', 'pg_operator', 'pg_opclass', 'pg_cast', 'pg_collation', 'pg_ts_dict', 'pg_ts_config'].map(
+  ...['pg_operator', 'pg_opclass', 'pg_cast', 'pg_collation', 'pg_ts_dict', 'pg_ts_config'].map(
     (catalog) => `${catalog} where oid >= ${FIRST_USER_OID}`,
   ),
 ];
 
-const sums = (catalogs: readonly string[]): string[] =>
-  catalogs.map((rows) => `(select count(*) || ':' || coalesce(sum(xmin::text::int8), 0) from ${rows})`);
+const sum = (rows: string, term = 'xmin::text::int8'): string =>
+  `(select count(*) || ':' || coalesce(sum(${term}), 0) from ${rows})`;
 
 const ROLES = `(select (oid, rolsuper, rolbypassrls, rolinherit)::text from pg_roles where rolname = current_user),
   (select sum(hashtext(rolname)) from pg_roles)`;
+
+const versionWith = (relations: string): string =>
+  `md5(concat_ws(' ', ${relations}, ${CATALOGS.map((rows) => sum(rows))}, ${ROLES}, pg_postmaster_start_time()))`;
 
 /**
  * An SQL expression that changes with any DDL or grant, and costs far less than reading the structure:
  * a catalog row that is written gets a new xmin, and one that is deleted takes its xmin out of the sum.
  */
-export const CATALOG_VERSION = `md5(concat_ws(' ', ${sums(STRUCTURE_CATALOGS)}, ${ROLES}, pg_postmaster_start_time()))`;
-
-/** The same with an engine's own catalogs. */
 export function catalogVersionOf(otherCatalogs: readonly string[]): string {
-  return `concat_ws(' ', ${[CATALOG_VERSION, ...sums(otherCatalogs)]})`;
+  return `concat_ws(' ', ${[versionWith(sum(RELATIONS)), ...otherCatalogs.map((rows) => sum(rows))]})`;
 }
 
-export function withoutOtherCatalogs(version: string): string {
-  return version.split(' ')[0] ?? '';
-}
+const RELATION_WITHOUT_FILE = `hashtext(row(oid, relname, relnamespace, relowner, relpersistence, relacl, reloptions, reloftype, relreplident,
+  relrowsecurity, relforcerowsecurity, relispopulated, relispartition, relhassubclass,
+  (select reloptions from pg_class toast where toast.oid = c.reltoastrelid))::text)`;
+
+/** The same for the definitions. TRUNCATE, VACUUM FULL and REFRESH only give a relation a new file, and do not change this one. */
+export const DEFINITIONS_VERSION = versionWith(sum(RELATIONS, RELATION_WITHOUT_FILE));

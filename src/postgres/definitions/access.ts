@@ -1,4 +1,5 @@
 import { FIRST_USER_OID } from '../catalog/structure.ts';
+import { identified } from './identity.ts';
 import { address, COLUMNS, isUsers, listing } from './query.ts';
 
 // Owners, grants and comments.
@@ -142,7 +143,7 @@ const COMMENTS = `select to_json(found) from (
     array[target || quote_literal(description)] as create, array[target || 'null'] as drop
   from (select * from pg_description d where (objoid >= ${FIRST_USER_OID} or (classoid = 'pg_namespace'::regclass and objoid in (select oid from schemas)))
       and not exists(select from pg_depend where classid = classoid and objid = objoid and deptype = 'e' offset 0) offset 0) d,
-    pg_identify_object(classoid, objoid, objsubid) i,
+    ${identified('classoid', 'objoid', 'objsubid')} i,
     format('comment on %s %s is ', regexp_replace(i.type, '^.* (column|constraint)$|^(statistics) object$', '\\1\\2'),
       case i.type when 'domain constraint' then (select format('%I on domain %s', conname, contypid::regtype) from pg_constraint where oid = objoid)
       else i.identity end) target) found`;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { DEFINITION_FLAGS, DEFINITION_KINDS, type Definition } from '../../core/model/definition.ts';
 import { digest } from '../../core/model/digest.ts';
+import { findEqualitiesIn } from './equalities.ts';
 
 const text = z
   .string()
@@ -44,11 +45,12 @@ export const rowSchema = z.object({
   using: text,
   privilege: text,
   reason: text,
+  trials: texts,
   flags: z.array(z.enum(DEFINITION_FLAGS)).default([]),
 });
 export type Row = z.infer<typeof rowSchema>;
 
-/** From, to, and pg_depend's deptype; or `call` and `bare call` for what a function's body names with and without a schema. */
+/** From, to, and pg_depend's deptype. Or `call`, to what a function's body names; or `equality`, to the schema of an `=` that is used. */
 export const edgeSchema = z.tuple([z.string(), z.string(), z.string()]);
 export type Edge = z.infer<typeof edgeSchema>;
 
@@ -81,15 +83,16 @@ export function assemble(rows: readonly Row[], edges: readonly Edge[]): Definiti
     for (const address of row.uses ?? []) depend(definition, address);
     return parent === undefined || definition.parent !== undefined;
   });
+  const equalities = new Map<Definition, string[]>();
   for (const [from, to, type] of edges) {
     const definition = type === 'i' || type === 'e' ? undefined : resolve(from);
     // A table's columns depend on their types, but its generated columns' expressions are their own affair.
     if (!definition || (definition.kind === 'extension' && from !== definition.id)) continue;
-    const called = type.endsWith('call') ? resolve(to) : undefined;
-    if (!type.endsWith('call')) depend(definition, to);
-    else if (called) definition.calls.push(called.id);
-    if (type === 'bare call') definition.needsSearchPath = true;
+    if (type === 'call') definition.calls.push(...[resolve(to)?.id ?? []].flat());
+    else if (type === 'equality') equalities.set(definition, [...(equalities.get(definition) ?? []), to]);
+    else depend(definition, to);
   }
+  for (const [definition, schemas] of equalities) findEqualitiesIn(definition, [...new Set(schemas)].toSorted());
   return kept.map(({ definition }) => definition);
 }
 

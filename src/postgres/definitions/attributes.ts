@@ -34,14 +34,21 @@ const ofColumn = (kind: DefinitionKind, fields: string, where: string, join = ''
 const storage = (code: string): string =>
   `'set storage ' || case ${code} when 'p' then 'plain' when 'e' then 'external' when 'm' then 'main' else 'extended' end`;
 
+// One that is NOT VALID cannot be added twice, and a child gets it with its parent's.
+const PARENTS_NOT_NULL = `array(select 'NOT NULL@' || ${address('pg_class', 'above.attrelid', 'above.attnum')}
+  from pg_inherits join pg_attribute above on above.attrelid = inhparent and above.attname = a.attname where inhrelid = r.oid)`;
+
 // From 18 on it is a constraint with a name. One of an older source counts as having the name that 18 would give it.
 const NOT_NULL = ofColumn(
   'not null',
-  `${said('NOT NULL', "format('alter table %s alter column %I ', quoted, attname)", "'set not null'", "'drop not null'")},
+  `'NOT NULL' as attribute, array[format('alter table %s alter column %I drop not null', quoted, attname)] as drop,
+    array[case when not convalidated then format('alter table %s add constraint %I %s', quoted, conname, pg_get_constraintdef(k.oid))
+      else format('alter table %s alter column %I set not null', quoted, attname) end] as create, ${flags({ invalid: 'not convalidated' })},
+    case when not convalidated and coninhcount > 0 then ${PARENTS_NOT_NULL} end as uses,
     quote_ident(coalesce(conname::text, format('%s_%s_not_null', relname, attname))) as name,
     case when coninhcount = 0 and not relhassubclass then format('alter table %s rename constraint %I to ', quoted, conname) end as rename`,
   'attnotnull',
-  "left join pg_constraint on conrelid = r.oid and contype = 'n' and conkey[1] = attnum",
+  "left join pg_constraint k on conrelid = r.oid and contype = 'n' and conkey[1] = attnum",
 );
 
 const COLUMN_SETTINGS = [

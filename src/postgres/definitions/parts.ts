@@ -1,6 +1,7 @@
 import { FENCE_TRIGGER } from '../../core/sql/fence.ts';
 import { sequenceOptions } from './objects.ts';
 import { address, COLUMNS, collateClause, flags, listing } from './query.ts';
+import { TRIALS_ON_DOMAIN, trialsOnTable } from './trials.ts';
 
 // The objects that belong to a table, a view or a domain.
 
@@ -13,11 +14,15 @@ const USING = `substr(pg_get_indexdef(c.oid), length(format('CREATE %sINDEX %I O
 
 const PLAIN = 'indexrelid is not null and indexprs is null and indpred is null';
 
+const INDEX_EXPRESSIONS =
+  "format('case when %s then row(%s) end', coalesce(pg_get_expr(indpred, r.oid), 'true'), pg_get_expr(indexprs, r.oid))";
+const INDEX_TRIALS = trialsOnTable('concat(indexprs, indpred)', INDEX_EXPRESSIONS);
+
 // A partitioned index counts as invalid only because some of its partitions' are still to be attached.
 const INDEXES = listing({
   kind: 'index',
   of: ['pg_class', 'c.oid'],
-  fields: `${OF_RELATION}, quoted as on, tail as using, concat(indisunique, tail) as body,
+  fields: `${OF_RELATION}, quoted as on, tail as using, concat(indisunique, tail) as body, ${INDEX_TRIALS},
     array[format('create %sindex %I on %s %s', case when indisunique then 'unique ' end, c.relname, quoted, tail)] as create,
     format('alter index %s rename to ', i.identity) as rename,
     ${flags({ unique: 'indisunique', plain: PLAIN, inherited: 'c.relispartition', invalid: "not indisvalid and c.relkind = 'i'" })}`,
@@ -28,12 +33,18 @@ const INDEXES = listing({
 
 const CLAUSE = "regexp_replace(pg_get_constraintdef(k.oid), ' NOT VALID$', '') clause";
 
+// An exclusion constraint has its expressions in its index.
+const CONSTRAINT_TRIALS = trialsOnTable(
+  'concat(conbin, indexprs, indpred)',
+  `coalesce(pg_get_expr(conbin, r.oid), ${INDEX_EXPRESSIONS})`,
+);
+
 // A child's CHECK and a partition's foreign key come with their parent's. A partition's key has an index and a name of its own.
 const CONSTRAINTS = listing({
   kind: 'constraint',
   of: ['pg_constraint', 'k.oid'],
   fields: `${OF_RELATION}, quote_ident(conname) as name, quoted as on, clause, clause as body, c.oid::regclass::text as relation,
-    case when contype in ('p', 'u') and not indisexclusion then ${USING} end as using,
+    case when contype in ('p', 'u') and not indisexclusion then ${USING} end as using, ${CONSTRAINT_TRIALS},
     array[format('alter table %s add constraint %I %s', quoted, conname, clause)] as create,
     array[format('alter table if exists %s drop constraint if exists %I', quoted, conname)] as drop,
     format('alter table %s rename constraint %I to ', quoted, conname) as rename,
@@ -55,7 +66,7 @@ const CONSTRAINTS = listing({
 const DOMAIN_CONSTRAINTS = listing({
   kind: 'constraint',
   of: ['pg_constraint', 'k.oid'],
-  fields: `${address('pg_type', 't.oid')} as parent, quote_ident(conname) as name, clause as body,
+  fields: `${address('pg_type', 't.oid')} as parent, quote_ident(conname) as name, clause as body, ${TRIALS_ON_DOMAIN},
     array[format('alter domain %s add constraint %I %s', t.oid::regtype, conname, pg_get_constraintdef(k.oid))] as create,
     array[format('alter domain %s drop constraint if exists %I', t.oid::regtype, conname)] as drop,
     format('alter domain %s rename constraint %I to ', t.oid::regtype, conname) as rename, ${flags({ check: 'true' })}`,
@@ -68,6 +79,7 @@ const GENERATED_COLUMNS = listing({
   kind: 'generated column',
   of: ['pg_class', 'r.oid', 'a.attnum'],
   fields: `${OF_RELATION}, ${address('pg_attrdef', 'd.oid')} as alias, clause,
+    ${trialsOnTable('adbin::text', 'pg_get_expr(adbin, adrelid)')},
     array[format('alter table %s add column %s', quoted, clause)] as create,
     array[format('alter table if exists %s drop column if exists %I', quoted, attname)] as drop,
     ${flags({ inherited: 'not attislocal' })}`,

@@ -1,6 +1,7 @@
 import type { DefinitionFlag, DefinitionKind } from '../../core/model/definition.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
+import { identified } from './identity.ts';
 
 /** A catalog, the OID of a row in it and, for a column, its number: as pg_depend names an object. */
 type Address = [catalog: string, oid: string, attnum?: string];
@@ -8,7 +9,7 @@ type Address = [catalog: string, oid: string, attnum?: string];
 interface Listing {
   kind: DefinitionKind;
   of: Address;
-  /** A select list of the fields of `rowSchema`. It may use `i`, which is what pg_identify_object says of the object. */
+  /** A select list of the fields of `rowSchema`. It may use `i`, which has the object's type, schema, name and identity. */
   fields: string;
   from: string;
   where?: string;
@@ -21,7 +22,7 @@ export function listing({ kind, of, fields, from, where = 'true' }: Listing): st
   const [catalog, oid, attnum = '0'] = of;
   return `select to_json(found) from (
     select '${kind}' as kind, ${address(...of)} as at, i.type, i.schema, i.name as "ownName", i.identity, ${fields}
-    from ${from}, pg_identify_object('${catalog}'::regclass, ${oid}, ${attnum}) i where ${where}) found`;
+    from ${from}, ${identified(`'${catalog}'::regclass`, oid, attnum, [catalog])} i where ${where}) found`;
 }
 
 /** Made by a user: neither built in, nor part of an extension or of another object. OFFSET keeps it one probe of an index. */

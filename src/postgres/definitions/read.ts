@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import type { Definitions } from '../../core/model/definition.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
-import { CATALOG_VERSION, withoutOtherCatalogs } from '../catalog/version.ts';
+import { DEFINITIONS_VERSION } from '../catalog/version.ts';
 import type { Session } from '../session.ts';
 import { access } from './access.ts';
 import { assemble, type Edge, edgeSchema, type Row, rowSchema } from './assemble.ts';
@@ -18,19 +18,22 @@ const EDGES = `
   select json_build_array(concat(classid::regclass, '/', objid, '/', objsubid), concat(refclassid::regclass, '/', refobjid, '/', refobjsubid), deptype)
   from pg_depend where objid >= ${FIRST_USER_OID} and deptype in ('n', 'a', 'i', 'e')`;
 
-// A word before a parenthesis is taken for a call. A name that pg_catalog has too needs no schema.
+// A word before a parenthesis is taken for a call.
 const CALLS = `
-  select json_build_array(${address('pg_proc', 'p.oid')}, ${address('pg_proc', 'called.oid')},
-    case when hit[1] = '' and p.proconfig::text not like '%search_path=%' is not false and not exists(
-      select from pg_proc where proname = called.proname and oid < ${FIRST_USER_OID}) then 'bare call' else 'call' end)
-  from routines p cross join lateral (select distinct regexp_matches(p.prosrc, '(\\.?)"?(\\w+)"?\\s*\\(', 'g') as hit) words
-  join pg_proc called on called.proname in (hit[2]::name, lower(hit[2])::name) and called.oid >= ${FIRST_USER_OID}
+  select json_build_array(${address('pg_proc', 'p.oid')}, ${address('pg_proc', 'called.oid')}, 'call')
+  from routines p cross join lateral (select distinct regexp_matches(p.prosrc, '(\\w+)"?\\s*\\(', 'g') as hit) words
+  join pg_proc called on called.proname in (hit[1]::name, lower(hit[1])::name) and called.oid >= ${FIRST_USER_OID}
   where p.prolang not in (select oid from pg_language where lanname in ('c', 'internal'))`;
 
-const REST = `select json_build_object('catalogVersion', ${CATALOG_VERSION},
+const EQUALITIES = `
+  select json_build_array(concat(classid::regclass, '/', objid, '/', objsubid), oprnamespace::regnamespace, 'equality')
+  from pg_depend join pg_operator o on refclassid = 'pg_operator'::regclass and refobjid = o.oid
+  where o.oid >= ${FIRST_USER_OID} and oprname = '=' and deptype = 'n'`;
+
+const REST = `select json_build_object('version', ${DEFINITIONS_VERSION},
   'roles', (select json_object_agg(rolname, pg_has_role(oid, 'usage')) from pg_roles))`;
 
-const restSchema = z.object({ catalogVersion: z.string(), roles: z.record(z.string(), z.boolean()) });
+const restSchema = z.object({ version: z.string(), roles: z.record(z.string(), z.boolean()) });
 
 const cache = new LRUCache<string, { version: string; definitions: Definitions }>({
   maxSize: MOST_DEFINITIONS_CACHED,
@@ -38,26 +41,25 @@ const cache = new LRUCache<string, { version: string; definitions: Definitions }
 });
 
 /**
- * The definitions as of `catalogVersion`, which the structure was read at. They cross the wire only when that has changed.
- * Undefined if the catalogs have moved on since, or a migration's lock is in the way.
+ * The definitions as of `version`, which the structure was read at. They cross the wire only when that has changed.
+ * Undefined if this session's snapshot shows another.
  */
 export async function readDefinitions(
   session: Session,
   place: string,
-  catalogVersion: string,
+  version: string,
   isMirror: boolean,
 ): Promise<Definitions | undefined> {
   const key = `${place} ${isMirror}`;
-  const version = withoutOtherCatalogs(catalogVersion);
   if (cache.get(key)?.version === version) return cache.get(key)?.definitions;
   cache.delete(key);
   const listings = [...OBJECTS, ...PARTS, ...attributes(session, isMirror), ...access(isMirror)];
-  const query = `with ${SHARED} ${[...listings, EDGES, CALLS, REST].join(' union all ')}`;
+  const query = `with ${SHARED} ${[...listings, EDGES, CALLS, EQUALITIES, REST].join(' union all ')}`;
   const [rows, edges]: [Row[], Edge[]] = [[], []];
   let rest: z.infer<typeof restSchema> | undefined;
   const take = ({ to_json: found }: Record<string, unknown>): void => {
     if (Array.isArray(found)) edges.push(edgeSchema.parse(found));
-    else if (found instanceof Object && 'catalogVersion' in found) rest = restSchema.parse(found);
+    else if (found instanceof Object && 'version' in found) rest = restSchema.parse(found);
     else rows.push(rowSchema.parse(found));
   };
   try {
@@ -67,7 +69,7 @@ export async function readDefinitions(
     if (error instanceof z.ZodError) return undefined;
     throw error;
   }
-  if (rest?.catalogVersion !== version) return undefined;
+  if (rest?.version !== version) return undefined;
   const definitions = { all: assemble(rows, edges), roles: rest.roles };
   cache.set(key, { version, definitions });
   return definitions;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { splitTableName } from '../../core/model/table-name.ts';
 import { identifiers, qualified } from '../../core/sql/quote.ts';
+import { loadIndexExpressions } from '../index-expressions.ts';
 import { type Ends, withBothEnds } from './contents.ts';
 
 const ROWS_AT_ONCE = 5000;
@@ -13,6 +14,7 @@ export async function copyUnloggedTables(ends: Ends, names: readonly string[]): 
   if (names.length === 0) return;
   await withBothEnds(ends, async (source, target) => {
     await Promise.all([source.script('set row_security = off'), target.script('set session_replication_role = replica')]);
+    await loadIndexExpressions(source);
     for (const table of names.map((name) => qualified(splitTableName(name)))) {
       const columns = await source.rows(z.object({ name: z.string(), type: z.string() }), COLUMNS, [table]);
       const texts = columns.map(({ name }) => `${identifiers([name])}::text`);

@@ -9,6 +9,7 @@ import { supports } from '../../core/model/versions.ts';
 import { CONNECTION_PLACEHOLDER } from '../../core/sql/conninfo.ts';
 import { identifier, identifiers, literal, qualified } from '../../core/sql/quote.ts';
 import { advanceOrigin } from '../advance-origin.ts';
+import { APPLICATION_PATH } from '../index-expressions.ts';
 import { createSubscription } from '../route.ts';
 import { wantedShape } from '../wanted-shape.ts';
 import { copySlotName, createSlot, FIRST_SLOT_TIMEOUT_MS } from './slots.ts';
@@ -26,18 +27,27 @@ function member(context: Context, pair: TablePair): string {
   return `${only(pair.source)}${columns ? ` (${identifiers(columns)})` : ''}${where ? ` where (${where})` : ''}`;
 }
 
+const UNDEFINED_NAME = 'undefined_function or undefined_table or undefined_object or invalid_schema_name';
+
 /**
  * Asked inside the transaction that publishes, under its locks: a key may have been dropped since it was observed.
- * EXPLAIN raises the very error that the application's DELETE would get, and writes nothing.
+ * EXPLAIN raises the very error that the application's DELETE would get, and writes nothing. Where an index's function needs
+ * the application's search_path, it is asked again under that. If the table cannot be planned even then, the next check decides.
  */
-const ASK_THE_SERVER = `do $$ declare part regclass; detail text; begin
-  for part in select tree.oid from pg_publication_rel r
+const ASK_THE_SERVER = `do $$ declare part record; detail text; begin
+  for part in select format('explain delete from only %s', c.oid::regclass) as probe, c.oid from pg_publication_rel r
     cross join lateral (select r.prrelid union select relid::oid from pg_partition_tree(r.prrelid)) tree(oid)
     join pg_class c on c.oid = tree.oid where r.xmin = pg_current_xact_id()::xid and c.relkind = 'r'
   loop
-    begin execute format('explain delete from only %s', part);
+    begin
+      begin execute part.probe;
+      exception when ${UNDEFINED_NAME} then
+        perform set_config('search_path', ${APPLICATION_PATH}, true) from pg_class c where c.oid = part.oid;
+        execute part.probe;
+        raise sqlstate 'RO001'; -- This takes the search_path back.
+      end;
     exception
-      when insufficient_privilege then null;
+      when insufficient_privilege or sqlstate 'RO001' or ${UNDEFINED_NAME} then null;
       when invalid_column_reference then
         get stacked diagnostics detail = pg_exception_detail;
         raise exception using errcode = sqlstate, message = sqlerrm || ': ' || rtrim(detail, '.');

@@ -4,20 +4,24 @@ import type { Context } from '../../core/model/context.ts';
 import { redact } from '../../core/model/redact.ts';
 import type { Refusal } from '../../core/model/stalled-transaction.ts';
 import { AS_REPLICA } from '../../core/schema/alter-table.ts';
-import { DatabaseFailure } from '../../supervisor/failure.ts';
+import { unlessServerRefused } from '../../supervisor/failure.ts';
+import { FIRST_USER_OID } from '../catalog/structure.ts';
 import type { Session } from '../session.ts';
 import { type Attempt, attemptsOf } from './attempts.ts';
 import type { StreamProtocol } from './events.ts';
 import type { Change, Transaction } from './transactions.ts';
 
 const REPLAY_TIMEOUT_MS = 4000;
-/** A lock, a deadlock, and two errors of SQL's own: an operator outside pg_catalog, and an UPDATE of an identity column. */
-const INCONCLUSIVE = /^(55P03|40|42883|428C9)/;
+/** A lock or a deadlock. */
+const PASSING = /^(55P03|40)/;
+/** What SQL meets and apply does not: an operator outside pg_catalog, and an UPDATE of an identity column. */
+const OF_OUR_SQL = ['42883', '428C9'];
 
 // One round trip. The handler keeps the error, with the row's values, out of the server's log. Apply picks a partition
 // even for a row that it only looks for, so a change that finds none is also tried as an INSERT.
 const REPLAY = `do $$
 declare attempt record; place int := -1; written int; found int8; state text; message text; rule text; field text; detail text;
+  context text;
 begin
   begin
     for attempt in select * from json_to_recordset(current_setting('replorch.attempts')::json) as each(transaction int, sql text, routing text) loop
@@ -38,12 +42,16 @@ begin
     end loop;
   exception when others then
     get stacked diagnostics state = returned_sqlstate, message = message_text, rule = constraint_name, field = column_name,
-      detail = pg_exception_detail;
+      detail = pg_exception_detail, context = pg_exception_context;
+    -- The context ends with our own statement, and before that names each function that was running.
+    context := split_part(context, attempt.sql, 1);
     -- Only this error's detail, which names the table that refers to the truncated one, is sure to hold no row.
     if state = '0A000' and detail <> '' then message := message || '. ' || detail; end if;
   end;
   perform set_config('replorch.outcome', json_build_object('place', place, 'written', written, 'sqlState', state,
-    'message', message, 'constraint', nullif(rule, ''), 'column', nullif(field, ''))::text, true);
+    'message', message, 'constraint', nullif(rule, ''), 'column', nullif(field, ''),
+    'functions', array(select distinct proname from pg_proc where context <> '' and oid >= ${FIRST_USER_OID}
+      and (proname = any(regexp_split_to_array(context, '\\W+')::name[]) or (proname ~ '\\W' and strpos(context, proname) > 0))))::text, true);
 end $$`;
 
 const absent = z
@@ -57,12 +65,13 @@ const outcomeSchema = z.object({
   message: absent,
   constraint: absent,
   column: absent,
+  functions: z.array(z.string()),
 });
 
 export interface Verdict {
   /** The place in the queue of the transaction that apply cannot get past. Those before it change nothing on the subscriber. */
   transaction: number;
-  refused?: { change: Change; error: Pick<Refusal, 'sqlState' | 'message' | 'constraint' | 'column'> };
+  refused?: { change: Change; error: Pick<Refusal, 'sqlState' | 'message' | 'constraint' | 'column' | 'functions'> };
 }
 
 /**
@@ -88,8 +97,10 @@ export async function replay(
       message: redact(outcome.message ?? ''),
       constraint: outcome.constraint,
       column: outcome.column,
+      functions: outcome.functions,
     };
-    return INCONCLUSIVE.test(error.sqlState) ? { transaction } : { transaction, refused: { change, error } };
+    const isOursAlone = OF_OUR_SQL.includes(error.sqlState) && error.functions.length === 0;
+    return isOursAlone || PASSING.test(error.sqlState) ? { transaction } : { transaction, refused: { change, error } };
   }
   const written = outcome?.written ?? ending.transaction;
   return written < ending.transaction ? { transaction: written } : ending;
@@ -104,8 +115,4 @@ function run(session: Session, { snapshot }: Context, attempts: Attempt[]): Prom
     await session.script(REPLAY);
     return session.value(outcomeSchema, "select current_setting('replorch.outcome')::json");
   }, 'rollback');
-}
-
-function unlessServerRefused(error: unknown): undefined {
-  if (!(error instanceof DatabaseFailure && error.sqlState)) throw error;
 }

@@ -42,7 +42,7 @@ export async function tryCopies(
     );
     if (!refused) continue;
     const key = pair.source.identityColumns.map((name) => [name, refused.change.after?.get(name) ?? '']);
-    return { table: pair.name, key: Object.fromEntries(key), sqlState: refused.error.sqlState, message: refused.error.message };
+    return { table: pair.name, key: Object.fromEntries(key), ...refused.error };
   }
   return undefined;
 }

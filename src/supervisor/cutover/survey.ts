@@ -17,7 +17,7 @@ import { observe } from '../observe.ts';
 import type { Sequences } from '../ports/switchover.ts';
 
 const MOST_NAMES_TRIED = 9;
-/** A TRUNCATE or a new role between two reads of the catalogs is enough to spoil them. */
+/** A migration between two reads of the catalogs spoils them. */
 const MOST_READS = 4;
 
 export interface Ready {

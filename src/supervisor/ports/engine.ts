@@ -4,7 +4,7 @@ import type { Endpoint } from '../../core/model/credential.ts';
 import type { Builds, Definitions } from '../../core/model/definition.ts';
 import type { Dialect } from '../../core/model/dialect.ts';
 import type { Finding } from '../../core/model/finding.ts';
-import type { Operation } from '../../core/model/proposal.ts';
+import type { Operation, Trial } from '../../core/model/proposal.ts';
 import type { Extras } from '../../core/model/rehearsal.ts';
 import type { Role, Side, Snapshot, SourceAdmin, SourceState, SubscriberState } from '../../core/model/snapshot.ts';
 import type { LinkSpec } from '../../core/model/spec.ts';
@@ -56,6 +56,8 @@ export interface Databases {
   lock(proveLease: () => Promise<void>): Promise<void>;
   /** Only a background operation is ever left running. */
   execute(operation: Operation, timeoutMs: number): Promise<'done' | 'running'>;
+  /** The server's error, if apply could not evaluate what the trial does. It leaves nothing behind. */
+  tryOut(trial: Trial): Promise<string | undefined>;
   readonly switchover: Switchover;
   close(): Promise<void>;
 }
