@@ -15,6 +15,7 @@ import { Connections } from './connections.ts';
 import { switchoverOf } from './cutover/switchover.ts';
 import type { Driver } from './driver.ts';
 import { checkHandshake, shakeHands } from './handshake.ts';
+import { findUncopyable } from './index-expressions.ts';
 import { readLineage } from './lineage.ts';
 import { lockLink } from './link-lock.ts';
 import { runOperation, tryOut } from './operations.ts';
@@ -65,6 +66,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
       ),
     observeAdmin: () => connections.use('sourceAdmin', readAdmin),
     nonEmpty: (tables) => connections.use('subscriber', (session) => nonEmpty(session, tables)),
+    uncopyable: (tables) => findUncopyable(connections, tables),
     readDefinitions: (side, isMirror) => connections.use(side, async () => latest[side]?.readDefinitions(isMirror)),
     readTables: (side, oids) => connections.use(side, (session) => readStructure(session, { names: [], oids, schemas: [] })),
     readExtras: (side) => connections.use(side, (session) => readExtras(session, publicationsOf(spec))),

@@ -1,5 +1,8 @@
 import * as z from 'zod';
-import { unlessServerRefused } from '../supervisor/failure.ts';
+import type { Table } from '../core/model/structure.ts';
+import { ownRows } from '../core/sql/quote.ts';
+import { StatementFailure, unlessServerRefused } from '../supervisor/failure.ts';
+import type { Connections } from './connections.ts';
 import type { Session } from './session.ts';
 
 // To plan any query on a table, PostgreSQL inlines the SQL functions that its indexes and its partition key call. A body that
@@ -23,6 +26,32 @@ export const APPLICATION_PATH = `concat_ws(', ',
     (select reset_val from pg_settings where name = 'search_path')), '"$user"', c.relowner::regrole::text), ''),
   (select string_agg(distinct pronamespace::regnamespace::text, ', ') from ${CALLED} called where relid = c.oid),
   (select string_agg(distinct extnamespace::regnamespace::text, ', ') from pg_extension where extnamespace <> 'pg_catalog'::regnamespace))`;
+
+/** Those of the tables in $1 that have such a function, also in a partition. */
+const AMONG = `select array(select distinct given::int8 from unnest($1::oid[]) given, ${CALLED} called
+  where relid = given or given in (select pg_partition_ancestors(relid)))`;
+
+/**
+ * The OIDs of those that the source could not send a first copy of. It plans a query to copy a partitioned or a filtered table,
+ * under an empty search_path. This is tried in a new session, which has inlined nothing yet.
+ */
+export async function findUncopyable(connections: Connections, tables: readonly Table[]): Promise<number[]> {
+  const oids = tables.map(({ oid }) => oid);
+  const doubtful = await connections.use('source', (session) => session.value(z.array(z.coerce.number()), AMONG, [oids]));
+  if (doubtful.length === 0) return [];
+  return connections.apart('source', {}, async (session) => {
+    const found: number[] = [];
+    for (const table of tables.filter(({ oid }) => doubtful.includes(oid))) {
+      try {
+        await session.transaction(() => session.query(`explain select from ${ownRows(table)}`));
+      } catch (error) {
+        if (error instanceof StatementFailure && error.isUndefinedInFunction) found.push(table.oid);
+        else unlessServerRefused(error);
+      }
+    }
+    return found;
+  });
+}
 
 const TABLES = `select c.oid::regclass::text as name, ${APPLICATION_PATH} as path from pg_class c
   where c.oid in (select relid from ${CALLED} called) and relkind in ('r', 'p') and relpersistence <> 't'

@@ -3,7 +3,7 @@ import { credentialIdOf } from '../core/model/direction.ts';
 import { isElsewhere } from '../core/model/link.ts';
 import type { Neighbour, Outage, Role, Side, Snapshot, SourceState } from '../core/model/snapshot.ts';
 import { mirrors } from '../core/model/spec.ts';
-import { awaitsCopy, awaitsPublishing } from '../core/model/table-pair.ts';
+import { awaitsCopy, awaitsPublishing, isCopiedByQuery } from '../core/model/table-pair.ts';
 import { mayBeBuilding, needsDefinitions, needsPeek, needsTrialCopy } from '../core/plan.ts';
 import { takeIn } from '../core/reconcile.ts';
 import { sourceScope, subscriberScope } from '../core/tables/membership.ts';
@@ -87,6 +87,8 @@ async function askFurther(connections: LinkConnections, context: Context): Promi
   }
   const uncopied = pairs.flatMap((pair) => (pair.subscriber && awaitsCopy(pair) ? [pair.subscriber] : []));
   snapshot.nonEmpty = uncopied.length === 0 ? [] : await databases.nonEmpty(uncopied).catch(unknown);
+  const queried = pairs.flatMap((pair) => (isCopiedByQuery(context, pair) ? [pair.source] : []));
+  if (queried.length > 0) snapshot.uncopyable = await databases.uncopyable(queried).catch(unknown);
   if (needsDefinitions(context)) {
     const read = (side: Side) => databases.readDefinitions(side, mirrors(context.spec)).catch(unknown);
     const [theirs, ours] = await Promise.all([read('source'), read('subscriber')]);

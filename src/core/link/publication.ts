@@ -12,6 +12,7 @@ import {
   hasOtherExclusions,
   holdsForeignRows,
   isMapped,
+  isUncopyable,
   joiningLevel,
   mappedColumns,
   nameTables,
@@ -36,6 +37,8 @@ export function joiningObstacle(context: Context, pair: TablePair): string | und
   if (!isMapped(pair) || formatTableName(pair.subscriber) !== pair.name) return `the subscriber to have ${pair.name}`;
   if (pair.syncState === 'ready' && pair.published)
     return tableObstacles(context, pair).length > 0 ? `the findings on ${pair.name} to be dealt with` : undefined;
+  // A new subscription copies all its tables or none.
+  if (isUncopyable(context, pair) && !pair.published && !isEstablished(context)) return 'the subscription to be made';
   if (missingColumns(pair).length > 0) return `the subscriber's ${pair.name} to have every column`;
   const isUnlike = hasIdentityMismatch(pair) || mappedColumns(pair).some((column) => isTooNarrow(context.state, column));
   if (pair.stored.phase === 'rejoining' && isUnlike) return `the subscriber's ${pair.name} to have the source's key and types`;
@@ -60,7 +63,9 @@ export function createPublication(context: Context): Proposal[] {
   const { spec, state, snapshot, dialect } = context;
   if (snapshot.source?.publication || (isEstablished(context) && state.resync?.stage !== 'build')) return [];
   const pairs = context.pairs.filter(
-    (pair) => !pair.leaving && (!state.resync || (isReplicated(pair.stored) && tableObstacles(context, pair).length === 0)),
+    (pair) =>
+      !pair.leaving &&
+      (state.resync ? isReplicated(pair.stored) && tableObstacles(context, pair).length === 0 : !isUncopyable(context, pair)),
   );
   const obstacle = state.resync ? undefined : pairs.map((pair) => joiningObstacle(context, pair)).find(Boolean);
   return [
@@ -74,6 +79,7 @@ export function createPublication(context: Context): Proposal[] {
       before: [
         onLink({ owns: { ...state.owns, publication: state.owns.publication || !spec.adopt } }),
         ...pairs.flatMap(publishedAsAsked),
+        ...context.pairs.flatMap((pair) => (isUncopyable(context, pair) ? onTable(pair, { admitted: true }) : [])),
       ],
     },
   ];

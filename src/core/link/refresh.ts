@@ -2,7 +2,7 @@ import { strictest } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { formatTableName } from '../model/table-name.ts';
-import { awaitsCopy, joiningLevel, nameTables, skipsCopy, type TablePair } from '../model/table-pair.ts';
+import { awaitsCopy, isUncopyable, joiningLevel, nameTables, skipsCopy, type TablePair } from '../model/table-pair.ts';
 import { isReplicated } from '../model/table-state.ts';
 import { admitRows, joiningObstacle, REPLACES_ROWS } from './publication.ts';
 
@@ -17,7 +17,8 @@ export function refreshSubscription(context: Context): Proposal[] {
 
   const isNonEmpty = ({ subscriber }: TablePair): boolean => snapshot.nonEmpty?.includes(subscriber?.oid ?? 0) ?? false;
   // A merged table takes each source's first copy on top of its rows. With two_phase, REFRESH may copy nothing.
-  const takesCopy = (pair: TablePair): boolean => !isNonEmpty(pair) || (context.spec.merge && !isReplicated(pair.stored));
+  const takesCopy = (pair: TablePair): boolean =>
+    !isUncopyable(context, pair) && (!isNonEmpty(pair) || (context.spec.merge && !isReplicated(pair.stored)));
   const copy = !subscription.twoPhase && incoming.every((pair) => !skipsCopy(context, pair) && takesCopy(pair));
   const uncopied = copy ? [] : incoming.filter((pair) => !skipsCopy(context, pair));
   // It goes by name: a table that is called something else here would be an error, or be dropped from the subscription.

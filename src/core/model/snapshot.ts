@@ -243,6 +243,8 @@ export interface Snapshot {
   admin?: SourceAdmin | undefined;
   /** The OIDs of subscriber tables that wait for their first copy and already hold rows. */
   nonEmpty?: number[] | undefined;
+  /** The OIDs of source tables that wait for their first copy, and that PostgreSQL could not copy. A repair fetches their rows. */
+  uncopyable?: number[] | undefined;
   definitions?: Record<Side, Definitions> | undefined;
   builds?: Builds | undefined;
   stalled?: StalledTransaction | undefined;

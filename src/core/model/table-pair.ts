@@ -103,6 +103,16 @@ export function awaitsCopy(pair: TablePair): boolean {
   return pair.syncState === undefined && !pair.leaving && pair.stored.phase !== 'detached';
 }
 
+/** Whether it is about to get a first copy that the source makes with a query, rather than with a plain COPY of the table. */
+export function isCopiedByQuery(context: Context, pair: TablePair): boolean {
+  const isPlain = !pair.source.partitioning && !pair.selection?.where && !pair.published?.rowFilter;
+  return !isPlain && context.dialect.refresh !== undefined && awaitsCopy(pair) && !skipsCopy(context, pair);
+}
+
+export function isUncopyable({ snapshot }: Context, { source }: TablePair): boolean {
+  return snapshot.uncopyable?.includes(source.oid) ?? false;
+}
+
 /** With copyData off, the user says that the tables which they name have their rows. Nobody says so of one that turns up later. */
 export function skipsCopy({ spec }: Context, pair: TablePair): boolean {
   return !spec.copyData && pair.joining && !isReplicated(pair.stored);

@@ -2,13 +2,14 @@ import { type Level, mildest } from '../model/action.ts';
 import type { Catalog } from '../model/catalog.ts';
 import type { Context } from '../model/context.ts';
 import { DEFINITIONS_TO_BE_READ, graphsOf } from '../model/definition-graph.ts';
-import { onSubscriber, type Proposal } from '../model/proposal.ts';
+import { onSubscriber, type Proposal, type Trial } from '../model/proposal.ts';
 import type { Column, CustomType } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { creationLevel, type TablePair } from '../model/table-pair.ts';
 import { identifier, literal, qualified } from '../sql/quote.ts';
 import { createSchemas, RUNS_SOURCE_SQL } from './alter-table.ts';
 import { prerequisites } from './prerequisites.ts';
+import { refusalOf, trialOf } from './trials.ts';
 
 /** A custom type that replicated columns use, on both sides. */
 export interface TypePair {
@@ -72,7 +73,7 @@ export function createTypes(context: Context): Proposal[] {
   return typePairs(context).flatMap((type) => {
     const { source, subscriber, users } = type;
     if (subscriber) return [];
-    const statements = creationOf(context, source);
+    const { statements, trials } = creationOf(context, source);
 
     const awaitsAnother =
       source.uses.some((oid) => !context.state.types[oid]?.subscriberOid) || context.catalogs.subscriber.typeNamed(source);
@@ -90,18 +91,23 @@ export function createTypes(context: Context): Proposal[] {
         : statements.length === 0
           ? DEFINITIONS_TO_BE_READ
           : undefined,
+      trials,
       unblocks: true,
     };
   });
 }
 
 /** With the functions and extensions that it needs. Only the definitions have a range's, or a collation. */
-function creationOf(context: Context, type: CustomType): string[] {
+function creationOf(context: Context, type: CustomType): { statements: string[]; trials: Trial[] } {
   const graphs = graphsOf(context);
   const definition = graphs?.source.type(type.oid);
-  if (!graphs || !definition || isInert(type)) return [definitionOf(type) ?? []].flat();
-  const checks = graphs.source.parts(definition).filter(({ kind }) => kind === 'constraint');
-  return [...prerequisites(graphs, [definition, ...checks]), ...[definition, ...checks].flatMap(({ create }) => create)];
+  if (!graphs || !definition || isInert(type)) return { statements: [definitionOf(type) ?? []].flat(), trials: [] };
+  const checks = graphs.source.parts(definition).filter((each) => each.kind === 'constraint' && !refusalOf(context, each));
+  const needs = prerequisites(graphs, [definition, ...checks]);
+  return {
+    statements: [...needs, ...[definition, ...checks].flatMap(({ create }) => create)],
+    trials: checks.flatMap((check) => trialOf(check, needs)),
+  };
 }
 
 function definitionOf(type: CustomType): string | undefined {

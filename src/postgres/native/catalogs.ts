@@ -32,13 +32,18 @@ import type { Session } from '../session.ts';
 import { filterColumns } from '../wanted-shape.ts';
 
 /** Several count as one, which leaves out what any of them does, and is another if any of them is dropped. */
-function publicationsNamed(names: string[]): string {
+function publicationsNamed(session: Session, names: string[]): string {
   const wanted = `array[${names.map(literal)}]::name[]`;
-  const omits = ['insert', 'update', 'delete', 'truncate'].map((each) => `case when not bool_and(pub${each}) then '${each}' end`);
+  const isOfSequences = supports(session, 'publishedSequences') ? 'puballsequences and not puballtables' : 'false';
+  const ofTables = `filter (where not (${isOfSequences}))`;
+  const omits = ['insert', 'update', 'delete', 'truncate'].map(
+    (each) => `case when not bool_and(pub${each}) ${ofTables} then '${each}' end`,
+  );
   return rowOf(`
-    select sum(oid::int8) as oid, min(pg_get_userbyid(pubowner)) as owner, not bool_or(puballtables) as "listsTables",
-      bool_and(pubviaroot) as "viaRoot", string_agg(xmin::text, ' ' order by oid) as xmin, array_remove(array[${omits}], null) as omits,
-      count(distinct (pubinsert, pubupdate, pubdelete, pubviaroot)) > 1 as "isMixed",
+    select sum(oid::int8) as oid, min(pg_get_userbyid(pubowner)) as owner,
+      not bool_or(puballtables or (${isOfSequences} and pubname = (${wanted})[1])) as "listsTables",
+      bool_and(pubviaroot) ${ofTables} as "viaRoot", string_agg(xmin::text, ' ' order by oid) as xmin, array_remove(array[${omits}], null) as omits,
+      count(distinct (pubinsert, pubupdate, pubdelete, pubviaroot)) ${ofTables} > 1 as "isMixed",
       array(select unnest(${wanted}) except select pubname from pg_publication) as missing
     from pg_publication where pubname = any(${wanted}) having count(*) > 0`);
 }
@@ -49,7 +54,7 @@ export const readPublication: Driver['readPublication'] = (session, spec) => {
     'pg_publication_rel',
     ...(supports(session, 'publishedSchemas') ? ['pg_publication_namespace'] : []),
   ];
-  const fields = `${publicationsNamed(publicationsOf(spec))} as publication, ${catalogVersionOf(catalogs)} as "catalogVersion"`;
+  const fields = `${publicationsNamed(session, publicationsOf(spec))} as publication, ${catalogVersionOf(catalogs)} as "catalogVersion"`;
   return readFields(session, publicationStateSchema, fields);
 };
 

@@ -35,6 +35,8 @@ export interface Databases {
   observeAdmin(): Promise<SourceAdmin>;
   /** The OIDs of those of the subscriber's tables that hold a row. */
   nonEmpty(tables: Table[]): Promise<number[]>;
+  /** The OIDs of those of the source's tables whose first copy would fail on an index of their own. */
+  uncopyable(tables: Table[]): Promise<number[]>;
   /** As of the last observation of that side, or undefined if they have changed since. Only a mirror gets every kind. */
   readDefinitions(side: Side, isMirror: boolean): Promise<Definitions | undefined>;
   /** These are for a rehearsal: any of a side's tables, what else it has, and the statements that fill a migration ledger. */
