@@ -14,7 +14,7 @@ export const FINDINGS: Record<FindingCode, Entry> = {
   ],
   'wal-level': [
     'preflight',
-    "The source's `wal_level` is not `logical`",
+    "The source's `wal_level` is not `logical`, or from 19 is `minimal`",
     'Set it and restart. On RDS, set `rds.logical_replication` to 1 and reboot',
   ],
   'table-missing-on-source': [
