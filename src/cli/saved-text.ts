@@ -3,13 +3,24 @@ import { CommandError } from './exit.ts';
 /** Text as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order mark, with any line ending. */
 export function decodeText(bytes: Uint8Array, what: string): string {
   const encoding = encodingOf(bytes);
-  const unify = (text: string): string => text.replace(/\r+\n|\r/g, '\n');
   try {
     return unify(new TextDecoder(encoding, { fatal: true }).decode(bytes));
   } catch {
-    const [before = ''] = unify(new TextDecoder(encoding).decode(bytes)).split('\ufffd');
-    throw new CommandError('usage', `${what}:${before.split('\n').length}: this is not UTF-8 text. Save it as UTF-8.`);
+    const text = unify(new TextDecoder(encoding).decode(bytes));
+    throw new CommandError('usage', `${what}:${lineAt(text, text.indexOf('\ufffd'))}: this is not UTF-8 text. Save it as UTF-8.`);
   }
+}
+
+/** A file that was converted twice has several carriage returns before each line feed. */
+function unify(text: string): string {
+  return text.replace(/(?<!\r)\r+\n/g, '\n').replaceAll('\r', '\n');
+}
+
+/** The number of the line that an offset is on. */
+export function lineAt(text: string, offset: number): number {
+  let line = 1;
+  for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line++;
+  return line;
 }
 
 function encodingOf([first, second]: Uint8Array): string {

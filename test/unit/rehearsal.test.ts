@@ -1,8 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { lineOf, upPart } from '../../src/cli/rehearse/migrations.ts';
+import { inFlywayOrder } from '../../src/cli/rehearse/flyway.ts';
+import { upPart } from '../../src/cli/rehearse/migrations.ts';
+import { Mentions } from '../../src/cli/rehearse/places.ts';
 import { annotation } from '../../src/cli/views/rehearsal.ts';
-import { runningStatements, statementsOf, tablesDrivingDdl } from '../../src/core/rehearsal/code.ts';
+import { beginsTransactions, runningStatements, statementsOf, tablesDrivingDdl } from '../../src/core/rehearsal/code.ts';
 import { messagesOf } from '../../src/local/postgres/transaction-gate.ts';
 
 const SEEDED = { seed: 16, numRuns: 200 };
@@ -35,7 +37,58 @@ test("a file is cut at any tool's mark for the way down, and nowhere else", () =
   );
 });
 
+test("Flyway's versions run by their numbers, in any folder, and then its repeatable files by their descriptions", () => {
+  const versioned = [
+    'z/V1__a',
+    'V1.1__b',
+    'a/V1_2__a',
+    'V1.10',
+    'V002__a',
+    'V10__a',
+    'V9007199254740992__b',
+    'V9007199254740993__a',
+  ];
+  const repeatable = ['R__10_views', 'z/R__2_views', 'R__Zones', 'R__a', 'R__a_b', 'R__a-a', 'a/R__aB'];
+  const files = (names) => names.map((name) => `db/${name}.sql`);
+  const all = files([...versioned, ...repeatable, 'U2__a', 'B10__all', 'afterMigrateError', 'beforeClean__x']);
+  fc.assert(
+    fc.property(fc.shuffledSubarray(all, { minLength: all.length }), (paths) => {
+      expect(inFlywayOrder(paths)).toEqual(files([...versioned, ...repeatable]));
+    }),
+    SEEDED,
+  );
+});
+
+test("Flyway's callbacks run at their events, and another tool's files stay as they are", () => {
+  const order = (names) =>
+    inFlywayOrder(names.split(' ').map((name) => `${name}.sql`))
+      .join(' ')
+      .replaceAll('.sql', '');
+  expect(order('afterEachMigrate afterMigrate__b afterMigrate__a beforeMigrate beforeRepeatables R__v seed V2__x')).toBe(
+    'beforeMigrate seed V2__x afterEachMigrate beforeRepeatables R__v afterEachMigrate afterMigrate__a afterMigrate__b',
+  );
+  expect(order('2_b afterMigrate B1__all 1_a')).toBe('2_b afterMigrate B1__all 1_a');
+});
+
+test("a file has its own transactions only if a statement begins one, and a function's BEGIN does not", () => {
+  const own = ['-- why\nBEGIN;', 'select 1; start transaction read write;', '\\set a 1\nbegin work;'];
+  const none = ['create function f() returns trigger as $$\nbegin\n  return new;\nend $$', "select '\nbegin;'", '/*\nbegin;\n*/'];
+  expect([...own, ...none].filter(beginsTransactions)).toEqual(own);
+});
+
+test('megabytes in one literal, comment or word are read like a few characters, closed or not', () => {
+  const long = (unit) => unit.repeat(4_000_000 / unit.length);
+  const closed = [`E'${long("\\'")}'`, `'${long('é')}'`, `'"${long('a')}'`, `$a$${long('$b$;')}$a$`, `/*${long('/*;*/')}*/`];
+  for (const text of closed) {
+    const statements = runningStatements(`select ${text}, outer() from tenants; select 2`);
+    expect(statements.length).toBe(2);
+    expect(tablesDrivingDdl(statements, [{ name: 'outer', body: "execute 'create table'" }])).toEqual(['tenants']);
+  }
+  for (const unit of ['/* ;', "E'\\';\\"]) expect([...statementsOf(`select 1; select ${long(unit)}`)].length).toBeLessThan(3);
+});
+
 test('a change is put on the line that names its column, and never outside the file', () => {
+  const lineOf = (text, table, column) => new Mentions(text, [table, column]).lineOf(table, column);
   expect(lineOf('-- t and c\nalter table other add c int;\nalter table "T"\n  add c int;', 'T', 'c')).toBe(4);
   fc.assert(
     fc.property(fc.array(fc.string()), fc.string(), fc.string(), (lines, table, column) => {
@@ -61,10 +114,10 @@ test('statements end at a semicolon, unless it is in quotes or in a comment', ()
     inside.map((text) => `$tag$${text}$tag$`),
   );
   const statement = fc.array(quoted).map((parts) => ['select', ...parts].join(' '));
-  const ending = inside.chain((text) => fc.constantFrom(';', `; -- ${text}\n`, `; /* ${text.replaceAll('/*', '')} */`));
+  const ending = inside.chain((text) => fc.constantFrom(';', `; -- ${text}\n`, `; /* ${text.replaceAll('/*', ' /* ; */ ')} */`));
   fc.assert(
     fc.property(fc.array(fc.tuple(statement, ending)), (pairs) => {
-      expect(statementsOf(pairs.flat().join(''))).toEqual(pairs.map(([text]) => text));
+      expect([...statementsOf(pairs.flat().join(''))]).toEqual(pairs.map(([text]) => text));
     }),
     SEEDED,
   );
@@ -75,7 +128,7 @@ test('the tables that DDL depends on are found through any chain of calls, and o
     { name: 'outer', body: 'begin perform app."Inner" (1); perform outer(); end' },
     { name: 'Inner', body: "begin execute format('CREATE\n TABLE x%s ()', n); end" },
   ];
-  const found = (text) => runningStatements(text).flatMap((statement) => tablesDrivingDdl(statement, routines));
+  const found = (text) => tablesDrivingDdl(runningStatements(text), routines);
   expect(found('SELECT OUTER(id) FROM ONLY app.Tenants JOIN "Plans" USING (id)')).toEqual(['tenants', 'Plans']);
   expect(found('select outer() from किरायेदार')).toEqual(['किरायेदार']);
   expect(found('select count(*) from tenants; alter table t add c int')).toEqual([]);

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Endpoint } from '../../core/model/credential.ts';
+import { beginsTransactions } from '../../core/rehearsal/code.ts';
 import { identifier } from '../../core/sql/quote.ts';
 import type { Gate } from '../../local/postgres/transaction-gate.ts';
 import { CommandError } from '../exit.ts';
@@ -9,8 +10,8 @@ import { type ScratchServer, variablesOf } from './scratch-server.ts';
 
 /** It cannot run in a transaction, or uses an enum label in the one that made it. */
 const NEEDS_OWN_TRANSACTION = ['25001', '55P04'];
-const HAS_OWN_TRANSACTIONS = /^\s*(begin|start transaction)\b[\w\s,]{0,60};/im;
 const MOST_ROLES_MADE = 50;
+const LONGEST_MESSAGE = 1000;
 
 export type Migration = { files: SqlFile[]; transaction: boolean } | { command: string[] };
 
@@ -38,8 +39,8 @@ export async function migrate(migration: Migration, performance: Performance): P
   if ('command' in migration) return runCommand(migration.command, performance);
   for (const [after, file] of migration.files.entries()) {
     performance.onFile?.(file);
-    const failure = await runFile(file, migration.transaction && !HAS_OWN_TRANSACTIONS.test(file.text), performance);
-    if (failure) return { after, file: file.path, ...failure };
+    const failure = await runFile(file, migration.transaction && !beginsTransactions(file.text), performance);
+    if (failure) return { after, file: file.path, line: failure.line, message: shortened(failure.message) };
   }
   return undefined;
 }
@@ -85,5 +86,10 @@ async function runCommand(
   }
   if (code === 0) return undefined;
   server.assertInstalled(gate.lastError?.message ?? '');
-  return { after: 0, message: gate.lastError?.message ?? `${program} exited with ${code}` };
+  return { after: 0, message: shortened(gate.lastError?.message ?? `${program} exited with ${code}`) };
+}
+
+/** The server quotes the whole of a literal that is wrong or never closed. */
+function shortened(message: string): string {
+  return message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}…` : message;
 }

@@ -6,7 +6,8 @@ import { trialWrites } from '../../core/rehearsal/trial-row.ts';
 import { type DdlTrigger, ddlTriggers, judgeTrigger, type Trial } from '../../core/rehearsal/triggers.ts';
 import type { ScratchSource } from '../../postgres/scratch-source.ts';
 import type { ScratchLink } from '../../supervisor/rehearsal/scratch-link.ts';
-import { findName, lineOf, type SqlFile } from './migrations.ts';
+import type { SqlFile } from './migrations.ts';
+import { Mentions } from './places.ts';
 
 const FOR_ROWS =
   'The migration runs DDL that may depend on the rows of this table, and the scratch server has none. To see what the link does, insert a typical row in a file that is rehearsed first.';
@@ -43,10 +44,15 @@ export class Watcher {
   /** After a transaction, with the SQL that it was sent as. */
   async look(sent: readonly string[]): Promise<void> {
     const file = this.#files.at(-1);
-    const placed = [...(await this.#follow()), ...(await this.#ddlForRows(sent))].map((change) => {
-      const line = file && lineOf(file.text, change.table && splitTableName(change.table).name, change.column);
-      return { ...change, file: file?.path, line };
-    });
+    const changes = [...(await this.#follow()), ...(await this.#ddlForRows(sent))];
+    const tableOf = ({ table }: RehearsedChange): string | undefined => table && splitTableName(table).name;
+    const names = changes.flatMap((change) => [tableOf(change), change.column]);
+    const mentions = file && new Mentions(file.text, names);
+    const placed = changes.map((change) => ({
+      ...change,
+      file: file?.path,
+      line: mentions?.lineOf(tableOf(change), change.column),
+    }));
     this.changes.push(...placed.toSorted((one, other) => (one.line ?? 0) - (other.line ?? 0)));
   }
 
@@ -76,7 +82,7 @@ export class Watcher {
     const statements = sent.flatMap(runningStatements);
     if (statements.length === 0) return [];
     const routines = await this.#source.routines();
-    const names = statements.flatMap((statement) => tablesDrivingDdl(statement, routines));
+    const names = tablesDrivingDdl(statements, routines);
     const table = names.length > 0 && (await this.#source.emptyOneOf(names));
     if (!table) return [];
     // A file that cannot be one transaction is sent twice.
@@ -97,8 +103,9 @@ export class Watcher {
   /** The last file to name the trigger or one of its functions. */
   #placeOf({ name, routines }: DdlTrigger): Pick<PlacedChange, 'file' | 'line'> {
     for (const { path, text } of this.#files.toReversed()) {
-      const index = [name, ...routines].map((each) => findName(text, each)).find((found) => found >= 0);
-      if (index !== undefined) return { file: path, line: index + 1 };
+      const mentions = new Mentions(text, [name, ...routines]);
+      const line = [name, ...routines].map((each) => mentions.first(each)).find(Boolean);
+      if (line) return { file: path, line };
     }
     return {};
   }
