@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 import * as z from 'zod';
 import { bytes, seconds } from '../../src/cli/arguments.ts';
 import { CommandError } from '../../src/cli/exit.ts';
@@ -28,6 +28,11 @@ function mistakes(content) {
     if (!(error instanceof CommandError)) throw error;
     return error.details.length > 0 ? error.details : [error.message];
   }
+}
+
+function aliasesOfAliases(levels, uses) {
+  const level = (_, n) => `x-${n + 1}: &a${n + 1} [${Array(uses).fill(`*a${n}`)}]\n`;
+  return `x-0: &a0 a\n${Array.from({ length: levels }, level).join('')}`;
 }
 
 const SAVED_AS = {
@@ -131,21 +136,67 @@ ${BASE_YAML.replace('public.t', 'orders\n      - { table: Notes, columns: id }')
     [`${BASE_YAML}    <<: &a { <<: *a }`, 'f:'],
     [`${BASE_YAML}      - table: public.u\n        colums: [a]`, 'f:8: tables.1: unknown field "colums"'],
     [`${BASE_YAML}    schemas:`, 'f:7: schemas: is empty'],
-    [`${BASE_YAML}    name: b`, 'f:7: Map keys must be unique'],
-    [`${BASE_YAML}\tadopt: true`, 'f:7: Tabs are not allowed'],
+    [`${BASE_YAML}    name: b`, 'f:7: the field name is given twice'],
+    [`${BASE_YAML}\tadopt: true`, 'f:7: tab characters must not'],
     [`${BASE_YAML}---\n${BASE_YAML}`, 'f:7: a second document'],
     [`// ours\n${JSON.stringify({ links: [BASE] }, null, 2)}`, 'f:1: a comment starts with #'],
     [BASE_YAML.replace('name: ', 'name:\u00a0'), 'f:2: this line has a no-break space'],
-    [`${BASE_YAML}  - *nowhere`, 'f:7: Unresolved alias'],
+    [`${BASE_YAML}  - *nowhere`, 'f:7: *nowhere names no anchor'],
     [`${BASE_YAML}  - name: b\n    adopt: true\n    sourceCredentialId: local:s`, 'f:7: subscriberCredentialId: is required'],
     [stringify({ links: [BASE, structuredClone(BASE)] }), 'f:7: name: a is listed twice'],
     [JSON.stringify({ links: [{ ...BASE, healPolicy: 'all' }] }, null, 2), 'f:10: healPolicy: '],
     [Buffer.from(`${BASE_YAML}# café`, 'latin1'), 'f:7: this is not UTF-8'],
+    [`${BASE_YAML}    adopt: !Ref flag`, 'f:7: the tag !Ref cannot be used here'],
+    [`${BASE_YAML}    adopt: {{ flag }}`, "f:7: a field's name must be text"],
+    [`${BASE_YAML}    <<: defaults`, 'f:7: << takes fields'],
+    [`${BASE_YAML}    schemas: ${'['.repeat(5000)}`, 'f:7: nesting'],
+    [`${BASE_YAML}      - 'a."${'b'.repeat(200_000)}'`, 'f:7: this text is too long'],
+    [`${BASE_YAML}    schemas: [${'a,'.repeat(20_000)}]`, 'f:7: schemas: Too big'],
+    [`${aliasesOfAliases(9, 10)}${BASE_YAML}`, 'f:8: the file has over 2,000,000'],
+    [`${aliasesOfAliases(60, 1)}${BASE_YAML}`, 'f:51: this alias nests values more than 50 deep'],
     // Taken for "no links", these would delete the fleet under --prune.
     ['', 'f:1: the file must have a `links` field'],
     ['links:\n', 'f:1: links: must be a list of links'],
   ])('names the line of mistake %#', (content, expected) => {
     expect(mistakes(content)).toEqual([expect.stringContaining(expected)]);
+  });
+
+  it('tells a mistake in an anchor once, however many links share it', () => {
+    const links = Array.from({ length: 1000 }, (_, n) => `  - { <<: *usual, name: l${n} }\n`).join('');
+    const file = (engine) => `x-usual: &usual ${JSON.stringify({ ...BASE, engine })}\nlinks:\n${links}`;
+    expect(mistakes(file('slony'))).toEqual([expect.stringContaining('f:1: engine: '), 'The rest of the file was not checked.']);
+    expect(read(file('native')).at(-1)).toMatchObject({ ...BASE, name: 'l999' });
+  });
+
+  it('names the table that is wrong among many columns, and takes numbers there for names', () => {
+    const columns = Array.from({ length: 1500 }, (_, n) => n);
+    const tables = Array.from({ length: 8 }, (_, n) => `      - { table: t${n}, columns: [${columns}] }\n`).join('');
+    expect(read(BASE_YAML + tables)[0].tables[8]).toEqual({ table: 'public.t7', columns: columns.map(String) });
+    expect(mistakes(`${BASE_YAML}${tables}      - { table: u, columns: [''] }`)).toEqual([
+      'f:15: tables.9.columns.0: must be a name of 1 to 63 bytes',
+    ]);
+  });
+
+  it('resolves anchors and merges as another YAML library does', () => {
+    const flags = fc.dictionary(fc.constantFrom('autoHeal', 'copyData', 'merge', 'createTables'), fc.boolean());
+    const level = fc.record({ own: flags, merges: fc.array(fc.nat(), { maxLength: 3 }), isMergeFirst: fc.boolean() });
+    fc.assert(
+      fc.property(fc.array(level, { minLength: 1, maxLength: 5 }), (levels) => {
+        const anchors = levels.map(({ own, merges, isMergeFirst }, n) => {
+          const merge = `<<: [${n === 0 ? '' : merges.map((other) => `*a${other % n}`).join(', ')}]`;
+          const fields = Object.entries(own).map((field) => field.join(': '));
+          return `x-${n}: &a${n} { ${(isMergeFirst ? [merge, ...fields] : [...fields, merge]).join(', ')} }\n`;
+        });
+        const text = `${anchors.join('')}${BASE_YAML}    <<: *a${levels.length - 1}\n`;
+        expect(read(text)).toEqual([linkRequestSchema.parse(parse(text, { merge: true }).links[0])]);
+      }),
+      SEEDED,
+    );
+  });
+
+  it('reads a list in brackets that closes at the margin of its field', () => {
+    expect(read(`links: [\n  ${JSON.stringify(BASE)}\n] # all\n`)).toMatchObject([BASE]);
+    expect(read(`${BASE_YAML}    schemas: [\n      a,\n      b,\n    ]\n`)[0].schemas).toEqual(['a', 'b']);
   });
 
   it('reports every mistake at once, with the same lines in a file from Windows', () => {

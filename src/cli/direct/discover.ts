@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import type { LinkInput } from '../../client/shapes.ts';
 import { formatLocation } from '../../client/wording/condition.ts';
 import { printableLine } from '../../client/wording/printable.ts';
@@ -49,7 +49,10 @@ export async function runDiscover(output: Output, subscriber: Endpoint, options:
     'Before `replorch apply`, store these credentials:',
     ...[...logins].map(([id, url]) => `  ${id}  ${url}`),
   ];
-  output.result({ links }, (file) => [...comments.map((line) => `# ${printableLine(line)}`), stringify(file).trimEnd()]);
+  output.result({ links }, (file) => [
+    ...comments.map((line) => `# ${printableLine(line)}`),
+    dump(file, { noRefs: true, skipInvalid: true, lineWidth: -1 }).trimEnd(),
+  ]);
 }
 
 /** Without the password. Only a superuser may read where a subscription connects to. */

@@ -1,131 +1,79 @@
-import {
-  type Document,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  type Node,
-  type Pair,
-  parseDocument,
-  type YAMLError,
-} from 'yaml';
-import type * as z from 'zod';
 import type { LinkRequest } from '../../core/model/spec.ts';
-import { fieldProblems } from '../../core/model/strict-object.ts';
 import { CommandError } from '../exit.ts';
-import { linksFileSchema } from './schema.ts';
-import { inApiSpelling, SPELLINGS } from './spellings.ts';
+import { lineAt } from '../saved-text.ts';
+import { checkFrame, checkLink } from './check.ts';
+import { type Mistake, type Node, NotYaml, readTree } from './tree.ts';
 
 const MOST_MISTAKES = 20;
-/** Enough for every link of a large fleet to share its defaults, and too few for aliases of aliases to fill the memory. */
-const MOST_ALIAS_USES = 20_000;
-
-interface Mistake {
-  offset: number;
-  message: string;
-}
+const LONGEST_MESSAGE = 1500;
 
 /** Reads YAML, and so JSON too. Every mistake is reported as `file:line: what`. */
-export function parseLinksFile(text: string, file: string): LinkRequest[] {
-  const lineCounter = new LineCounter();
-  const refuse = (mistakes: Mistake[]): never => {
-    const lines = mistakes
-      .toSorted((one, other) => one.offset - other.offset)
-      .map(({ offset, message }) => `${file}:${Math.max(1, lineCounter.linePos(offset).line)}: ${message}`);
-    const more = lines.length > MOST_MISTAKES ? [`and ${lines.length - MOST_MISTAKES} more`] : [];
-    throw new CommandError('usage', `${file} is not a valid links file. Nothing was changed.`, [
-      ...lines.slice(0, MOST_MISTAKES),
-      ...more,
-    ]);
-  };
-
-  // A pretty error would quote the file, and the wrong file may hold secrets.
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
-  const [syntax] = [...document.errors, ...document.warnings];
-  if (syntax) return refuse([{ offset: syntax.pos[0], message: explainSyntax(syntax, text) }]);
-  if (!isMap(document.contents) || !document.has('links'))
-    return refuse([{ offset: 0, message: 'the file must have a `links` field that holds the list of links' }]);
-
-  const check = (): ReturnType<typeof linksFileSchema.safeParse> => {
-    try {
-      return linksFileSchema.safeParse(inApiSpelling(document.toJS({ maxAliasCount: MOST_ALIAS_USES })), { error: explainType });
-    } catch (error) {
-      const alias = /alias.*: (.+)$/i.exec(String(error))?.[1];
-      const offset = Math.max(0, alias ? text.indexOf(`*${alias}`) : 0);
-      return refuse([{ offset, message: error instanceof Error ? error.message : String(error) }]);
-    }
-  };
-  let checked = check();
-  if (checked.error && retypeScalars(document, checked.error.issues)) checked = check();
-  return checked.data?.links ?? refuse((checked.error?.issues ?? []).flatMap((issue) => mistakesOf(document, issue)));
+export function parseLinksFile(written: string, file: string): LinkRequest[] {
+  const text = indentClosingBrackets(written);
+  const { links, mistakes, isAll } = readLinks(text);
+  if (mistakes.length === 0) return links;
+  // Links that share an anchor share its mistakes.
+  const distinct = [...new Map(mistakes.map((mistake) => [`${mistake.offset} ${mistake.message}`, mistake])).values()];
+  const lines = distinct
+    .toSorted((one, other) => one.offset - other.offset)
+    .slice(0, MOST_MISTAKES)
+    .map(({ offset, message }) => `${file}:${lineAt(text, offset)}: ${message.slice(0, LONGEST_MESSAGE)}`);
+  throw new CommandError('usage', `${file} is not a valid links file. Nothing was changed.`, [
+    ...lines,
+    ...(distinct.length > MOST_MISTAKES ? [`and ${distinct.length - MOST_MISTAKES} more`] : []),
+    ...(isAll ? [] : ['The rest of the file was not checked.']),
+  ]);
 }
 
-/** The parser's own words, unless the line shows a usual slip that they would not bring to mind. */
-function explainSyntax({ code, message, pos: [start] }: YAMLError, text: string): string {
-  const [line = ''] = text.slice(text.lastIndexOf('\n', start) + 1).split('\n', 1);
-  if (code === 'MULTIPLE_DOCS') return 'a second document starts here; put every link in one list';
-  if (/^\s*\/[/*]/.test(line)) return 'a comment starts with #, not with // or /*';
-  return line.includes('\u00a0') ? 'this line has a no-break space, as text copied from a page can; type a plain one' : message;
+/**
+ * People close a list of several lines right under its field's name. Most parsers take that, but the standard and this parser
+ * want the bracket further in. Only a line with nothing else on it is moved, and no line changes its number.
+ */
+function indentClosingBrackets(text: string): string {
+  return text.replace(/^(?= *[\]}][\]}, ]*(?:#.*)?$)/gm, ' ');
 }
 
-function explainType(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code !== 'invalid_type') return undefined;
-  if (issue.input === undefined) return 'is required';
-  return issue.input === null ? 'is empty; give it a value, or leave it out' : SPELLINGS.get(issue.path?.at(-1) ?? '')?.hint;
+interface Reading {
+  links: LinkRequest[];
+  mistakes: Mistake[];
+  /** False if there were enough mistakes to stop at. */
+  isAll: boolean;
 }
 
-/** YAML guesses types from spelling. Where the schema leaves no doubt, `yes` is true, `"60"` is 60 and `2024` is a name. */
-function retypeScalars(document: Document, issues: readonly z.core.$ZodIssue[], prefix: readonly PropertyKey[] = []): boolean {
-  const retyped = issues.map((issue) => {
-    const path = [...prefix, ...issue.path];
-    if (issue.code === 'invalid_union') return issue.errors.map((branch) => retypeScalars(document, branch, path)).includes(true);
-    const { value: node, found } = locate(document, path);
-    if (issue.code !== 'invalid_type' || !found || !isScalar(node) || node.value === null) return false;
-    const written = String(node.source).trim();
-    if (issue.expected === 'boolean' && /^(true|yes|on|false|no|off)$/i.test(written)) node.value = /^(t|y|on)/i.test(written);
-    else if (issue.expected === 'number' && /^\d+(_\d{3})*$/.test(written)) node.value = Number(written.replaceAll('_', ''));
-    else if (issue.expected === 'string' || (issue.expected === 'array' && typeof node.value === 'number')) node.value = written;
-    else return false;
-    return true;
-  });
-  return retyped.includes(true);
-}
-
-function mistakesOf(document: Document, issue: z.core.$ZodIssue): Mistake[] {
-  return fieldProblems([issue]).map(({ path, message }) => {
-    const steps = path === '' ? [] : path.split('.');
-    const unknownField = /^unknown field "(.*?)"; did/.exec(message)?.[1];
-    const { offset } = locate(document, unknownField === undefined ? steps : [...steps, unknownField]);
-    const field = (steps.length > 2 ? steps.slice(2) : steps).join('.').replace(/^links\.\d+$/, '');
-    return { offset, message: field ? `${field}: ${message}` : message };
-  });
-}
-
-/** The node at a path and where it is written; or, if there is none, where its nearest parent is. */
-function locate(document: Document, path: readonly PropertyKey[]): { value: unknown; offset: number; found: boolean } {
-  let value: unknown = document.contents;
-  let offset = 0;
-  for (const step of path) {
-    const parent = isAlias(value) ? value.resolve(document) : value;
-    const pair = pairNamed(document, parent, step);
-    const item: unknown = isSeq(parent) ? parent.items[Number(step)] : undefined;
-    const start = [pair?.key, item].find((node): node is Node => isNode(node));
-    if (!start) return { value, offset, found: false };
-    value = pair ? pair.value : item;
-    offset = start.range?.[0] ?? offset;
+function readLinks(text: string): Reading {
+  let root: Node | undefined;
+  try {
+    root = readTree(text);
+  } catch (error) {
+    if (!(error instanceof NotYaml)) throw error;
+    return { links: [], mistakes: [explainSyntax(error, text)], isAll: true };
   }
-  return { value, offset, found: true };
+  const listed = root?.kind === 'fields' ? root.fields.get('links')?.node : undefined;
+  if (root?.kind !== 'fields' || !listed) {
+    const missing = { offset: 0, message: 'the file must have a `links` field that holds the list of links' };
+    return { links: [], mistakes: [missing], isAll: true };
+  }
+  const links = new Map<string, LinkRequest>();
+  let mistakes = checkFrame(root);
+  for (const node of listed.kind === 'list' ? listed.items : []) {
+    if (mistakes.length >= MOST_MISTAKES) return { links: [], mistakes, isAll: false };
+    const link = checkLink(node, links);
+    if (Array.isArray(link)) mistakes = mistakes.concat(link);
+    else links.set(link.name, link);
+  }
+  return { links: [...links.values()], mistakes, isAll: true };
 }
 
-/** A map's own field or else, as YAML ranks them, one that `<<` brings in. */
-function pairNamed(document: Document, node: unknown, field: PropertyKey): Pair | undefined {
-  const map = isAlias(node) ? node.resolve(document) : node;
-  if (!isMap(map)) return undefined;
-  const own = map.items.find(({ key }) => isScalar(key) && String(key.value) === field);
-  const merged = map.items
-    .filter(({ key }) => isScalar(key) && typeof key.value === 'symbol')
-    .flatMap(({ value }) => (isSeq(value) ? value.items : [value]));
-  return own ?? merged.map((source) => pairNamed(document, source, field)).find(Boolean);
+/** The parser's own words, unless the text shows a usual slip that they would not bring to mind. */
+function explainSyntax({ offset, message }: Mistake, text: string): Mistake {
+  // The parser takes such a slip for the start of a value, and so may stop only two lines further on.
+  const breakBefore = (at: number): number => text.lastIndexOf('\n', at - 1);
+  const start = breakBefore(breakBefore(breakBefore(offset))) + 1;
+  const end = text.indexOf('\n', offset);
+  const lines = text.slice(start, end < 0 ? undefined : end);
+  const comment = lines.search(/^[ \t]*\/[/*]/m);
+  if (comment >= 0) return { offset: start + comment, message: 'a comment starts with #, not with // or /*' };
+  const space = lines.indexOf('\u00a0');
+  if (space < 0) return { offset, message };
+  return { offset: start + space, message: 'this line has a no-break space, as text copied from a page can; type a plain one' };
 }

@@ -6,13 +6,7 @@ import { EXTENSION, SPELLINGS } from './spellings.ts';
 
 export const linksFileSchema = strictObject({
   $schema: z.string().optional(),
-  links: z.array(linkRequestSchema, 'must be a list of links; write `links: []` for none').superRefine((links, context) => {
-    const seen = new Set<string>();
-    links.forEach(({ name }, index) => {
-      if (seen.has(name)) context.addIssue({ code: 'custom', path: [index, 'name'], message: `${name} is listed twice` });
-      seen.add(name);
-    });
-  }),
+  links: z.array(linkRequestSchema, 'must be a list of links; write `links: []` for none'),
 });
 
 /** For editors. It is made from the schema that `apply` checks a file with. */

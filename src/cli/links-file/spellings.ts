@@ -53,6 +53,7 @@ const side = (field: keyof LinkSpec): Spelling => ({
 });
 
 const SELECTION = { table, columns: listOf() };
+const selection = fields(SELECTION);
 const PGLOGICAL = {
   conflictResolution: choice,
   applyDelaySeconds: duration,
@@ -62,7 +63,7 @@ const PGLOGICAL = {
   },
 } satisfies Record<string, Spelling>;
 const LINK = {
-  tables: listOf((entry) => fields(SELECTION)(table.read(entry))),
+  tables: listOf((entry) => selection(table.read(entry))),
   schemas: listOf(),
   healPolicy: choice,
   engine: choice,
@@ -84,8 +85,5 @@ export const SPELLINGS: ReadonlyMap<PropertyKey, Spelling> = new Map(Object.entr
 /** As in a Compose file, a top-level field whose name starts like this only holds anchors. */
 export const EXTENSION = /^x-/;
 
-/** A file's content as the API would take it. */
-export function inApiSpelling(file: object): unknown {
-  const own = Object.fromEntries(Object.entries(file).filter(([field]) => !EXTENSION.test(field)));
-  return fields({ links: { read: (links) => (Array.isArray(links) ? links.map(fields(LINK)) : links) } })(own);
-}
+/** A link of the file as the API would take it. */
+export const linkInApiSpelling: Spelling['read'] = fields(LINK);
