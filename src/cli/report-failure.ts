@@ -5,7 +5,7 @@ import { describeError } from '../core/model/redact.ts';
 import { Failure } from '../supervisor/failure.ts';
 import { CommandError, EXIT } from './exit.ts';
 import { Output } from './terminal/output.ts';
-import { hanging, style } from './terminal/style.ts';
+import { hanging, joined, style } from './terminal/style.ts';
 import { findingsView } from './views/health.ts';
 
 /** The API words its remedies for callers of HTTP. */
@@ -29,7 +29,7 @@ export function reportFailure(error: unknown, json: boolean): number {
   if (!(error instanceof CommanderError)) {
     const headline = hanging(`${style.red('replorch:')} `, 10, printableLine(message));
     const lines = [headline, ...details.map(printableLine), ...findingsView(printable(findings))];
-    process.stderr.write(`${lines.join('\n')}\n`);
+    process.stderr.write(joined(lines));
   }
   return EXIT[reason];
 }

@@ -41,7 +41,7 @@ describe.concurrent('against a real service', { timeout: 300_000 }, () => {
     expect(await exits(4, 'wait paged --timeout 0')).toContain('column-missing');
     expect(await exits(3, 'wait paged')).toMatch(/add-column public.orders.*\nNext: replorch heal paged/);
     const { planId } = await exits(3, 'plan paged --exit-code --json');
-    expect(await exits(0, `heal paged --plan ${planId} --yes`)).toMatch(/│ alter table.*add column[\s\S]*✓ applied/);
+    expect(await exits(0, `heal paged --plan ${planId} --yes`)).toMatch(/\n +alter table.*add column[\s\S]*✓ applied/);
     await exits(0, 'wait paged');
     expect(await subscriber.sql("select count(*)::int from orders where currency = 'EUR'")).toEqual([{ count: 101 }]);
     expect(await exits(0, 'events paged')).toMatch(/action, by token[\s\S]*add column/);

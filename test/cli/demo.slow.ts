@@ -23,7 +23,7 @@ describe.skipIf(process.env.REPLORCH_TEST_DOCKER === 'true').concurrent('the dem
     const demo = await startDemo(context, ['--stay']);
     const [, address, commands] = await demo.printed(/The console: (\S+)\s+In another terminal:([\s\S]*)Press Ctrl-C/);
     expect(demo.seen.stdout).toMatch(
-      /shop is stalled[\s\S]*column-missing[\s\S]*│ alter table[\s\S]*✓ applied[\s\S]*The rows are equal[\s\S]*stood still for [\d,]+ ms[\s\S]*Nothing was lost/,
+      /shop is stalled[\s\S]*column-missing[\s\S]*\n +alter table[\s\S]*✓ applied[\s\S]*The rows are equal[\s\S]*stood still for [\d,]+ ms[\s\S]*Nothing was lost/,
     );
     expect((await fetch(address)).status).toBe(200);
 

@@ -5,7 +5,7 @@ import { table } from '../../src/cli/terminal/table.ts';
 import { printable } from '../../src/client/wording/printable.ts';
 import { formatBytes } from '../../src/client/wording/quantities.ts';
 
-it('spells out controls everywhere, and keeps line breaks only in the SQL of an action', () => {
+it("spells out controls everywhere, and keeps line breaks only in SQL, which a row's column of that name is not", () => {
   const data = {
     actions: [{ side: 'source', sql: 'a;\nb\u001b;', reason: 'x\ny\u202e' }],
     key: { sql: '1\n2', 'c\u009b': null },

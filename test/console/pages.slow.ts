@@ -96,7 +96,7 @@ describe('against real databases', { timeout: 300_000 }, () => {
     await region(page, 'Links').getByRole('link', { name: 'markup' }).click();
     await region(page, 'Structure').getByRole('cell', { name: '<b>bold</b>' }).waitFor();
     await region(page, 'Plan')
-      .locator('pre', { hasText: `${markup}\\u202e` })
+      .locator('pre', { hasText: `U&"${markup}\\202e"` })
       .waitFor();
     expect(await page.locator('main img, main b').count()).toBe(0);
     expect(page.url()).not.toContain(installation.token);

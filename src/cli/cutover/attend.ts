@@ -1,6 +1,7 @@
 import { ApiError } from '../../client/api-error.ts';
 import type { ReplorchClient } from '../../client/client.ts';
 import { isUnderWay } from '../../client/wording/comparison.ts';
+import { stepsByHand } from '../../client/wording/pastable-sql.ts';
 import { hasSwitched, isBeforePause } from '../../core/model/cutover.ts';
 import type { JobView } from '../../core/model/job.ts';
 import { BY_HAND } from '../../core/sql/fence.ts';
@@ -38,7 +39,7 @@ export async function attendCutover(context: Context, name: string, attendance: 
     await client.cancelJob(name, earlier.jobId);
     earlier = undefined;
   }
-  output.say('', 'Keep this at hand:', ...sqlView(BY_HAND), '');
+  output.say('', 'Keep this at hand:', ...stepsByHand(BY_HAND).flatMap((step) => [...sqlView(step), '']));
   const { jobId } = earlier ?? (await client.cutover(name, { ...request, hold }));
   const until = (isThere: (job: JobView) => boolean): Promise<JobView> =>
     followJob(client, name, jobId, undefined, (job) => {

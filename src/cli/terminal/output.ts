@@ -1,4 +1,5 @@
 import { printable, printableLines } from '../../client/wording/printable.ts';
+import { joined } from './style.ts';
 
 /** Where a command's words go. With --json, standard output holds only the result, and all else goes to standard error. */
 export class Output {
@@ -21,6 +22,6 @@ export class Output {
 
   /** For lines that hold nothing from a server or a file. */
   say(...lines: string[]): void {
-    if (lines.length > 0) (this.json ? process.stderr : process.stdout).write(`${lines.join('\n')}\n`);
+    if (lines.length > 0) (this.json ? process.stderr : process.stdout).write(joined(lines));
   }
 }

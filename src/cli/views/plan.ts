@@ -2,14 +2,14 @@ import type { Answer } from '../../client/shapes.ts';
 import { INCOMPLETE_PLAN } from '../../client/wording/plan.ts';
 import { counted } from '../../client/wording/quantities.ts';
 import type { Action } from '../../core/model/action.ts';
-import { hanging, style } from '../terminal/style.ts';
+import { hanging, indented, sqlBlock, style } from '../terminal/style.ts';
 import { table } from '../terminal/table.ts';
 
 const LEVEL_MARK = { routine: style.dim('·'), additive: style.green('+'), follow: style.yellow('~'), manual: style.red('!') };
 
-/** The gutter keeps a line break inside a name from passing for a line of ours. */
+/** Only spaces stand before it, so that it can be pasted as it is shown. */
 export function sqlView(sql: string): string[] {
-  return sql.split('\n').map((line) => `    ${style.dim('│')} ${style.cyan(line)}`);
+  return indented(sqlBlock(sql), 6);
 }
 
 export function actionsView(actions: readonly Action[]): string[] {

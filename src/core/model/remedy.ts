@@ -49,9 +49,14 @@ export function editLinksFile(advice: string): string {
   return `${advice} in the links file, and try it: replorch apply --file links.yaml --dry-run`;
 }
 
-/** A catalog's name as one word of a command that is to be pasted. */
+/** Controls steer terminals, and the marks that change the direction of text can make a command read as another. */
+export const STEERING = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+
+/** A catalog's name as one word of a command that is to be pasted. What cannot be shown is given as bytes, in $'' quotes. */
 export function shellWord(text: string): string {
-  return /^[\w.:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+  if (/^[\w.:-]+$/.test(text)) return text;
+  const quoted = `'${text.replaceAll("'", "'\\''")}'`;
+  return quoted.replace(STEERING, (character) => `'$'${encodeURIComponent(character).replaceAll('%', '\\x')}''`);
 }
 
 export const OLDEST_TRANSACTIONS = 'SELECT pid, usename, xact_start, state FROM pg_stat_activity ORDER BY xact_start LIMIT 5;';

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { Answer } from '../../../client/shapes.ts';
 import { isUnderWay } from '../../../client/wording/comparison.ts';
 import { cutoverOutcome, STEP_MEANING } from '../../../client/wording/cutover.ts';
+import { stepsByHand } from '../../../client/wording/pastable-sql.ts';
 import { printable } from '../../../client/wording/printable.ts';
 import type { JobView } from '../../../core/model/job.ts';
 import { Badge } from '../parts/badge.tsx';
@@ -41,7 +42,9 @@ export function Cutover({ client, name, request, isAdmin, health, job }: Cutover
   const details = (
     <>
       <p>The rows are compared. Then writes stand still for up to 10 s, and from then on only the subscriber takes them.</p>
-      <Sql text={readiness?.byHand ?? ''} />
+      {stepsByHand(readiness?.byHand ?? '').map((step) => (
+        <Sql key={step} text={step} />
+      ))}
     </>
   );
   const tools = canStart && (
