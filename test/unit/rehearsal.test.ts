@@ -4,7 +4,13 @@ import { inFlywayOrder } from '../../src/cli/rehearse/flyway.ts';
 import { upPart } from '../../src/cli/rehearse/migrations.ts';
 import { Mentions } from '../../src/cli/rehearse/places.ts';
 import { annotation } from '../../src/cli/views/rehearsal.ts';
-import { beginsTransactions, runningStatements, statementsOf, tablesDrivingDdl } from '../../src/core/rehearsal/code.ts';
+import {
+  beginsTransactions,
+  neverClosed,
+  runningStatements,
+  statementsOf,
+  tablesDrivingDdl,
+} from '../../src/core/rehearsal/code.ts';
 import { messagesOf } from '../../src/local/postgres/transaction-gate.ts';
 
 const SEEDED = { seed: 16, numRuns: 200 };
@@ -74,6 +80,13 @@ test("a file has its own transactions only if a statement begins one, and a func
   const own = ['-- why\nBEGIN;', 'select 1; start transaction read write;', '\\set a 1\nbegin work;'];
   const none = ['create function f() returns trigger as $$\nbegin\n  return new;\nend $$', "select '\nbegin;'", '/*\nbegin;\n*/'];
   expect([...own, ...none].filter(beginsTransactions)).toEqual(own);
+});
+
+test("a quote that is never closed is found where it opens, but not in a COPY's rows or a command of psql", () => {
+  const open = ["select 'a', 'b;", 'select 1; do $x$ $$;', '/* /* */'];
+  expect(open.map((text) => neverClosed(text)?.offset)).toEqual([12, 13, 0]);
+  const sound = ["select 1 -- it's", "copy t from stdin;\nit's\n\\.", "\\echo it's", 'select a$b$ from t'];
+  expect(sound.filter(neverClosed)).toEqual([]);
 });
 
 test('megabytes in one literal, comment or word are read like a few characters, closed or not', () => {

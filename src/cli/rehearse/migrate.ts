@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Endpoint } from '../../core/model/credential.ts';
-import { beginsTransactions } from '../../core/rehearsal/code.ts';
+import { beginsTransactions, neverClosed } from '../../core/rehearsal/code.ts';
 import { identifier } from '../../core/sql/quote.ts';
 import type { Gate } from '../../local/postgres/transaction-gate.ts';
 import { CommandError } from '../exit.ts';
+import { lineAt } from '../saved-text.ts';
 import type { SqlFile } from './migrations.ts';
 import { type ScratchServer, variablesOf } from './scratch-server.ts';
 
@@ -39,10 +40,22 @@ export async function migrate(migration: Migration, performance: Performance): P
   if ('command' in migration) return runCommand(migration.command, performance);
   for (const [after, file] of migration.files.entries()) {
     performance.onFile?.(file);
-    const failure = await runFile(file, migration.transaction && !beginsTransactions(file.text), performance);
+    const failure =
+      openQuoteIn(file) ?? (await runFile(file, migration.transaction && !beginsTransactions(file.text), performance));
     if (failure) return { after, file: file.path, line: failure.line, message: shortened(failure.message) };
   }
   return undefined;
+}
+
+/** psql would name the file's last line, and only after the server has sent all the rest of it back in its error. */
+function openQuoteIn({ text }: SqlFile): { line: number; message: string } | undefined {
+  const open = neverClosed(text);
+  return (
+    open && {
+      line: lineAt(text, open.offset),
+      message: `a ${open.isComment ? 'comment' : 'quote'} opens here and is never closed`,
+    }
+  );
 }
 
 async function runFile(

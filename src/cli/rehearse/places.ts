@@ -2,7 +2,7 @@
 
 /** As in PostgreSQL, anything beyond ASCII can be part of a word. */
 const WORD = /[\w$\u0080-\uffff]+/;
-const COMMENT_BREAK_OR_WORD = new RegExp(String.raw`--.*|\n|${WORD.source}`, 'g');
+const COMMENT_OR_WORD = new RegExp(`--.*|${WORD.source}`, 'g');
 
 type Name = string | undefined;
 
@@ -15,11 +15,13 @@ export class Mentions {
   constructor(text: string, names: readonly Name[]) {
     for (const word of names.map(firstWordOf)) if (word) this.#lines.set(word, []);
     if (this.#lines.size === 0) return;
-    let line = 1;
-    for (const [found] of text.toLowerCase().matchAll(COMMENT_BREAK_OR_WORD)) {
-      if (found === '\n') line++;
-      const lines = this.#lines.get(found);
-      if (lines && lines.at(-1) !== line) lines.push(line);
+    const lower = text.toLowerCase();
+    let [line, counted] = [1, 0];
+    for (const { 0: word, index } of lower.matchAll(COMMENT_OR_WORD)) {
+      const lines = this.#lines.get(word);
+      if (!lines) continue;
+      for (; counted < index; counted++) if (lower[counted] === '\n') line++;
+      if (lines.at(-1) !== line) lines.push(line);
     }
   }
 

@@ -13,6 +13,8 @@ const IS_DYNAMIC = /\b(execute|loop|format)\b/i;
 export const SHAPES_TABLES = /\b(?:(?:create|alter)\s+(?:unlogged\s+)?table|alter\s+type)\b/i;
 /** A command of psql, which has no semicolon, may stand on the lines before it. */
 const BEGINS = /(?:^|\n)[ \t]*(?:begin(?!\s+atomic)|start\s+transaction)\b[\w\s,]{0,80}$/i;
+/** After a command of psql, a COPY's rows or this setting, a quote may not be what it seems. */
+const OTHER_QUOTING = /\\|\bstdin\b|\bstandard_conforming_strings\b/i;
 
 function namesIn(text: string, pattern: RegExp): string[] {
   const names = new Set<string>();
@@ -42,6 +44,17 @@ export function beginsTransactions(text: string): boolean {
   if (!/\b(begin|start)\b/i.test(text)) return false;
   for (const statement of statementsOf(text)) if (BEGINS.test(statement)) return true;
   return false;
+}
+
+/** Where a quote or a comment opens that the text never closes, if that is certain. */
+export function neverClosed(text: string): { offset: number; isComment: boolean } | undefined {
+  let offset = 0;
+  for (const token of tokensOf(text)) {
+    if (!token.isClosed) return { offset, isComment: token.kind === 'comment' };
+    if (token.kind === 'code' && OTHER_QUOTING.test(token.text)) return undefined;
+    offset += token.text.length;
+  }
+  return undefined;
 }
 
 function byName(routines: readonly Routine[]): Map<string, Routine[]> {
