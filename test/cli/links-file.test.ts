@@ -90,6 +90,7 @@ describe('reading a links file', () => {
     const typed = `x-common: &common
   autoHeal: yes
   healPolicy: Follow
+  mirror: All
   schemas: public
 ${BASE_YAML.replace('public.t', 'orders\n      - { table: Notes, columns: id }')}    <<: *common
     source: { sslmode: REQUIRE }
@@ -99,6 +100,7 @@ ${BASE_YAML.replace('public.t', 'orders\n      - { table: Notes, columns: id }')
       {
         autoHeal: true,
         healPolicy: 'follow',
+        mirror: 'all',
         schemas: ['public'],
         tables: ['public.orders', { table: 'public.Notes', columns: ['id'] }],
         source: { sslmode: 'require' },
@@ -148,6 +150,7 @@ ${BASE_YAML.replace('public.t', 'orders\n      - { table: Notes, columns: id }')
     [Buffer.from(`${BASE_YAML}# café`, 'latin1'), 'f:7: this is not UTF-8'],
     [`${BASE_YAML}    adopt: !Ref flag`, 'f:7: the tag !Ref cannot be used here'],
     [`${BASE_YAML}    adopt: {{ flag }}`, "f:7: a field's name must be text"],
+    [['```yaml', BASE_YAML, '```'].join('\n'), 'f:1: this line is Markdown'],
     [`${BASE_YAML}    <<: defaults`, 'f:7: << takes fields'],
     [`${BASE_YAML}    schemas: ${'['.repeat(5000)}`, 'f:7: nesting'],
     [`${BASE_YAML}      - 'a."${'b'.repeat(200_000)}'`, 'f:7: this text is too long'],

@@ -73,6 +73,8 @@ function explainSyntax({ offset, message }: Mistake, text: string): Mistake {
   const lines = text.slice(start, end < 0 ? undefined : end);
   const comment = lines.search(/^[ \t]*\/[/*]/m);
   if (comment >= 0) return { offset: start + comment, message: 'a comment starts with #, not with // or /*' };
+  const fence = lines.search(/^```/m);
+  if (fence >= 0) return { offset: start + fence, message: 'this line is Markdown; keep only what stands between the ``` lines' };
   const space = lines.indexOf('\u00a0');
   if (space < 0) return { offset, message };
   return { offset: start + space, message: 'this line has a no-break space, as text copied from a page can; type a plain one' };

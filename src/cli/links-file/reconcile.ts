@@ -100,9 +100,10 @@ async function preview(client: ReplorchClient, links: LinkRequest[], prune: bool
       .finally(() => queue.clear());
 
   const fleet = (await client.listAll()).map(({ name }) => name);
+  const existing = new Set(fleet);
   const compared = await each(
     links,
-    async (link): Promise<Comparison> => (fleet.includes(link.name) ? compare(client, link) : { link }),
+    async (link): Promise<Comparison> => (existing.has(link.name) ? compare(client, link) : { link }),
   );
   const difference = differenceOf(
     compared.map(({ link }) => link),

@@ -67,6 +67,7 @@ const LINK = {
   schemas: listOf(),
   healPolicy: choice,
   engine: choice,
+  mirror: choice,
   maxRetainedBytes: size,
   verifyEverySeconds: duration,
   verifyMaxLoad: {
