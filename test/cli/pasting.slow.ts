@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startInstallation } from './support/installation.ts';
 import { AWKWARD_OBJECTS, DEFINITIONS, paste } from './support/pasting.ts';
 import { startOnTerminal } from './support/program.ts';
+import { health, scriptedApi } from './support/scripted-api.ts';
 
 let installation;
 beforeAll(async () => {
@@ -44,4 +45,19 @@ it("a cutover's emergency SQL comes in a step for each server, and both run", as
   // The new primary's fence is gone once the cutover has ended, so the second step is given one to open.
   await subscriber.sql('create schema if not exists replorch', 'create sequence if not exists replorch.fence minvalue -1');
   expect(paste(subscriber, open)).toBe('0\n');
+});
+
+it('a terminal gets the sentence of a remedy wrapped, and its command whole', async () => {
+  const commands = [`replorch cutover orders --ignore '${'wide  '.repeat(25)}'`, `SELECT '${'wide  '.repeat(25)}';`];
+  const advice = 'Think it over. '.repeat(12);
+  const findings = commands.map((command) => ({
+    code: 'caution',
+    severity: 'info',
+    message: '',
+    remedy: `${advice}Then: ${command}`,
+  }));
+  const api = await scriptedApi(() => health('healthy', { findings }));
+  const { text } = await startOnTerminal(['health', 'orders'], api.env).ended;
+  const longLines = text.split('\r\n').filter((line) => line.length > 110);
+  expect(longLines.map((line) => line.trim())).toEqual(commands);
 });
