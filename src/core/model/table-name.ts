@@ -2,7 +2,7 @@ import { identifier, isIdentifier, type QualifiedName } from '../sql/quote.ts';
 
 const BARE = String.raw`[\p{L}_][\p{L}\p{M}\p{N}_$]*`;
 /** The pattern of an identifier, bare or quoted. */
-export const NAME = `(?:${BARE}|"(?:[^"]|"")+")`;
+const NAME = `(?:${BARE}|"(?:[^"]|"")+")`;
 const TWO_PARTS = new RegExp(String.raw`^(${NAME})\.(${NAME})$`, 'u');
 const NEEDS_NO_QUOTES = new RegExp(`^${BARE}$`, 'u');
 

@@ -1,7 +1,7 @@
 // All that differs between PostgreSQL's major versions. No other module compares a version with a number.
 
 export const OLDEST_MAJOR = 13;
-export const NEWEST_TESTED_MAJOR = 19;
+const NEWEST_TESTED_MAJOR = 19;
 
 /** The major version that brought each of the things that the service has to tell apart. */
 const SINCE = {

@@ -40,7 +40,9 @@ export function freeName(base: string, suffix: string, isTaken: (name: string) =
 }
 
 export function isIdentifier(name: string): boolean {
-  return name.length > 0 && !name.includes('\0') && byteLength(name) <= MAX_IDENTIFIER_BYTES;
+  // No code unit takes more than three bytes, which spares most names the encoding.
+  const fits = name.length * 3 <= MAX_IDENTIFIER_BYTES || byteLength(name) <= MAX_IDENTIFIER_BYTES;
+  return name.length > 0 && !name.includes('\0') && fits;
 }
 
 function byteLength(text: string): number {

@@ -21,14 +21,21 @@ export interface Gate {
 
 /** Cuts a stream into its messages: a byte for the type, and a length that counts itself. */
 export async function* messagesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let held = Buffer.alloc(0);
+  let parts: Buffer[] = [];
+  let [size, wanted] = [0, HEADER_BYTES];
   for await (const chunk of chunks) {
-    held = Buffer.concat([held, chunk]);
-    while (held.length >= HEADER_BYTES && held.length > held.readUInt32BE(1)) {
-      const end = 1 + Math.max(4, held.readUInt32BE(1));
-      yield held.subarray(0, end);
-      held = held.subarray(end);
+    parts.push(chunk);
+    size += chunk.length;
+    // Joining at every chunk would copy a long message thousands of times.
+    if (size < wanted) continue;
+    let held = Buffer.concat(parts);
+    for (;;) {
+      wanted = held.length < HEADER_BYTES ? HEADER_BYTES : 1 + Math.max(4, held.readUInt32BE(1));
+      if (held.length < wanted) break;
+      yield held.subarray(0, wanted);
+      held = held.subarray(wanted);
     }
+    [parts, size] = [[held], held.length];
   }
 }
 
