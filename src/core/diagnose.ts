@@ -18,6 +18,7 @@ import { isSwitching } from './model/cutover.ts';
 import { type Finding, worstFirst } from './model/finding.ts';
 import type { LinkState } from './model/state.ts';
 import type { Report, Status, TableStatus } from './model/status.ts';
+import { isApplyRetried, isCopyRetried } from './model/stream.ts';
 import type { Plan } from './plan.ts';
 import { checkCustomTypes } from './schema/alter-type.ts';
 import { checkBinary, checkTypes } from './schema/change-type.ts';
@@ -108,7 +109,7 @@ function statusOf(context: Context, findings: Finding[]): Status {
   if (state.phase === 'provisioning' && !state.gap) return 'provisioning';
   // With the subscriber out of sight, the source still shows whether anything reads the slot.
   const flows = isOwnDatabase(context, 'subscriber')
-    ? state.stream.troubleSince === undefined
+    ? state.stream.troubleSince === undefined && !isApplyRetried(context) && !isCopyRetried(context)
     : Boolean(slotOf(context)?.activePid);
   if (!flows || state.resync || findings.some(({ code }) => STOPS_ROWS.includes(code))) return 'stalled';
   if (!isFullyObserved(context) || findings.some(({ severity }) => severity !== 'info')) return 'degraded';

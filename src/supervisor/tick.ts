@@ -4,6 +4,7 @@ import type { Action } from '../core/model/action.ts';
 import { type Context, isFullyObserved } from '../core/model/context.ts';
 import { nextSteps, standingDecisions } from '../core/model/policy.ts';
 import type { Step } from '../core/model/proposal.ts';
+import { isApplyRetried, isCopyRetried } from '../core/model/stream.ts';
 import { decide, type Reconciliation } from '../core/reconcile.ts';
 import { conclude } from './conclude.ts';
 import { type LinkConnections, withConnections } from './connections.ts';
@@ -115,7 +116,8 @@ async function work(
   }
 }
 
-function isInBetween({ snapshot, state }: Context): boolean {
+function isInBetween(context: Context): boolean {
+  const { snapshot, state } = context;
   const subscription = snapshot.subscriber?.subscription;
   if (!subscription || !snapshot.source) return false;
   if (!subscription.enabled)
@@ -124,5 +126,6 @@ function isInBetween({ snapshot, state }: Context): boolean {
       (state.paused && state.stream.progress?.atRest === false) ||
       state.stream.stop?.by === 'undecided'
     );
-  return state.stream.troubleSince !== undefined && !state.gap;
+  const isTrying = (isApplyRetried(context) || isCopyRetried(context)) && subscription.disablesOnError;
+  return (state.stream.troubleSince !== undefined || isTrying) && !state.gap;
 }

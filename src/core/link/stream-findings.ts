@@ -3,7 +3,7 @@ import { type Context, isEstablished, isOwnDatabase } from '../model/context.ts'
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { approve, OLDEST_TRANSACTIONS } from '../model/remedy.ts';
 import type { Subscription } from '../model/snapshot.ts';
-import { isCopyStuck, isFailing, START_PATIENCE_MS } from '../model/stream.ts';
+import { isApplyRetried, isCopyRetried, isCopyStuck, isFailing, START_PATIENCE_MS } from '../model/stream.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { sentence } from './reachability.ts';
 import { slotHolder } from './slot-holder.ts';
@@ -52,6 +52,9 @@ function checkStop(context: Context): Finding[] {
     const remedy = `Stop whatever else reads the slot, and run on the source: SELECT pg_terminate_backend(${holder});`;
     return [critical('apply-error', message, remedy)];
   }
+  const remedy = `Deal with any other finding first. If there is none, the error is in the subscriber's log. Then run: replorch resume ${spec.name}`;
+  if (troubleSince === undefined && isApplyRetried(context))
+    return [critical('apply-error', 'Apply has failed on a transaction, and the present try has yet to get past it.', remedy)];
   if (
     troubleSince === undefined ||
     state.phase === 'provisioning' ||
@@ -59,7 +62,6 @@ function checkStop(context: Context): Finding[] {
     (snapshot.stalled?.refusal && rowConflicts(context).length === 0)
   )
     return [];
-  const remedy = `Deal with any other finding first. If there is none, the error is in the subscriber's log. Then run: replorch resume ${spec.name}`;
   if (stop && isFailing(context) && (resumes?.count ?? 0) >= RESUMES_BEFORE_ERROR)
     return [critical('apply-error', 'An error disables the subscription again each time that it is resumed.', remedy, { lsn })];
   if (!stop && now - troubleSince > START_PATIENCE_MS)
@@ -94,7 +96,9 @@ function checkBlocked({ state, now }: Context, { blocked }: Subscription): Findi
   ];
 }
 
-function checkCopy({ spec, state, snapshot: { copyRefusal }, pairs, now }: Context): Finding[] {
+function checkCopy(context: Context): Finding[] {
+  const { spec, state, pairs } = context;
+  const { copyRefusal } = context.snapshot;
   if (copyRefusal) {
     const { table, key, message, sqlState } = copyRefusal;
     const row = Object.keys(key).length > 0 ? `the row ${describeKey(key)}` : 'a row';
@@ -108,9 +112,14 @@ function checkCopy({ spec, state, snapshot: { copyRefusal }, pairs, now }: Conte
       ),
     ];
   }
-  if (!isCopyStuck({ state, now }) || state.stream.stop?.by === 'person') return [];
+  const { stop, copyFailures } = state.stream;
+  const [isStuck, isRetried] = [isCopyStuck(context), isCopyRetried(context)];
+  if (!(isStuck || isRetried) || stop?.by === 'person') return [];
   const remedy = `Look for an error in the subscriber's log, a lack of free workers or slots, or a long transaction on the source: ${OLDEST_TRANSACTIONS}`;
-  return pairs
-    .filter(({ syncState }) => syncState === 'waiting' || syncState === 'copying')
-    .map(({ name: table }) => critical('copy-stuck', `The first copy of ${table} is not moving.`, remedy, { table }));
+  const uncopied = pairs.filter(({ syncState }) => syncState === 'waiting' || syncState === 'copying');
+  const failed = isRetried ? uncopied.filter(({ subscriber }) => copyFailures?.tables.includes(subscriber?.oid ?? 0)) : [];
+  const what = failed.length > 0 ? 'was ended by an error, and no new try has got further yet' : 'is not moving';
+  return (failed.length > 0 ? failed : uncopied).map(({ name: table }) =>
+    critical('copy-stuck', `The first copy of ${table} ${what}.`, remedy, { table }),
+  );
 }

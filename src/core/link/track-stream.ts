@@ -3,24 +3,24 @@ import { isAppliedThrough, type Observation, slotOf } from '../model/context.ts'
 import { reached } from '../model/lsn.ts';
 import type { SubscriberState, Subscription } from '../model/snapshot.ts';
 import type { StreamState } from '../model/state.ts';
-import { seenWorker } from '../model/stream.ts';
+import { COPY_PROVED_MS, isCaughtUp, seenWorker } from '../model/stream.ts';
 import { tableOidsOf } from '../model/suspicion.ts';
 import { isRecovering } from '../model/table-state.ts';
+import { trackFailedTries } from './failed-tries.ts';
 import { trackSender } from './slot-holder.ts';
 
 /** On 18 the error counter rises a moment after the subscription shows as disabled. */
 const SECOND_CHECK_MS = 1000;
 /** A worker that fails and is started again shows for a moment each time. One that has lasted this long is applying. */
 const WORKER_PROVED_MS = 400;
-/** A copy connects to the source before it can fail, so its worker has to last longer. */
-const COPY_PROVED_MS = 3000;
 const WORKER_STEADY_MS = 60_000;
 
 /** Works out whether rows flow and, if the subscription is disabled, who did that. */
 export function trackStream(draft: Observation, subscriber: SubscriberState, subscription: Subscription): void {
   const { state, now } = draft;
   const { stream } = state;
-  const { lastSeen, stop } = stream;
+  const before = { ...stream };
+  const { lastSeen, stop } = before;
   const { catalogVersion } = subscriber;
   // That the slot is active and moves says nothing of a worker that is still connecting: another process may be reading it.
   const pid = subscription.connecting && !subscription.starting ? null : subscription.workerPid;
@@ -42,10 +42,8 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
   const slot = slotOf(draft);
   const confirmed = slot?.confirmedLsn;
   const isStreaming = subscription.enabled && pid !== null && (!source || Boolean(slot?.activePid) || subscription.starting);
-  // The slot's position follows only once the subscriber has flushed its commits, which takes up to wal_writer_delay.
-  const isCaughtUp = source && [confirmed, subscription.workedThrough].some((lsn) => lsn && reached(lsn, source.flushLsn));
   const isProved =
-    isCaughtUp || workerAge >= WORKER_PROVED_MS || (state.phase === 'provisioning' && stream.troubleSince === undefined);
+    isCaughtUp(draft) || workerAge >= WORKER_PROVED_MS || (state.phase === 'provisioning' && stream.troubleSince === undefined);
   if (!isStreaming || stream.stop) stream.troubleSince ??= now;
   else if (isProved) stream.troubleSince = undefined;
 
@@ -63,6 +61,7 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
     catalogVersion: catalogVersion || (lastSeen?.catalogVersion ?? ''),
     readyTables,
   };
+  trackFailedTries(draft, subscription, before, wasAltered);
 }
 
 /** A copy that keeps failing shows a new worker now and then. Only one that lasts is a sign of progress. */

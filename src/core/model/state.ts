@@ -23,6 +23,18 @@ const progressSchema = z.object({
 });
 export type Progress = z.infer<typeof progressSchema>;
 
+/** The tries of first copies that an error has ended. */
+const copyFailuresSchema = z.object({
+  count: z.number(),
+  /** The OIDs of the subscriber's tables that were being copied at the last one. */
+  tables: z.array(z.number()),
+  /** The longest that one of those tries lasted. */
+  lastedMs: z.number(),
+  /** The present try has got further. */
+  isOvercome: z.boolean().optional(),
+});
+export type CopyFailures = z.infer<typeof copyFailuresSchema>;
+
 const streamStateSchema = z.object({
   /** The error count that is already accounted for, and when the subscriber last zeroed its counters. */
   errors: z.number().optional(),
@@ -43,6 +55,9 @@ const streamStateSchema = z.object({
   troubleSince: z.number().optional(),
   /** Tries to resume that have not got the stream beyond `lsn`. */
   resumes: z.object({ count: z.number(), at: z.number(), lsn: z.string().optional() }).optional(),
+  /** The tries of apply that an error has ended while the slot stood at `lsn`, whoever started them. */
+  applyFailures: z.object({ count: z.number(), lsn: z.string() }).optional(),
+  copyFailures: copyFailuresSchema.optional(),
   /** The end of a transaction that the subscriber refuses, for as long as nothing is known to have changed that. */
   refusedLsn: z.string().optional(),
   copyRefused: z.boolean().optional(),

@@ -1,8 +1,13 @@
-import type { Observation } from './context.ts';
+import { type Observation, slotOf } from './context.ts';
+import { reached } from './lsn.ts';
 import type { SeenWorker, StreamState } from './state.ts';
 
 /** A worker may take wal_retrieve_retry_interval, 5 s by default, to start. Twice that and more is no longer waiting. */
 export const START_PATIENCE_MS = 12_000;
+/** A copy connects to the source before it can fail, so its worker has to last this long to be a sign of progress. */
+export const COPY_PROVED_MS = 3000;
+/** This many failures at one place are no accident. */
+export const REPEATED = 2;
 
 /** A process, and since when it has been the same one. */
 export function seenWorker(seen: SeenWorker | undefined, pid: number | null, now: number): SeenWorker | undefined {
@@ -20,6 +25,26 @@ export function isFailing({ state }: Pick<Observation, 'state'>): boolean {
 export function keepsFailing(observation: Pick<Observation, 'state' | 'now'>): boolean {
   const { stop, resumes, troubleSince = observation.now } = observation.state.stream;
   return isFailing(observation) && ((resumes?.count ?? 0) >= 2 || (!stop && observation.now - troubleSince > START_PATIENCE_MS));
+}
+
+/** The slot's position follows only once the subscriber has flushed its commits, so the worker's own counts too. */
+export function isCaughtUp(observation: Pick<Observation, 'spec' | 'snapshot'>): boolean {
+  const { source, subscriber } = observation.snapshot;
+  const positions = [slotOf(observation)?.confirmedLsn, subscriber?.subscription?.workedThrough];
+  return source !== undefined && positions.some((lsn) => lsn && reached(lsn, source.flushLsn));
+}
+
+/** Whether apply has yet to get past a transaction that it is known to fail on. A worker that runs is then no progress. */
+export function isApplyRetried(observation: Observation): boolean {
+  const { applyFailures, refusedLsn } = observation.state.stream;
+  return ((applyFailures?.count ?? 0) >= REPEATED || refusedLsn !== undefined) && !isCaughtUp(observation);
+}
+
+/** The same for a first copy. Without disable_on_error a failure is only inferred, so there it takes two. */
+export function isCopyRetried({ state, snapshot }: Observation): boolean {
+  const { copyFailures } = state.stream;
+  if (!copyFailures || copyFailures.isOvercome) return false;
+  return copyFailures.count >= REPEATED || snapshot.subscriber?.subscription?.disablesOnError === true;
 }
 
 /** Whether tables have waited too long for a copy that is not at work. */
