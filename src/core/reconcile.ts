@@ -15,7 +15,7 @@ import { draftOf, type LinkState } from './model/state.ts';
 import type { Report } from './model/status.ts';
 import { START_PATIENCE_MS } from './model/stream.ts';
 import { markSuspect, suspectRows, suspectRowsOfKeyColumns, tableOidsOf } from './model/suspicion.ts';
-import { plan } from './plan.ts';
+import { needsTrialCopy, plan } from './plan.ts';
 import { followSchemaRenames } from './tables/follow-spec.ts';
 import { trackExcludedColumns } from './tables/left-out.ts';
 import { claimCreatedTables, mapTables } from './tables/map-tables.ts';
@@ -88,14 +88,19 @@ function withAnswers(given: Context): Context {
 }
 
 /** Once the subscriber takes what it refused, the cause is gone, and the next try need not wait. */
-function withRefusal({ state, snapshot }: Context): LinkState {
+function withRefusal(context: Context): LinkState {
+  const { state, snapshot } = context;
   const { stream } = state;
   const { stalled, copyRefusal } = snapshot;
   const isCured = stalled !== undefined && !stalled.refusal && stream.refusedLsn === stalled.endLsn;
-  const copyIsCured = stream.copyRefused && !copyRefusal;
+  // No rows are tried while a copy is at work, and that is no sign that the subscriber takes them now.
+  const isStillRefused = stream.copyRefused && stream.copyFailures !== undefined && !needsTrialCopy(context);
+  const copyRefused = copyRefusal || isStillRefused ? true : undefined;
+  const copyIsCured = stream.copyRefused && !copyRefused;
   const refusedLsn = stalled?.refusal ? stalled.endLsn : isCured ? undefined : stream.refusedLsn;
   const resumes = isCured || copyIsCured ? undefined : stream.resumes;
-  return { ...state, stream: { ...stream, refusedLsn, copyRefused: copyRefusal ? true : undefined, resumes } };
+  const applyFailures = isCured ? undefined : stream.applyFailures;
+  return { ...state, stream: { ...stream, refusedLsn, copyRefused, resumes, applyFailures } };
 }
 
 function hasStarted({ spec, state: { stream }, snapshot, now }: Observation): boolean {

@@ -35,7 +35,7 @@ export const onColumn = ({ source }: TablePair, { stored }: ColumnPair, set: Par
 /** Goes before a change to the subscription or its slot, so that it is not taken for a person's. */
 export const OWN_CHANGE = onStream({ ownChange: true });
 /** Goes after whatever may have ended a stall. */
-export const TRY_AGAIN = onStream({ resumes: undefined, refusedLsn: undefined });
+export const TRY_AGAIN = onStream({ resumes: undefined, applyFailures: undefined, refusedLsn: undefined });
 
 export function withEffects(observation: Observation, effects: readonly Effect[]): LinkState {
   if (effects.length === 0) return observation.state;
