@@ -16,7 +16,8 @@ export const jobOrderSchema = z.object({
   /** For a verify that may leave out the values of rows that nobody has written since the last one. */
   incremental: z.boolean().optional(),
   cancelledAt: z.number().optional(),
-  tables: z.array(z.object({ oid: z.number(), table: z.string() })),
+  /** Where one partition is read by itself, `rootOid` is the link's table that it belongs to. */
+  tables: z.array(z.object({ oid: z.number(), table: z.string(), rootOid: z.number().optional() })),
   /** Set if it is the verify that a cutover begins with. People are shown the two as one job. */
   cutover: cutoverRecordSchema.optional(),
 });
@@ -97,17 +98,21 @@ export function byUrgency(jobs: readonly Job[]): Job[] {
 }
 
 /** Each suspect table asks, and one job may have thousands. */
-const oidsOfJobs = new WeakMap<Job['tables'], Set<number>>();
+const oidsOfJobs = new WeakMap<Job['tables'], Map<number, number[]>>();
 
-function oidsOf({ tables }: Job): Set<number> {
-  const oids = oidsOfJobs.get(tables) ?? new Set(tables.map(({ oid }) => oid));
+/** What the job reads, by the OID of the link's table: the table itself, or some of its partitions. */
+function oidsOf({ tables }: Job): Map<number, number[]> {
+  const known = oidsOfJobs.get(tables);
+  if (known) return known;
+  const oids = new Map<number, number[]>();
+  for (const { oid, rootOid = oid } of tables) oids.set(rootOid, [...(oids.get(rootOid) ?? []), oid]);
   oidsOfJobs.set(tables, oids);
   return oids;
 }
 
 /** Whether a job of one of these kinds still has this table to do. */
 export function isUnderWay(jobs: readonly Job[], tableOid: number, kinds: readonly JobKind[]): boolean {
-  const hasTable = (job: Job): boolean => oidsOf(job).has(tableOid) && !hasEnded(job.work.get(tableOid));
+  const hasTable = (job: Job): boolean => (oidsOf(job).get(tableOid) ?? []).some((oid) => !hasEnded(job.work.get(oid)));
   return jobs.some((job) => kinds.includes(job.kind) && job.cancelledAt === undefined && hasTable(job));
 }
 

@@ -45,6 +45,8 @@ export interface JobOrder {
   job: JobKind;
   /** The OID of the source's table. */
   tableOid: number;
+  /** Set if the job is to read only this partition of it. */
+  partitionOid?: number | undefined;
   /** For a repair: it deletes no row. */
   keepsExtra?: boolean;
   /** For a verify. */
@@ -93,7 +95,8 @@ export function toStep(proposal: Proposal): Step {
   const sql = isJobOrder(work) ? `-- a ${work.job} job` : work.statements.map((statement) => `${statement};`).join('\n');
   const side = isJobOrder(work) || work.role === 'subscriber' ? 'subscriber' : 'source';
   // An approval of a repair that deletes nothing is none for one that does.
-  const id = digest([kind, side, table, (isJobOrder(work) ? work.keepsExtra : work.approvalKey) || sql]);
+  const approvalKey = isJobOrder(work) ? (work.partitionOid ?? work.keepsExtra) : work.approvalKey;
+  const id = digest([kind, side, table, approvalKey || sql]);
   return {
     ...proposal,
     action: {

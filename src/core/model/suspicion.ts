@@ -8,7 +8,10 @@ import { isReplicated, type Suspicion, type TableState } from './table-state.ts'
 export const UNPROVED_COPY = 'its first copy is not proved complete';
 
 /** Why the rows of the source's table with this OID may differ. */
-export type Grounds = { table: number } & Pick<Suspicion, 'reason' | 'level' | 'attnum' | 'precaution' | 'leftovers'>;
+export type Grounds = { table: number } & Pick<
+  Suspicion,
+  'reason' | 'level' | 'attnum' | 'partition' | 'precaution' | 'leftovers'
+>;
 
 /** Rows may be missing or wrong. */
 export function suspectRows(table: number, reason: string, rest: Partial<Grounds> = {}): Grounds {
@@ -70,8 +73,11 @@ export function tableOidsOf(state: LinkState): number[] {
   return Object.keys(state.tables).map(Number);
 }
 
-function findSuspicion(stored: TableState | undefined, { attnum, reason }: Omit<Grounds, 'table'>): Suspicion | undefined {
-  return stored?.data.suspicions.find((each) => each.attnum === attnum && each.reason === reason);
+function findSuspicion(
+  stored: TableState | undefined,
+  { attnum, partition, reason }: Omit<Grounds, 'table'>,
+): Suspicion | undefined {
+  return stored?.data.suspicions.find((each) => each.attnum === attnum && each.partition === partition && each.reason === reason);
 }
 
 export const HISTORY_UNKNOWN = "a column's values in older rows were never replicated and cannot be derived";

@@ -58,6 +58,8 @@ const suspicionSchema = z.object({
   position: positionSchema,
   /** Set if only this column's values are suspect: the source's attnum. */
   attnum: z.number().optional(),
+  /** Set if only this partition's rows are suspect: the source's OID. */
+  partition: z.number().optional(),
   /** Who may start the job that repairs it. */
   level: levelSchema,
   /** Nothing is known to be wrong: it is the proof that a copy gets, or a change that is not known to be harmless. */
