@@ -98,6 +98,14 @@ export function cameAndWent({ before }: Difference, now: Table): boolean {
   return now.relnatts - before.relnatts > now.columns.filter(({ attnum }) => attnum > before.relnatts).length;
 }
 
+/** The partitions that were attached and may have brought rows. One that came with its parent is covered by that. */
+function attachedWithRows({ added }: SchemaDiff<Outline>, catalog: Catalog): Table[] {
+  const attached = new Set(added.flatMap(({ oid }) => catalog.table(oid) ?? []).filter((each) => each.partitionOf?.attached));
+  return [...attached]
+    .filter((each) => !catalog.ancestors(each).some((ancestor) => attached.has(ancestor)))
+    .filter((each) => !catalog.leaves(each).every((leaf) => leaf.partitionOf?.empty));
+}
+
 /** What the source's changes to a table, since it was last seen, may have done to the subscriber's rows. */
 export function sourceGrounds(
   observation: Observation,
@@ -134,8 +142,11 @@ export function sourceGrounds(
     grounds.push(...suspectColumn(table, attnum, NAMES_REUSED, { level: 'additive', precaution: 'unexplained' }));
   }
 
-  if (changes.added.some((each) => catalog.table(each.oid)?.partitionOf?.attached && each.oid !== oid))
-    grounds.push(suspectRows(oid, 'a partition was attached, and the rows that it brought are not replicated'));
+  for (const partition of attachedWithRows(changes, catalog)) {
+    const reason = `the partition ${formatTableName(partition)} was attached, and any rows that it brought are not replicated`;
+    // Its rows may all have come after the ATTACH, and so by the stream. No catalog tells.
+    grounds.push(suspectRows(oid, reason, { partition: partition.oid, precaution: 'copy' }));
+  }
   // Where the subscriber has the partition too, detaching that takes the rows away and deletes none.
   for (const partition of changes.dropped)
     grounds.push(
@@ -147,9 +158,9 @@ export function sourceGrounds(
 /** The same for the subscriber's own table, where nothing explains a new file or a column that was altered to no effect. */
 export function subscriberGrounds(
   observation: Observation,
-  oid: number,
+  { partitions }: TableState,
   changes: SchemaDiff<Outline>,
-  catalog: Catalog,
+  { oid, catalog }: { oid: number; catalog: Catalog },
 ): Grounds[] {
   const reasons = changes.kept.flatMap((each) => {
     const { renamed, retyped, kept } = each.columns;
@@ -162,7 +173,11 @@ export function subscriberGrounds(
       undone(observation, each, now),
     ];
   });
-  if (changes.dropped.length > 0 || changes.added.some((each) => catalog.table(each.oid)?.partitionOf?.attached))
-    reasons.push('a partition was attached, detached or dropped');
-  return reasons.flatMap((reason) => (reason ? [routineCheck(oid, `on the subscriber, ${reason}`)] : []));
+  if (changes.dropped.length > 0) reasons.push('a partition was detached or dropped');
+  const sourceOids = new Map(Object.entries(partitions).map(([sourceOid, subscriberOid]) => [subscriberOid, Number(sourceOid)]));
+  const attached = attachedWithRows(changes, catalog).map((partition) => ({
+    ...routineCheck(oid, `on the subscriber, the partition ${formatTableName(partition)} was attached`),
+    partition: sourceOids.get(partition.oid),
+  }));
+  return [...reasons.flatMap((reason) => (reason ? [routineCheck(oid, `on the subscriber, ${reason}`)] : [])), ...attached];
 }

@@ -16,6 +16,7 @@ import { isMapped, isShared, keepsExtraRows, mappedColumns, type TablePair } fro
 import { isTooNarrow } from '../schema/change-type.ts';
 import { columnsThatHideRows } from '../schema/extra-columns.ts';
 import { startingPoint } from './incremental.ts';
+import { partitionPair } from './partition-jobs.ts';
 
 const WAIT_LIMIT_MS = 15 * 60_000;
 
@@ -48,15 +49,17 @@ export function lastingDamage({ state }: Context, pair: TablePair): string | und
 /** The next slice of a job's table or, if there can be none now, the table's work with the reason. */
 export function nextTask(
   context: Context,
-  job: Job,
+  { job, tableOid }: { job: Job; tableOid: number },
   work: TableWork,
   answers: number,
 ): { task: RowTask; work: TableWork } | TableWork {
   const { state, now, spec } = context;
   if (!isFullyObserved(context)) return waiting(work, 'both databases to be readable', now);
-  const pair = context.pairs.find(({ source }) => source.oid === work.oid);
+  const pair = context.pairs.find(({ source }) => source.oid === tableOid);
   if (!pair || pair.leaving) return { ...work, error: 'the table is no longer part of the link' };
   if (!isMapped(pair)) return { ...work, error: 'the subscriber has no such table' };
+  const read = work.oid === tableOid ? pair : partitionPair(context, pair, work.oid);
+  if (!read) return { ...work, error: 'the partition can no longer be compared by itself' };
   if (state.paused && job.kind !== 'verify') return waitingPatiently(work, 'the link to be resumed', now);
   const prunes = state.resync?.jobId === job.id && state.resync.stage === 'prune' && work.pruned === undefined;
   if (state.resync && !prunes) return waitingPatiently(work, 'the stream to be rebuilt', now);
@@ -77,8 +80,8 @@ export function nextTask(
   const { since, fullBecause } = job.incremental ? startingPoint(pair.stored, now) : {};
   const task: RowTask = {
     mode,
-    source: pair.source,
-    subscriber: pair.subscriber,
+    source: read.source,
+    subscriber: read.subscriber,
     columns: alike,
     fillColumns: pair.columns.flatMap(({ source }) => (filled?.includes(source.attnum) ? [source.name] : [])),
     key: key ?? [],
@@ -99,7 +102,7 @@ export function nextTask(
     task.key,
     task.rowFilter,
     types,
-    pair.subscriber.oid,
+    read.subscriber.oid,
     ...task.ignores,
     ...(since ? ['incremental'] : []),
   ]);

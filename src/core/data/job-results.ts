@@ -3,23 +3,42 @@ import { hasEnded, type Job, type TableWork } from '../model/job.ts';
 import { NO_ROWS } from '../model/row-task.ts';
 import type { LinkState } from '../model/state.ts';
 import { markSuspect, suspectRows } from '../model/suspicion.ts';
-import type { TableState } from '../model/table-state.ts';
+import type { Suspicion, TableState } from '../model/table-state.ts';
 
 /** A person who cancels a job does not want it back in a minute, so that counts as this many failed tries. */
 const TRIES_FOR_CANCELLING = 8;
 
+/** Where one table or partition of a job stands, and since when. */
+interface Result {
+  job: Job;
+  oid: number;
+  rootOid: number | undefined;
+  work: TableWork | undefined;
+  cancelled: boolean;
+  at: number;
+}
+
 /** Takes in what jobs have found. Each result counts once, however many observations see it. */
 export function takeJobResults(draft: LinkState, jobs: readonly Job[]): void {
   const results = jobs.flatMap((job) =>
-    job.tables.map(({ oid }) => {
+    job.tables.map(({ oid, rootOid }): Result => {
       const work = job.work.get(oid);
       const cancelledAt = hasEnded(work) ? undefined : job.cancelledAt;
-      return { job, oid, work, cancelled: cancelledAt !== undefined, at: Math.max(cancelledAt ?? 0, work?.updatedAt ?? 0) };
+      return {
+        job,
+        oid,
+        rootOid,
+        work,
+        cancelled: cancelledAt !== undefined,
+        at: Math.max(cancelledAt ?? 0, work?.updatedAt ?? 0),
+      };
     }),
   );
-  for (const { job, oid, work, cancelled, at } of results.toSorted((one, other) => one.at - other.at)) {
-    const stored = draft.tables[oid];
-    if (!stored || at <= (stored.data.comparedAt ?? 0)) continue;
+  for (const result of results.toSorted((one, other) => one.at - other.at)) {
+    const { job, oid, rootOid, work, cancelled, at } = result;
+    const stored = draft.tables[rootOid ?? oid];
+    if (stored && rootOid !== undefined) takePartitionResult(stored, result);
+    if (!stored || rootOid !== undefined || at <= (stored.data.comparedAt ?? 0)) continue;
     const { data } = stored;
     const progress = work?.progress;
     const isEqual = progress?.done && progress.equal;
@@ -44,6 +63,31 @@ export function takeJobResults(draft: LinkState, jobs: readonly Job[]): void {
       const wasItsTask = suspicion.serial <= (work?.answers ?? Number.POSITIVE_INFINITY) && concerns(work, suspicion.attnum);
       return wasItsTask ? { ...suspicion, tries: suspicion.tries + (cancelled ? TRIES_FOR_CANCELLING : 1), triedAt } : suspicion;
     });
+  }
+}
+
+/** It says nothing of the table's other rows, so it touches only the suspicions of that partition. */
+function takePartitionResult(stored: TableState, { job, oid, work, cancelled, at }: Result): void {
+  const { data } = stored;
+  const progress = work?.progress;
+  if (progress?.counts.repaired) stored.written = true;
+  // One that was raised after the job was ordered gets a job of its own, and a result that is seen again must leave it alone.
+  const wasItsTask = ({ partition, position, triedAt = 0 }: Suspicion): boolean =>
+    partition === oid && position.at <= job.createdAt && triedAt < at;
+  if (!(cancelled || hasEnded(work)) || !data.suspicions.some(wasItsTask)) return;
+  const settle = (change: (suspicion: Suspicion) => Suspicion | []): void => {
+    data.suspicions = data.suspicions.flatMap((each) => (wasItsTask(each) ? change(each) : each));
+  };
+  if (cancelled) settle((each) => ({ ...each, tries: each.tries + TRIES_FOR_CANCELLING, triedAt: at }));
+  else if (progress?.done && progress.equal && work?.answers !== undefined) {
+    const { answers, shared } = work;
+    settle((each) => (each.serial > answers ? each : shared && each.leftovers ? { ...each, unprovable: true } : []));
+  } else {
+    // A verify that found a difference has done its part. After anything else, the whole table is read.
+    const { missing, extra, changed } = progress?.counts ?? NO_ROWS;
+    const differs = job.kind === 'verify' && missing + extra + changed > 0;
+    if (differs) data.difference ??= { missing, extra, changed, at };
+    settle((each) => ({ ...each, partition: undefined, tries: each.tries + Number(differs) }));
   }
 }
 
@@ -79,7 +123,7 @@ function clearAnswered(data: TableState['data'], work: TableWork, at: number): v
 /** A repair that began before a column was added inserts rows without it, and its proof does not cover that column. */
 export function suspectColumnsAddedDuringRepair(draft: Observation, jobs: readonly Job[]): void {
   const repairs = jobs.filter(({ kind }) => kind === 'repair' || kind === 'resync');
-  for (const { oid } of repairs.flatMap(({ tables }) => tables)) {
+  for (const oid of new Set(repairs.flatMap(({ tables }) => tables.map((table) => table.rootOid ?? table.oid)))) {
     const added = draft.state.tables[oid]?.columns.filter((column) => column.added?.position.at === draft.now) ?? [];
     for (const { attnum } of added)
       markSuspect(draft, suspectRows(oid, 'it was added while the table was being repaired', { attnum, level: 'additive' }));

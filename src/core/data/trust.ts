@@ -7,9 +7,12 @@ import { runsUnasked } from '../model/policy.ts';
 import { type JobOrder, onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve, shellWord } from '../model/remedy.ts';
 import { backOff } from '../model/stream.ts';
+import type { Table } from '../model/structure.ts';
+import { formatTableName } from '../model/table-name.ts';
 import { keepsExtraRows, type MappedTable } from '../model/table-pair.ts';
 import { isReplicated, type Suspicion, storedColumnName } from '../model/table-state.ts';
 import { lastingDamage, rowWorkObstacle } from './job-progress.ts';
+import { suspectPartitions } from './partition-jobs.ts';
 
 const FIRST_BACK_OFF_MS = 5000;
 const LONGEST_BACK_OFF_MS = 3_600_000;
@@ -69,12 +72,23 @@ export function checkData(context: Context): Finding[] {
 
 /** The jobs that would settle what is suspected or known about a table's rows. */
 export function repairRows(context: Context, pair: MappedTable): Proposal[] {
-  const { state, spec, jobs } = context;
+  const { data } = pair.stored;
+  const suspicions = data.suspicions.filter(({ unprovable }) => !unprovable);
+  if ((suspicions.length === 0 && !data.difference) || context.state.resync) return [];
+  if (isUnderWay(context.jobs, pair.source.oid, WRITING_JOBS)) return [];
+  const partitions = suspectPartitions(context, pair, suspicions);
+  if (!partitions) return jobsFor(context, pair, suspicions);
+  return partitions.flatMap((partition) => {
+    const own = suspicions.filter((suspicion) => suspicion.partition === partition.oid);
+    return jobsFor(context, pair, own, partition);
+  });
+}
+
+/** With a `partition` of the source's, the jobs read only that. */
+function jobsFor(context: Context, pair: MappedTable, suspicions: Suspicion[], partition?: Table): Proposal[] {
+  const { spec, jobs } = context;
   const { oid } = pair.source;
   const { difference } = pair.stored.data;
-  const suspicions = pair.stored.data.suspicions.filter(({ unprovable }) => !unprovable);
-  if ((suspicions.length === 0 && !difference) || state.resync || isUnderWay(jobs, oid, WRITING_JOBS)) return [];
-
   // Detaching keeps an old partition's rows, where a job before it would count or delete them.
   const awaitsDetach =
     pair.stored.removedPartitions.length > 0 && !keepsExtraRows(context, pair) ? 'an old partition to be detached' : undefined;
@@ -90,8 +104,8 @@ export function repairRows(context: Context, pair: MappedTable): Proposal[] {
     level,
     table: pair.name,
     reason: answered[0] ? `Its rows may differ: ${answered[0].reason}.` : 'A verify found rows that differ.',
-    hazards: [READS_BOTH, ...hazards],
-    work: { ...work, tableOid: oid },
+    hazards: [partition ? `Reads the partition ${formatTableName(partition)} on both sides.` : READS_BOTH, ...hazards],
+    work: { ...work, tableOid: oid, partitionOid: partition?.oid },
     waitingFor: obstacle,
     retryAt: Math.min(
       ...answered.map(({ tries, triedAt = 0 }) => backOff({ count: tries, at: triedAt }, FIRST_BACK_OFF_MS, LONGEST_BACK_OFF_MS)),
@@ -115,7 +129,7 @@ export function repairRows(context: Context, pair: MappedTable): Proposal[] {
   if (toRepair.length > 0 || difference) {
     // A row that only the subscriber has goes unasked only where the source is known to have deleted rows.
     const deleted = toRepair.filter(({ leftovers }) => leftovers === 'deleted');
-    const deletes = Boolean(difference?.extra) || toRepair.length === 0 || levelOf(deleted) === levelOf(toRepair);
+    const deletes = !partition && (Boolean(difference?.extra) || toRepair.length === 0 || levelOf(deleted) === levelOf(toRepair));
     const hazard = `Overwrites rows that differ${deletes ? ' and removes those that the source lacks' : ', and removes none'}.`;
     proposals.push(
       propose('repair-table', { job: 'repair', keepsExtra: !deletes }, levelOf(deletes ? deleted : toRepair), toRepair, [

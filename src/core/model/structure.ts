@@ -92,6 +92,8 @@ const tableSchema = z.object({
       parent: z.number(),
       bound: z.string(),
       attached: z.boolean(),
+      /** It was attached, by itself or with a parent, and was seen afterwards to hold no row. */
+      empty: z.boolean().optional(),
       /** Of its row in pg_inherits. */
       xmin: z.string(),
       /** The parent first and the root last. */

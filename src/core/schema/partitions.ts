@@ -4,7 +4,7 @@ import { addToTable, type Effect, onRows } from '../model/effect.ts';
 import { runsUnasked } from '../model/policy.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { columnAt, type Table } from '../model/structure.ts';
-import { suspectRows } from '../model/suspicion.ts';
+import { unexplained } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { creationLevel, keepsExtraRows, type MappedTable, sourceNames, type TablePair } from '../model/table-pair.ts';
 import { addedNames } from '../model/table-state.ts';
@@ -99,7 +99,10 @@ export function createPartitions(context: Context, pair: MappedTable): Proposal[
       reused && `alter table ${qualified(parent)} attach partition ${qualified(namesake)} ${partition.partitionOf?.bound}`;
     // It may hold rows that lie outside the bounds, and then stays as it is.
     const statements = attach ? [orElse([attach], made)] : made;
-    const leftovers = suspectRows(pair.source.oid, 'a partition came back with the rows that it had', { leftovers: 'deleted' });
+    const leftovers = {
+      ...unexplained(pair.source.oid, 'a partition came back with the rows that it had', 'deleted'),
+      partition: partition.oid,
+    };
     return {
       kind: 'create-partition',
       level: strictest(creationLevel(context, pair), runsSourceSql ? 'manual' : 'routine'),

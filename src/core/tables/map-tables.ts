@@ -61,10 +61,10 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
       if (stored.listedAs !== stored.name) followed.push(stored);
       if (isAppliedThrough(draft, stored.renamed)) stored.renamed = undefined;
     }
+    mapPartitions(draft, stored, tables, catalogs);
     trackSubscriberTable(draft, stored, tables, listing?.xmin ?? undefined);
     mapColumns(draft, stored, tables);
     mapConstraints(stored, source, subscriber);
-    mapPartitions(draft, stored, tables, catalogs);
   }
   for (const [oid, stored] of Object.entries(state.tables)) mapParents(state, stored, catalogs, Number(oid));
   for (const stored of followed) followTableRename(draft, stored);
@@ -87,7 +87,7 @@ function trackSubscriberTable(
   const { fingerprint } = stored;
   const outlines = outlinesOf(catalog, subscriber, subscriber.columns);
   const changes = diff<Outline>(fingerprint.subscriber ?? outlines, outlines, BY_OID);
-  if (!isUnchanged(changes)) markSuspect(draft, ...subscriberGrounds(draft, source.oid, changes, catalog));
+  if (!isUnchanged(changes)) markSuspect(draft, ...subscriberGrounds(draft, stored, changes, { oid: source.oid, catalog }));
   const retyped = changes.kept[0]?.columns.retyped.map(({ after }) => after.attnum) ?? [];
   for (const column of stored.columns) if (retyped.includes(column.subscriberAttnum ?? 0)) column.typeByChoice = undefined;
   if (subscribedXmin && (fingerprint.subscribedXmin ?? subscribedXmin) !== subscribedXmin)

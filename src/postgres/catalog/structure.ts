@@ -60,9 +60,19 @@ const CONSTRAINTS = `
   order by name`;
 
 // ATTACH PARTITION rewrites the catalog row of every column, so one written by the same command as the system columns rules it out.
-const WAS_ATTACHED = `not exists(
+const wasAttached = (partition: string): string => `not exists(
   select from pg_attribute own join pg_attribute system on system.attrelid = own.attrelid and system.attnum = -1
-  where own.attrelid = c.oid and own.attnum > 0 and own.xmin = system.xmin and own.cmin = system.cmin)`;
+  where own.attrelid = ${partition}.oid and own.attnum > 0 and own.xmin = system.xmin and own.cmin = system.cmin)`;
+
+// The size of a file takes no right to read the table, but it does wait for an ACCESS EXCLUSIVE lock. So it is asked only of
+// what came by an ATTACH and may be empty. A file that is not the table's first may have lost rows to a TRUNCATE.
+const IS_EMPTY = `case
+  when c.relfilenode <> c.oid or c.relpages > 0 then false
+  when not exists(
+    select from pg_partition_ancestors(c.oid) up(oid) join pg_class u on u.oid = up.oid
+    where u.relispartition and ${wasAttached('u')}) then false
+  when c.oid in (select relation from pg_locks where locktype = 'relation' and mode = 'AccessExclusiveLock') then false
+  else coalesce(pg_relation_size(c.oid) = 0, false) end`;
 
 /** Bits of pg_trigger.tgtype. */
 const BEFORE_ROW_INSERT = 7;
@@ -89,8 +99,8 @@ const tableRows = (session: Session): string => `
     (select json_build_object('definition', pg_get_partkeydef(c.oid), 'plain', p.partexprs is null,
         'columns', ${columnNames('p.partattrs::int2[]')})
       from pg_partitioned_table p where p.partrelid = c.oid) as partitioning,
-    (select json_build_object('parent', h.inhparent::int8, 'bound', pg_get_expr(c.relpartbound, 0), 'attached', ${WAS_ATTACHED},
-        'xmin', h.xmin::text,
+    (select json_build_object('parent', h.inhparent::int8, 'bound', pg_get_expr(c.relpartbound, 0), 'attached', ${wasAttached('c')},
+        'empty', ${IS_EMPTY}, 'xmin', h.xmin::text,
         'ancestors', array(
           select json_build_object('schema', s.nspname, 'name', u.relname)
           from pg_partition_ancestors(c.oid) with ordinality up(oid, place) join pg_class u on u.oid = up.oid

@@ -80,14 +80,14 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
   for (const job of byUrgency(context.jobs)) {
     const share = shareOf(services, link, job, lane);
     let [ended, hasNews] = [0, false];
-    for (const { oid } of share) {
+    for (const { oid, rootOid = oid } of share) {
       if (mustRest || (worked && Date.now() > until)) break;
       const before = job.work.get(oid);
       const work = await workTable(
         services,
         rows,
         context,
-        job,
+        { job, tableOid: rootOid },
         before ?? { oid, startedAt: services.clock(), updatedAt: 0 },
         answers,
         until,
@@ -110,12 +110,12 @@ async function workTable(
   services: Services,
   rows: RowWorker,
   context: Context,
-  job: Job,
+  order: { job: Job; tableOid: number },
   work: TableWork,
   answers: number,
   until: number,
 ): Promise<TableWork> {
-  const next = nextTask(context, job, work, answers);
+  const next = nextTask(context, order, work, answers);
   if (!('task' in next)) return next;
   try {
     const deadline = Math.max(until, Date.now() + ROUND_MS / 2);

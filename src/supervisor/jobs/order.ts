@@ -2,16 +2,19 @@ import { randomUUID } from 'node:crypto';
 import { THE_SERVICE } from '../../core/model/event.ts';
 import { byUrgency, hasEnded, isActive, type Job, type JobKind, viewJob } from '../../core/model/job.ts';
 import type { Link } from '../../core/model/link.ts';
+import type { JobOrder } from '../../core/model/proposal.ts';
 import { describeError } from '../../core/model/redact.ts';
+import type { LinkState } from '../../core/model/state.ts';
 import { isReplicated } from '../../core/model/table-state.ts';
 import type { Lease } from '../ports/registry.ts';
 import type { Services } from '../services.ts';
 
+type Target = Pick<JobOrder, 'tableOid' | 'partitionOid'>;
+
 export interface JobRequest {
   kind: JobKind;
   by: string;
-  /** The OIDs of the source's tables. */
-  tableOids: number[];
+  targets: Target[];
   reason: string;
   keepsExtra?: boolean | undefined;
   incremental?: boolean | undefined;
@@ -26,22 +29,29 @@ export function newJobId(createdAt: number): string {
 export async function orderJob(
   services: Services,
   lease: Lease,
-  { kind, by, tableOids, reason, keepsExtra, incremental }: JobRequest,
+  { kind, by, targets, reason, keepsExtra, incremental }: JobRequest,
 ): Promise<string> {
   const { link } = lease;
   const { state } = link;
   const createdAt = services.clock();
   const id = newJobId(createdAt);
-  const tables = tableOids.map((oid) => ({ oid, table: state.tables[oid]?.name ?? String(oid) }));
+  const tables = targets.map((target) => jobTable(state, target));
   await services.jobs.put(link.id, { id, kind, by, createdAt, tables, keepsExtra: keepsExtra || undefined, incremental });
   state.jobs = [...state.jobs, id];
   if (kind === 'resync') state.resync = { jobId: id, stage: 'clear' };
   const replicated = Object.values(state.tables).filter(isReplicated);
-  if (kind === 'verify' && tables.length >= replicated.length) state.verifiedAt = createdAt;
+  if (kind === 'verify' && tables.filter(({ rootOid }) => !rootOid).length >= replicated.length) state.verifiedAt = createdAt;
   await lease.save();
   const message = `Started a ${kind} job for ${tables.length === 1 ? tables[0]?.table : `${tables.length} tables`}. ${reason}`;
   await record(services, link, { by, message, jobId: id, at: createdAt });
   return id;
+}
+
+function jobTable({ tables }: LinkState, { tableOid, partitionOid }: Target): Job['tables'][number] {
+  const stored = tables[tableOid];
+  if (partitionOid === undefined) return { oid: tableOid, table: stored?.name ?? String(tableOid) };
+  const partition = stored?.fingerprint.source.find(({ oid }) => oid === partitionOid);
+  return { oid: partitionOid, table: partition?.name ?? String(partitionOid), rootOid: tableOid };
 }
 
 /** The jobs whose results the link's state has yet to take in. */

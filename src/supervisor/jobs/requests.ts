@@ -64,7 +64,7 @@ export function startJob(
     const jobId = await orderJob(services, lease, {
       kind,
       by: call.by,
-      tableOids: chosenTables(link, tables),
+      targets: chosenTables(link, tables).map((tableOid) => ({ tableOid })),
       incremental,
       reason: 'It was asked for.',
     });
