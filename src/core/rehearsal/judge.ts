@@ -54,6 +54,7 @@ export function judge(trace: Trace, background: Background): RehearsedChange[] {
       (table): Part => ({ table: formatTableName(table), verdict: 'unattended', reason: 'It leaves the link.' }),
     ),
     ...after.pairs.flatMap((pair) => passingColumns(trace, pair)),
+    ...after.pairs.flatMap((pair) => attachedPartitions(trace, pair)),
     ...steps
       .filter(({ step, outcome }) => outcome === 'approved' || !PLUMBING.includes(step.kind))
       .flatMap(({ step, outcome }) => {
@@ -107,6 +108,18 @@ function partOf({ table, reason, work, action, unblocks, hazards }: Step, outcom
 function refusedWrites({ table, column, message, remedy }: Finding): Part {
   const safeWay = `Let the table have a replica identity at the end of every transaction: drop a key and add the new one in the same transaction, or end the migration as follows. ${remedy}`;
   return { table, column, verdict: 'breaks-source', reason: message, safeWay };
+}
+
+/** A partition that is empty on the scratch server may have rows on the real source. */
+function attachedPartitions({ before, after }: Trace, { name: table, source }: TablePair): Part[] {
+  const earlier = before.state.tables[source.oid]?.fingerprint.source;
+  const isNew = ({ oid }: Table): boolean => earlier !== undefined && !earlier.some((each) => each.oid === oid);
+  const attached = after.catalogs.source.partitions(source).filter((each) => each.partitionOf?.attached && isNew(each));
+  const verdict = runsUnasked('follow', after.spec) ? 'unattended' : 'needs-approval';
+  return attached.map((partition) => {
+    const reason = `If ${formatTableName(partition)} has rows when it is attached, it takes a repair to bring them.`;
+    return { table, verdict, reason, scansRows: true };
+  });
 }
 
 /** The scratch server's tables are empty, so no row meets such a column there. */
