@@ -32,7 +32,10 @@ export function rowConflicts(context: Context): { pair: MappedTable; conflict: C
     const isAboutKey = hasOtherKey
       ? pair.stored.changed !== undefined
       : hasIdentityMismatch(pair) && usesSourceKey(context, pair);
-    return isDroppedRule || isAboutKey ? [] : [{ pair, conflict }];
+    // A generated column of the key is not sent. An UPDATE then names no row, and seems to collide with the one that it changes.
+    const isKeyUnsent = pair.source.identityColumns.some((name) => !pair.columns.some(({ source }) => source.name === name));
+    const namesNoRow = isKeyUnsent && context.snapshot.stalled?.refusal?.operation !== 'insert';
+    return isDroppedRule || isAboutKey || namesNoRow ? [] : [{ pair, conflict }];
   });
 }
 

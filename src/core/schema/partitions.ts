@@ -11,6 +11,7 @@ import { addedNames } from '../model/table-state.ts';
 import { supports } from '../model/versions.ts';
 import { freeName, identifier, identifiers, type QualifiedName, qualified } from '../sql/quote.ts';
 import { AS_REPLICA, BRIEF_LOCK, createSchemas, orElse, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
+import { partitionIdentities } from './keys.ts';
 import { fitsNoPartition, refusalOn } from './queued-changes.ts';
 
 export interface MissingPartition {
@@ -94,11 +95,13 @@ export function createPartitions(context: Context, pair: MappedTable): Proposal[
       !namesake.partitioning === !partition.partitioning &&
       hasSameColumns(namesake, parent) &&
       state.unpublishedTables.some(({ subscriberOid }) => subscriberOid === namesake.oid);
-    const made = partitionStatements(context, partition, parent);
+    const identitiesOf = (top: QualifiedName): string[] =>
+      pair.subscriber.identity === 'index' ? [partitionIdentities(pair.subscriber, top)] : [];
+    const made = [...partitionStatements(context, partition, parent), ...identitiesOf(nameOnSubscriber(context, partition))];
     const attach =
       reused && `alter table ${qualified(parent)} attach partition ${qualified(namesake)} ${partition.partitionOf?.bound}`;
     // It may hold rows that lie outside the bounds, and then stays as it is.
-    const statements = attach ? [orElse([attach], made)] : made;
+    const statements = attach ? [orElse([attach, ...identitiesOf(namesake)], made)] : made;
     const leftovers = {
       ...unexplained(pair.source.oid, 'a partition came back with the rows that it had', 'deleted'),
       partition: partition.oid,
