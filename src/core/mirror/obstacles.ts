@@ -1,8 +1,9 @@
 import type { Context } from '../model/context.ts';
 import { type Definition, is } from '../model/definition.ts';
-import type { Graphs } from '../model/definition-graph.ts';
+import type { DefinitionGraph, Graphs } from '../model/definition-graph.ts';
 import { asSuperuser, grantReplicaRole, wouldLockOut } from '../model/grants.ts';
 import { NO_REMEDY, shellWord } from '../model/remedy.ts';
+import { lookupKey } from '../model/structure.ts';
 import { keepsExtraRows, type TablePair } from '../model/table-pair.ts';
 import { supports } from '../model/versions.ts';
 import { functionsBehind, refusalOf } from '../schema/trials.ts';
@@ -35,7 +36,7 @@ export function obstacleTo(
     };
   return (
     roleObstacle(context, graphs, definition) ??
-    (pair && streamObstacle(context, definition, pair)) ??
+    (pair && streamObstacle(context, graphs, definition, pair)) ??
     applyObstacle(context, graphs, definition)
   );
 }
@@ -68,8 +69,20 @@ function roleObstacle({ snapshot }: Context, { source, subscriber }: Graphs, def
   return held && roles[0] !== undefined && subscriber.get(`the owner@${held.id}`)?.roles[0] === roles[0] ? LEFT_OUT : undefined;
 }
 
+/**
+ * Apply refuses UPDATE and DELETE on a table whose own key has a column that is not in the replica identity that it is sent.
+ * That is the root's, also for a partition, and under FULL it has no generated column.
+ */
+function unsentKeyColumn(context: Context, source: DefinitionGraph, definition: Definition, pair: TablePair): string | undefined {
+  const table = context.catalogs.source.table(source.root(definition).oid);
+  if (!table) return undefined;
+  const isKey = table.identity === 'index' ? definition.kind === 'replica identity' : is(definition, 'primary');
+  const sent = pair.source.identity === 'full' ? pair.columns.map((each) => each.source.name) : pair.source.identityColumns;
+  return isKey && sent.length > 0 ? lookupKey(table).find((name) => !sent.includes(name)) : undefined;
+}
+
 /** What would stop apply, or a repair. */
-function streamObstacle(context: Context, definition: Definition, pair: TablePair): Obstacle | undefined {
+function streamObstacle(context: Context, { source }: Graphs, definition: Definition, pair: TablePair): Obstacle | undefined {
   const { kind } = definition;
   const server = context.snapshot.subscriber;
   if (!server) return undefined;
@@ -90,6 +103,9 @@ function streamObstacle(context: Context, definition: Definition, pair: TablePai
     definition.actAs !== login.name
   )
     return { reason: 'apply would run as that role, and refuse a table whose policies hold for it', remedy: NO_REMEDY };
+  const unsent = unsentKeyColumn(context, source, definition, pair);
+  if (unsent)
+    return { reason: `apply would find rows by it, and the source does not send ${unsent} to find them by`, remedy: NO_REMEDY };
   const canCollide = is(definition, 'unique', 'exclusion', 'foreign') && !is(definition, 'primary');
   if (canCollide && keepsExtraRows(context, pair))
     return { reason: "the subscriber's table also holds rows that the source lacks, which may break it", remedy: NO_REMEDY };

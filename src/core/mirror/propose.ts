@@ -8,6 +8,7 @@ import {
   isIndexed,
   isRule,
 } from '../model/definition.ts';
+import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { type Effect, onTable } from '../model/effect.ts';
 import type { AwaitedDefinition } from '../model/mirror-state.ts';
 import { mirrorLevel } from '../model/policy.ts';
@@ -84,6 +85,8 @@ export function planMirror(context: Context, scope: Scope, isMigrating: boolean)
 
 /** An index calls its functions as it is built, and a materialized view as it is filled, so those need all that is behind them. */
 function needsOf({ source, wanted }: Scope, definition: Definition): Definition[] {
+  if (definition.kind === 'replica identity')
+    return source.needs(definition).flatMap((need) => [need, ...attachmentsTo(source, need).filter((each) => wanted.has(each))]);
   const runs = isIndexed(definition) || is(definition, 'check') || ['generated column', 'population'].includes(definition.kind);
   if (!runs || is(definition, 'plain')) return source.needs(definition);
   const behind = source
@@ -93,6 +96,15 @@ function needsOf({ source, wanted }: Scope, definition: Definition): Definition[
     each.id === definition.parent ? [] : source.parts(each).filter(({ kind }) => kind === 'population'),
   );
   return [...source.needs(definition), ...behind, ...rows];
+}
+
+/** A partitioned index is invalid, and so no replica identity, until the index of each partition is attached, at every level. */
+function attachmentsTo(source: DefinitionGraph, index: Definition): Definition[] {
+  const attachments = source.dependents(index).filter(({ kind, parent }) => kind === 'attachment' && parent !== index.id);
+  return attachments.flatMap((attachment) => {
+    const attached = source.get(attachment.parent);
+    return [attachment, ...(attached ? attachmentsTo(source, attached) : [])];
+  });
 }
 
 /** A function's text has no name in it that a rename changes. What holds a table's new name, or is on a dropped table, is in the way. */
