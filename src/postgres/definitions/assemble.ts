@@ -65,14 +65,15 @@ export function assemble(rows: readonly Row[], edges: readonly Edge[]): Definiti
   const wholes = new Map(edges.flatMap(([from, to, type]) => (type === 'i' || type === 'e' ? [[from, to] as const] : [])));
   const resolve = (address: string | undefined): Definition | undefined => {
     if (address === undefined || byAddress.has(address)) return byAddress.get(address);
-    return resolve(address.endsWith('/0') ? wholes.get(address) : address.replace(/\d+$/, '0'));
+    return resolve(address.endsWith('/0') ? wholes.get(address) : address.replace(/-?\d+$/, '0'));
   };
   const depend = (definition: Definition, address: string): Definition | undefined => {
     const needed = resolve(address);
     if (!needed || needed === definition) return undefined;
     if (!definition.needs.includes(needed.id)) definition.needs.push(needed.id);
     const [catalog, table, attnum] = address.split('/');
-    if (catalog === 'pg_class' && attnum !== '0' && needed.kind !== 'generated column')
+    // A system column, such as tableoid, has a negative number and is on every table.
+    if (catalog === 'pg_class' && Number(attnum) > 0 && needed.kind !== 'generated column')
       definition.columns.push({ table: Number(table), attnum: Number(attnum) });
     return needed;
   };
