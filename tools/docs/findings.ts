@@ -91,7 +91,11 @@ export const FINDINGS: Record<FindingCode, Entry> = {
     "The subscriber would refuse a row that the source accepts. A rule of the subscriber's own is `info` until it does",
     'Approve `drop-constraint`',
   ],
-  'identity-mismatch': ['structure', 'The two sides find a row by different columns', 'Approve `change-key`'],
+  'identity-mismatch': [
+    'structure',
+    'The two sides find a row by different columns. Only `info` for a key on a generated column',
+    'Approve `change-key`',
+  ],
   'inheritance-differs': [
     'structure',
     'A table inherits on one side only, or has children that the link does not carry',
@@ -162,7 +166,7 @@ export const FINDINGS: Record<FindingCode, Entry> = {
   'apply-blocked': ['stream', 'Apply has waited 30 s for a lock on the subscriber', 'End the transaction that it names'],
   'copy-stuck': [
     'stream',
-    "A table's first copy fails, or has not moved for 12 s",
+    "A table's first copy has failed and not yet got further, or has not moved for 12 s",
     "Remove the cause. If none is named, check the subscriber's log, long transactions on the source, and free workers and slots",
   ],
   'row-conflict': [
