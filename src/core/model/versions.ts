@@ -28,6 +28,8 @@ const SINCE = {
   publicationFilters: 15,
   /** FOR TABLES IN SCHEMA */
   publishedSchemas: 15,
+  /** A running walsender starts to send a table's changes when it is attached to a published one. */
+  senderNoticesAttach: 15,
   /** ALTER SUBSCRIPTION ... SKIP */
   skip: 15,
   /** pg_stat_subscription_stats */
