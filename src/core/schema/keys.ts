@@ -5,7 +5,7 @@ import { graphsOf } from '../model/definition-graph.ts';
 import { type Effect, onRows } from '../model/effect.ts';
 import { critical, type Finding, info } from '../model/finding.ts';
 import { mirrorLevel } from '../model/policy.ts';
-import type { Proposal } from '../model/proposal.ts';
+import type { Proposal, Trial } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
 import type { RelationMessage } from '../model/stalled-transaction.ts';
@@ -27,6 +27,7 @@ import { asReplica, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import { around, keyBlockers } from './dependents.ts';
 import { prerequisites } from './prerequisites.ts';
 import { relationsOf } from './queued-changes.ts';
+import { refusalOf, trialOf } from './trials.ts';
 
 type Columns = Pick<TablePair, 'columns' | 'extraColumns'>;
 
@@ -145,6 +146,7 @@ export function changeKey(context: Context, pair: MappedTable): Proposal[] {
       ],
       work: { role: 'subscriber', statements, timeoutMs: SLOW_MS, approvalKey: [key, unfit.length, ...generated.statements] },
       waitingFor: lacking ? `the column ${lacking}` : isTime ? replica.waitingFor : STREAM_TO_REACH_IT,
+      trials: generated.trials,
       unblocks: true,
       before: suspect('follow'),
       ifApproved: unfit.length > 0 ? suspect('routine') : [],
@@ -159,7 +161,7 @@ export function changeKey(context: Context, pair: MappedTable): Proposal[] {
 function generatedKeyColumns(
   context: Context,
   { source, subscriber, columns }: MappedTable,
-): { statements: string[]; level: Level; awaited?: string } {
+): { statements: string[]; level: Level; trials?: Trial[]; awaited?: string } {
   const missing = source.columns
     .filter((column) => column.generated && source.identityColumns.includes(column.name))
     .filter((column) => !columnNamed(subscriber, column.name) && !columns.some((each) => each.source === column));
@@ -168,10 +170,16 @@ function generatedKeyColumns(
   const wanted = missing.flatMap(({ attnum }) => graphs?.source.get(`pg_class/${source.oid}/${attnum}`) ?? []);
   // The expression names the table's other columns as the source now does.
   const areAlike = columns.every((column) => column.source.name === column.subscriber?.name);
-  if (!graphs || !areAlike || wanted.length < missing.length || wanted.some((each) => is(each, 'inherited')))
+  if (
+    !graphs ||
+    !areAlike ||
+    wanted.length < missing.length ||
+    wanted.some((each) => is(each, 'inherited') || refusalOf(context, each))
+  )
     return { statements: [], level: 'follow', awaited: missing[0]?.name };
-  const statements = [...prerequisites(graphs, wanted), ...wanted.flatMap(({ create }) => create)];
-  return { statements, level: mirrorLevel(context.spec) };
+  const needs = prerequisites(graphs, wanted);
+  const statements = [...needs, ...wanted.flatMap(({ create }) => create)];
+  return { statements, level: mirrorLevel(context.spec), trials: wanted.flatMap((each) => trialOf(each, needs)) };
 }
 
 /** Conditions for the rows that a history which never arrived leaves with no key, or with another row's. They are fetched anew. */
