@@ -99,8 +99,12 @@ function together(table: PublishedTable, other: PublishedTable | undefined): Pub
   };
 }
 
-/** A walsender sends a keepalive as soon as it has the slot, before it decodes anything. */
-const HAS_HEARD_NOTHING = 'w.received_lsn is null';
+/**
+ * A walsender mostly sends a keepalive as soon as it has the slot. An idle source may send none, and then only the worker's
+ * wait event shows that it has got as far as its main loop.
+ */
+const IS_CONNECTING = `w.received_lsn is null
+  and not exists(select from pg_stat_activity a where a.pid = w.pid and a.wait_event = 'LogicalApplyMain')`;
 
 export const readSubscriber: Driver['readSubscriber'] = async (session, { subscriptionName }) => {
   const ours = `subname = ${literal(subscriptionName)} and subdbid = (select oid from pg_database where datname = current_database())`;
@@ -128,7 +132,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       ${since('binaryTransfer', 's.subbinary')} as binary, ${since('twoPhaseSubscriptions', "s.subtwophasestate <> 'd'")} as "twoPhase", ${filtersOrigin} as "filtersOrigin",
       ${counters.length > 0 ? `(select ${counters.join(' + ')} from pg_stat_get_subscription_stats(s.oid))` : 'null'} as errors,
       (select min(w.pid) ${leader}) as "workerPid", (select w.latest_end_lsn::text ${leader} limit 1) as "workedThrough",
-      exists(select ${leader} and ${HAS_HEARD_NOTHING}) as connecting,
+      exists(select ${leader} and ${IS_CONNECTING}) as connecting,
       (select min(w.pid) ${workers} and w.relid is not null) as "copyWorkerPid",
       array(select srrelid::int8 from pg_subscription_rel where srsubid = s.oid and srsubstate = 'f') as "catchingUp",
       ${blockedField(`select w.pid ${workers}`)} as blocked,
