@@ -144,6 +144,17 @@ describe.concurrent('a partition with rows', () => {
   });
 });
 
+test('a table that was filled, emptied and vacuumed before it is attached gets its later rows', async (context) => {
+  const t = await linked(context, FOLLOW);
+  await t.source(like('t2'), "insert into t2 values (11, 'b')", 'delete from t2');
+  const counted = "select from pg_stat_user_tables where relname = 't2' and n_tup_del > 0";
+  await until('the statistics to arrive', async () => (await t.source(counted)).length > 0);
+  await t.source('vacuum t2', attach('t2'));
+  await t.converges();
+  await t.source("insert into t values (12, 'c')");
+  expect(await readByJobs(t)).not.toContain('public.t');
+});
+
 test('an empty partition that a migration has locked does not hold up a check', async (context) => {
   const t = await linked(context, FOLLOW);
   await t.source(`${like('t2')}; ${attach('t2')}`);

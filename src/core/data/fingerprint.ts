@@ -12,6 +12,7 @@ import type { SchemaDiff, TableDiff } from '../schema/diff.ts';
 // change shows here, and those that are not on the short list of harmless and followed ones make the table suspect.
 
 const NEW_FILE = 'it was truncated or rewritten';
+export const REATTACHED = 'a partition was detached and attached again';
 const REWRITTEN = 'a migration rewrote the table, and a rewrite is not replicated';
 
 type Difference = TableDiff<Outline>;
@@ -67,7 +68,7 @@ function undone({ dialect }: Observation, table: Difference, now: Table | undefi
   const { constraints } = table;
   // A table's row type is renamed, moved and given away with it, and no GRANT touches it.
   if (moved(table, 'rowTypeXmin') && !moved(table, 'name') && !moved(table, 'owner')) return 'it had another name for a while';
-  if (moved(table, 'inheritsXmin')) return 'a partition was detached and attached again';
+  if (moved(table, 'inheritsXmin')) return REATTACHED;
   if (constraints.dropped.some(({ definition }) => constraints.added.some((each) => each.definition === definition)))
     return 'a key was dropped and made again';
   // A GRANT that is repeated also writes the row and changes nothing. Elsewhere, a lack of identity cannot lose a change.

@@ -17,6 +17,7 @@ import { isTooNarrow } from '../schema/change-type.ts';
 import { columnsThatHideRows } from '../schema/extra-columns.ts';
 import { startingPoint } from './incremental.ts';
 import { partitionPair } from './partition-jobs.ts';
+import { unnoticedAttaches } from './stale-sender.ts';
 
 const WAIT_LIMIT_MS = 15 * 60_000;
 
@@ -34,6 +35,7 @@ export function rowWorkObstacle(context: Context, pair: TablePair): string | und
   )
     return 'the publication to send every change';
   if (pair.stored.standIns.length > 0 || pair.stored.renamed) return 'the subscriber to catch up with a migration';
+  if (unnoticedAttaches(context, pair.stored).length > 0) return 'the stream to pass the ATTACH PARTITION and be started anew';
   const isPassed = pair.stored.data.suspicions.every(({ position }) => isAppliedThrough(context, position));
   return isPassed ? undefined : 'the stream to pass the change that made the rows suspect';
 }

@@ -10,16 +10,29 @@ const LONGEST_BACK_OFF_MS = 120_000;
 /** A restart would end a first copy that is just beginning. */
 const FIRST_START_MS = 5000;
 
-export function disableSubscription(context: Context): Proposal[] {
-  const { state, snapshot, dialect, now } = context;
-  const isKeptForResync = state.resync && !makesOwnSlot(context) && !(state.resync.stage === 'clear' && state.owns.subscription);
+function whyDisable(context: Context): string | undefined {
+  const { state, dialect, pairs } = context;
   const danger = dialect.mustStop?.(context);
-  if (!snapshot.subscriber?.subscription?.enabled || !(state.paused || isKeptForResync || danger)) return [];
+  if (danger) return danger;
+  if (state.paused) return 'The link is paused.';
+  if (state.resync && !makesOwnSlot(context) && !(state.resync.stage === 'clear' && state.owns.subscription))
+    return 'The stream is being rebuilt.';
+  // A first copy would have to start again.
+  const isRestartDue = state.stream.staleWorker && !pairs.some(({ syncState }) => syncState === 'copying');
+  return isRestartDue
+    ? 'The source sends the changes of an attached partition only to a stream that is started anew.'
+    : undefined;
+}
+
+export function disableSubscription(context: Context): Proposal[] {
+  const { snapshot, dialect, now } = context;
+  const reason = whyDisable(context);
+  if (!snapshot.subscriber?.subscription?.enabled || !reason) return [];
   return [
     {
       kind: 'disable-subscription',
       level: 'routine',
-      reason: danger ?? (state.paused ? 'The link is paused.' : 'The stream is being rebuilt.'),
+      reason,
       hazards: ['WAL piles up on the source meanwhile.'],
       work: dialect.disable(context),
       before: [OWN_CHANGE, onStream({ stop: { by: 'us', at: now } })],
@@ -41,6 +54,8 @@ export function resume(context: Context, isExplained: boolean): Proposal[] {
   const { state, snapshot, dialect, now } = context;
   const { stop, resumes } = state.stream;
   if (snapshot.subscriber?.subscription?.enabled !== false || state.paused || state.resync) return [];
+  // A worker that has yet to notice the disable would just go on.
+  if (state.stream.staleWorker) return [];
   if (!stop || stop.by === 'person' || stop.by === 'undecided' || dialect.mustStop?.(context)) return [];
   if (stop.by !== 'us' && (state.gap || (stop.by === 'error' && isExplained && resumes))) return [];
   return [

@@ -1,4 +1,5 @@
 import { ALTERED_BY_HAND, suspectAll, trackProgress } from '../data/progress.ts';
+import { trackStaleSender } from '../data/stale-sender.ts';
 import { isAppliedThrough, type Observation, slotOf } from '../model/context.ts';
 import { reached } from '../model/lsn.ts';
 import type { SubscriberState, Subscription } from '../model/snapshot.ts';
@@ -26,6 +27,7 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
   const pid = subscription.connecting && !subscription.starting ? null : subscription.workerPid;
   stream.worker = seenWorker(stream.worker, pid, now);
   trackSender(draft);
+  trackStaleSender(draft, subscription);
   const workerAge = now - (stream.worker?.since ?? now);
   const readyTables = subscription.tables.filter((table) => table.state === 'ready').length;
   const isCopied = readyTables === subscription.tables.length;

@@ -65,6 +65,10 @@ const streamStateSchema = z.object({
   skipping: z.boolean().optional(),
   /** Changes were passed over without moving the origin, so a restart of the source can send them again. */
   discarded: z.object({ lsn: z.string(), tables: z.array(z.number()) }).optional(),
+  /** A worker whose walsender may have missed an ATTACH PARTITION, with the newest suspicion that tells of one. */
+  staleWorker: z.object({ pid: z.number(), serial: z.number() }).optional(),
+  /** The same suspicion, once that worker has gone. */
+  restartedFor: z.number().optional(),
   blockedSince: z.number().optional(),
   copyIdleSince: z.number().optional(),
 });

@@ -66,12 +66,14 @@ const wasAttached = (partition: string): string => `not exists(
 
 // The size of a file takes no right to read the table, but it does wait for an ACCESS EXCLUSIVE lock. So it is asked only of
 // what came by an ATTACH and may be empty. A file that is not the table's first may have lost rows to a TRUNCATE.
-const IS_EMPTY = `case
+// Where the walsender may miss the ATTACH of a table that was written to, rows that VACUUM has taken away count too.
+const isEmpty = (session: Session): string => `case
   when c.relfilenode <> c.oid or c.relpages > 0 then false
   when not exists(
     select from pg_partition_ancestors(c.oid) up(oid) join pg_class u on u.oid = up.oid
     where u.relispartition and ${wasAttached('u')}) then false
   when c.oid in (select relation from pg_locks where locktype = 'relation' and mode = 'AccessExclusiveLock') then false
+  ${supports(session, 'senderNoticesAttach') ? '' : 'when pg_stat_get_tuples_inserted(c.oid) > 0 then false'}
   else coalesce(pg_relation_size(c.oid) = 0, false) end`;
 
 /** Bits of pg_trigger.tgtype. */
@@ -100,7 +102,7 @@ const tableRows = (session: Session): string => `
         'columns', ${columnNames('p.partattrs::int2[]')})
       from pg_partitioned_table p where p.partrelid = c.oid) as partitioning,
     (select json_build_object('parent', h.inhparent::int8, 'bound', pg_get_expr(c.relpartbound, 0), 'attached', ${wasAttached('c')},
-        'empty', ${IS_EMPTY}, 'xmin', h.xmin::text,
+        'empty', ${isEmpty(session)}, 'xmin', h.xmin::text,
         'ancestors', array(
           select json_build_object('schema', s.nspname, 'name', u.relname)
           from pg_partition_ancestors(c.oid) with ordinality up(oid, place) join pg_class u on u.oid = up.oid
