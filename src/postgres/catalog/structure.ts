@@ -24,11 +24,17 @@ const columnNames = (numbers: string): string => `array(
 
 const KEY_COLUMNS = columnNames('(i.indkey::int2[])[0:i.indnkeyatts - 1]');
 
+/** attnotnull is also true under a constraint that is NOT VALID, which older rows may break. */
+const isNotNull = (session: Session): string =>
+  supports(session, 'notNullConstraints')
+    ? `a.attnotnull and not exists(select from pg_constraint k where k.conrelid = c.oid and k.contype = 'n' and k.conkey[1] = a.attnum and not k.convalidated)`
+    : 'a.attnotnull';
+
 // Given a table's OID, pg_get_expr waits for a lock on it. Only a generation expression needs one.
-const COLUMNS = `
+const columns = (session: Session): string => `
   select a.attnum, a.attname as name, format_type(t.oid, a.atttypmod) as type, a.atttypmod as modifier, e.oid <> t.oid as "isArray",
     case when e.typnamespace = 'pg_catalog'::regnamespace then e.typname end as "builtIn",
-    case when e.typnamespace <> 'pg_catalog'::regnamespace then e.oid::int8 end as "customType", a.attnotnull as "notNull",
+    case when e.typnamespace <> 'pg_catalog'::regnamespace then e.oid::int8 end as "customType", ${isNotNull(session)} as "notNull",
     a.attislocal as local, nullif(a.attcollation, t.typcollation)::regcollation::text as collation,
     case when a.atthasdef then (
       select pg_get_expr(d.adbin, case when a.attgenerated = '' then 0::oid else d.adrelid end)
@@ -93,7 +99,7 @@ const tableRows = (session: Session): string => `
     array(select json_build_object('oid', k.oid::int8, 'schema', s.nspname, 'name', k.relname)
       from pg_inherits h join pg_class k on k.oid = h.inhrelid join pg_namespace s on s.oid = k.relnamespace
       where c.relhassubclass and c.relkind = 'r' and h.inhparent = c.oid order by k.oid) as children,
-    array(select to_json(found) from (${COLUMNS}) found) as columns,
+    array(select to_json(found) from (${columns(session)}) found) as columns,
     array(select to_json(found) from (${CONSTRAINTS}) found) as constraints,
     case c.relreplident when 'd' then 'default' when 'n' then 'nothing' when 'f' then 'full' else 'index' end as identity,
     coalesce((select ${KEY_COLUMNS} from pg_index i where i.indrelid = c.oid and i.indimmediate and i.indisvalid

@@ -20,7 +20,9 @@ async function dump(t, { server, database }) {
     { env: { PGPASSWORD: PASSWORD } },
   );
   const isCrossing = t.from.server.major !== t.to.server.major;
-  return stdout.split(/^-- Name: /m).flatMap((entry) => {
+  // A pg_dump from before November 2026 prints the server's own stamps on columns.
+  const unstamped = stdout.replace(/^.* SET \(pg_attver=\d+\);$/gm, '').replace(/pg_attver=\d+, |, pg_attver=\d+/g, '');
+  return unstamped.split(/^-- Name: /m).flatMap((entry) => {
     const [header, ...lines] = entry.split('\n');
     // Who owns public and may create in it depends on the version, as does what ALL includes.
     if (isCrossing && /^(SCHEMA )?public;/.test(header)) return [];
