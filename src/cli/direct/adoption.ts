@@ -3,9 +3,10 @@ import { formatLocation } from '../../client/wording/condition.ts';
 import type { Endpoint } from '../../core/model/credential.ts';
 import { linkRequestSchema } from '../../core/model/spec.ts';
 import { describeProblems, fieldProblems } from '../../core/model/strict-object.ts';
+import { untestedVersion } from '../../core/model/versions.ts';
 import { findSubscriptions } from '../../postgres/discover.ts';
 import type { FoundSubscription } from '../../postgres/found-subscription.ts';
-import { DatabaseFailure } from '../../supervisor/failure.ts';
+import { DatabaseFailure, StatementFailure } from '../../supervisor/failure.ts';
 import { CommandError, EXIT } from '../exit.ts';
 
 type CredentialIds = Pick<LinkInput, 'sourceCredentialId' | 'subscriberCredentialId'>;
@@ -45,9 +46,15 @@ export async function reading<Result>(
     return await read(endpoint);
   } catch (error) {
     if (!(error instanceof DatabaseFailure)) throw error;
-    const remedy = error.loginRejected
-      ? 'Check the role, its password and pg_hba.conf.'
-      : 'Check the URL, and that the server is up.';
-    throw new CommandError('failed', `Cannot read the ${side} at ${formatLocation(endpoint)}: ${error.message}. ${remedy}`);
+    throw new CommandError(
+      'failed',
+      `Cannot read the ${side} at ${formatLocation(endpoint)}: ${error.message}. ${remedyFor(error)}`,
+    );
   }
+}
+
+function remedyFor(failure: DatabaseFailure): string {
+  if (failure instanceof StatementFailure && !failure.endsSession)
+    return untestedVersion(failure) ?? "The login works, and the server's log has the query that failed.";
+  return failure.loginRejected ? 'Check the role, its password and pg_hba.conf.' : 'Check the URL, and that the server is up.';
 }

@@ -1,6 +1,7 @@
 import type { Endpoint } from '../../core/model/credential.ts';
 import type { Side } from '../../core/model/snapshot.ts';
 import type { LinkSpec } from '../../core/model/spec.ts';
+import { majorVersion, untestedVersion } from '../../core/model/versions.ts';
 import { type Examination, examine, type Trial } from '../../postgres/doctor/examine.ts';
 import { drivers } from '../../postgres/engines.ts';
 import { EXIT } from '../exit.ts';
@@ -31,7 +32,7 @@ export async function runDoctor(output: Output, endpoint: Endpoint, { as, engine
 }
 
 function examinationView({ server, trials }: Examination, sides: Side[]): string[] {
-  const product = `${server.hosting ? PRODUCT[server.hosting] : 'PostgreSQL'} ${Math.floor(server.version / 10000)}.${server.version % 10000}`;
+  const product = `${server.hosting ? PRODUCT[server.hosting] : 'PostgreSQL'} ${majorVersion(server)}.${server.version % 10000}`;
   const verdict = (side: Side): string => {
     const having = (wanted: Trial['result']): string =>
       trials.flatMap((trial) => (trial.side === side && trial.result === wanted ? trial.name : [])).join(', ');
@@ -40,6 +41,7 @@ function examinationView({ server, trials }: Examination, sides: Side[]): string
   };
   return [
     `${server.login} in ${server.database}, on ${product}`,
+    ...[untestedVersion(server) ?? []].flat(),
     ...sides.flatMap((side) => [
       '',
       style.bold(`As a ${side}`),

@@ -5,10 +5,11 @@ import { digest } from '../../core/model/digest.ts';
 import type { PublishedTable, Side, SourceState, SubscriberState } from '../../core/model/snapshot.ts';
 import type { LinkSpec } from '../../core/model/spec.ts';
 import type { Structure, TableScope } from '../../core/model/structure.ts';
-import { DatabaseFailure, unlessServerRefused } from '../../supervisor/failure.ts';
+import { DatabaseFailure } from '../../supervisor/failure.ts';
 import { readDefinitions } from '../definitions/read.ts';
 import type { Driver } from '../driver.ts';
 import type { Session } from '../session.ts';
+import { despiteDrops, unlessOvertaken } from './dropped.ts';
 import { readWal } from './server.ts';
 import { readStructure } from './structure.ts';
 import { catalogVersionOf, DEFINITIONS_VERSION } from './version.ts';
@@ -138,7 +139,7 @@ async function describe(
       if (!described) return undefined;
       described.asked.add(isMirror);
       if (definitions.has(isMirror)) return definitions.get(isMirror);
-      return readDefinitions(session, place, described.definitionsVersion, isMirror);
+      return readDefinitions(session, place, described.definitionsVersion, isMirror).catch(unlessOvertaken);
     },
   };
 }
@@ -159,10 +160,12 @@ async function readAtOnce(
     try {
       return await session.transaction(async () => {
         await session.script('set transaction isolation level repeatable read read only');
-        const found = await read();
+        const found = await despiteDrops(session, read);
         const definitionsVersion = await session.repeatedValue(z.string(), `select ${DEFINITIONS_VERSION}`);
-        for (const isMirror of asked)
-          definitions.set(isMirror, await readDefinitions(session, place, definitionsVersion, isMirror).catch(unlessOvertaken));
+        for (const isMirror of asked) {
+          const reading = despiteDrops(session, () => readDefinitions(session, place, definitionsVersion, isMirror));
+          definitions.set(isMirror, await reading.catch(unlessOvertaken));
+        }
         const { tables } = found.structure;
         for (const { oid } of tables) oids.add(oid);
         const whole = digest({ ...found.structure, tables: tables.map(digest) });
@@ -174,9 +177,4 @@ async function readAtOnce(
     }
   }
   return { definitions };
-}
-
-/** Functions such as pg_get_indexdef wait for locks, look past the snapshot, and give NULL or an error for what has just been dropped. */
-function unlessOvertaken(error: unknown): undefined {
-  if (!(error instanceof z.ZodError)) unlessServerRefused(error);
 }

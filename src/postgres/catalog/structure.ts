@@ -3,6 +3,7 @@ import { type Structure, structureSchema, type Table, type TableScope } from '..
 import { supports } from '../../core/model/versions.ts';
 import { FENCE_TRIGGER } from '../../core/sql/fence.ts';
 import type { Session } from '../session.ts';
+import { stillExists } from './dropped.ts';
 
 /** The first OID that is not built in. */
 export const FIRST_USER_OID = 16384;
@@ -118,7 +119,8 @@ const tableRows = (session: Session): string => `
     array(select a.attname from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
       and not (has_schema_privilege(n.oid, 'usage') and has_column_privilege(c.oid, a.attnum, 'select'))) as unreadable,
     pg_has_role(c.relowner, 'usage') as owned
-  from wanted join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace`;
+  from wanted join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace
+  where c.oid in (select unnest($3::oid[])) or c.relispartition or ${stillExists('c.oid')}`;
 
 const FIELDS = 'from pg_attribute a where a.attrelid = t.typrelid and a.attnum > 0 and not a.attisdropped';
 

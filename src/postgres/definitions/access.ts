@@ -146,7 +146,7 @@ const COMMENTS = `select to_json(found) from (
     ${identified('classoid', 'objoid', 'objsubid')} i,
     format('comment on %s %s is ', regexp_replace(i.type, '^.* (column|constraint)$|^(statistics) object$', '\\1\\2'),
       case i.type when 'domain constraint' then (select format('%I on domain %s', conname, contypid::regtype) from pg_constraint where oid = objoid)
-      else i.identity end) target) found`;
+      else i.identity end) target where i.identity is not null) found`;
 
 export function access(isMirror: boolean): string[] {
   return [

@@ -1,5 +1,6 @@
 import type { DefinitionFlag, DefinitionKind } from '../../core/model/definition.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
+import { stillExists } from '../catalog/dropped.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
 import { identified } from './identity.ts';
 
@@ -56,6 +57,7 @@ export const SHARED = `
     select c.oid, c.oid::regclass::text as quoted, relname, relkind, relpersistence, relowner, relacl, reloptions, reltoastrelid,
       reloftype, relreplident, relrowsecurity, relforcerowsecurity, relispopulated, relispartition, relhassubclass
     from pg_class c where relkind in ('r', 'p', 'v', 'm', 'S', 'f') and ${inUsersSchema('relnamespace')} and c.oid >= ${FIRST_USER_OID}
+      and (relkind not in ('r', 'p', 'S') or ${stillExists('c.oid')})
       and not exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e' offset 0)),
   routines as (select p.* from pg_proc p where ${inUsersSchema('pronamespace')} and ${isUsers('pg_proc', 'p.oid')}),
   types as (

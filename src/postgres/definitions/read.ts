@@ -62,13 +62,7 @@ export async function readDefinitions(
     else if (found instanceof Object && 'version' in found) rest = restSchema.parse(found);
     else rows.push(rowSchema.parse(found));
   };
-  try {
-    await session.withTimeout(READ_TIMEOUT_MS, () => session.eachRow(query, [], take));
-  } catch (error) {
-    // The functions that print definitions look past the snapshot, and give NULL for what has just been dropped.
-    if (error instanceof z.ZodError) return undefined;
-    throw error;
-  }
+  await session.withTimeout(READ_TIMEOUT_MS, () => session.eachRow(query, [], take));
   if (rest?.version !== version) return undefined;
   const definitions = { all: assemble(rows, edges), roles: rest.roles };
   cache.set(key, { version, definitions });

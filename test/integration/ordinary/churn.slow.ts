@@ -46,6 +46,30 @@ describe.concurrent('a new table and a wider key arrive', () => {
   });
 });
 
+test.for([
+  ['outside the link', 'table elsewhere.scratch'],
+  ["in the link's schema", 'unlogged table scratch'],
+])('a migration is followed while a table %s is made anew as fast as the server can', async ([, table], context) => {
+  const t = await shared.scenario(context);
+  await shareRoles(t);
+  await t.source('create table t (id int primary key); create schema elsewhere');
+  await t.link(WHOLE);
+  const client = await t.from.server.connect(t.from.database, t.owner);
+  let going = true;
+  const churn = (async () => {
+    while (going) await client.query(`drop table if exists ${table.split(' ').at(-1)}; create ${table} (id int primary key)`);
+    await client.end();
+  })();
+  try {
+    await t.source('create table u (id int primary key); insert into u values (1); create view w as table u');
+    await t.ticksUntil('the table and the view', () => t.rowsAreEqual(['table w']));
+  } finally {
+    going = false;
+    await churn;
+  }
+  expect(await t.subscriber('table w')).toEqual([{ id: 1 }]);
+});
+
 test("what a truncate leaves unread is still read when a table's options change", async (context) => {
   const t = await shared.scenario(context);
   await shareRoles(t);
