@@ -9,18 +9,17 @@ import { readOwnPublication, restorePublication } from './link/publication-optio
 import { refreshSubscription } from './link/refresh.ts';
 import { release } from './link/release.ts';
 import { tearDown } from './link/tear-down.ts';
-import { withStandingApproval } from './mirror/approval.ts';
 import { type Mirror, mirrorSchema } from './mirror/mirror.ts';
 import { cancelBuilds } from './mirror/tables.ts';
 import { withdrawFromApply } from './mirror/withdraw.ts';
 import { type Context, isFullyObserved, isOwnDatabase, STREAM_TO_REACH_IT, slotOf } from './model/context.ts';
 import { isSwitching } from './model/cutover.ts';
 import { type Definition, is } from './model/definition.ts';
+import { gateOf } from './model/gate.ts';
 import { isJobOrder, type Proposal, type Step, toStep } from './model/proposal.ts';
 import { mirrors } from './model/spec.ts';
 import { isCopyStuck, isFailing, keepsFailing } from './model/stream.ts';
 import { isMapped, type MappedTable } from './model/table-pair.ts';
-import { isRecovering } from './model/table-state.ts';
 import { alterTypes } from './schema/alter-type.ts';
 import { changeTypes, forceText } from './schema/change-type.ts';
 import { dropConstraints, relaxExtraColumns, stricterRules } from './schema/constraints.ts';
@@ -114,7 +113,7 @@ export function plan(context: Context): Plan {
   if (!isOwnDatabase(context, 'subscriber')) return { steps: forSource.map(toStep) };
   const ask = (planners: Planner[]): Proposal[] =>
     isFullyObserved(context) ? planners.flatMap((planner) => planner(context)) : [];
-  const structure = ask(STRUCTURE).map((proposal) => withStandingApproval(context, proposal));
+  const structure = ask(STRUCTURE);
   const isOwnersRule = (): boolean =>
     context.pairs.filter(isMapped).some((pair) => stricterRules(context, pair).some(({ isCause }) => isCause));
   const hasRemedy = structure.some((each) => mayUnblock(context, each)) || rowConflicts(context).length > 0;
@@ -135,8 +134,8 @@ export function plan(context: Context): Plan {
     ...(mirror?.proposals ?? []),
   ];
   const steps = merged(proposals)
-    .map((proposal) => withOwner(context, withStandingApproval(context, proposal)))
-    .map((proposal) => toStep(isCoveredByRecovery(context, proposal, recovery) ? { ...proposal, level: 'routine' } : proposal))
+    .map(gateOf(context, recovery))
+    .map((proposal) => toStep(withOwner(context, proposal)))
     .filter(({ optional, action }) => !(optional && state.declined.includes(action.id)));
   return { steps, mirror };
 }
@@ -146,13 +145,6 @@ function withOwner({ state: { subscriptionOwner: owner }, snapshot }: Context, p
   const { work } = proposal;
   const isOwnersOwn = owner === undefined || owner === snapshot.subscriber?.login.name;
   return isOwnersOwn || isJobOrder(work) || work.role !== 'subscriber' ? proposal : { ...proposal, work: { ...work, owner } };
-}
-
-/** An approved recovery covers its own later steps, and whatever a policy could do to the tables that it has detached. */
-function isCoveredByRecovery({ state, pairs }: Context, proposal: Proposal, recovery: Proposal[]): boolean {
-  if (!state.recovery?.approved) return false;
-  const isDetached = pairs.some(({ name, stored }) => name === proposal.table && isRecovering(stored));
-  return recovery.includes(proposal) || (isDetached && proposal.level !== 'manual');
 }
 
 /** A remedy that the server has refused explains nothing any more. */

@@ -4,7 +4,7 @@ import { checkFailover } from './link/failover.ts';
 import { omittedBy } from './link/publication-options.ts';
 import { checkReachability, refusalFor } from './link/reachability.ts';
 import { checkSetUp } from './link/set-up.ts';
-import { adviseOnMirror } from './mirror/approval.ts';
+import { adviseOnMirror } from './mirror/advice.ts';
 import { type Context, isOwnDatabase, selectionsOf, slotOf } from './model/context.ts';
 import { digest } from './model/digest.ts';
 import { credentialIdOf } from './model/direction.ts';

@@ -17,7 +17,7 @@ import { START_PATIENCE_MS } from './model/stream.ts';
 import { markSuspect, suspectRows, suspectRowsOfKeyColumns, tableOidsOf } from './model/suspicion.ts';
 import { needsTrialCopy, plan } from './plan.ts';
 import { followSchemaRenames } from './tables/follow-spec.ts';
-import { trackExcludedColumns } from './tables/left-out.ts';
+import { trackExcludedColumns, trackExcludedTables } from './tables/left-out.ts';
 import { claimCreatedTables, mapTables } from './tables/map-tables.ts';
 import { mapTypes } from './tables/map-types.ts';
 import { settleRequests, trackSourceTables } from './tables/membership.ts';
@@ -46,6 +46,7 @@ export function takeIn(given: Observation, jobs: readonly Job[]): Context {
   if (subscriber) claimCreatedTables(state, subscriber);
   if (source) {
     trackExcludedColumns(draft, source);
+    trackExcludedTables(draft, source);
     trackSourceTables(draft, source);
     suspectColumnsAddedDuringRepair(draft, jobs);
     trackPublicationOptions(draft);

@@ -51,7 +51,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
   return {
     observeSource: (scope) =>
       connections.use('source', async (session) => ({
-        lineage: await readLineage(session, spec.slotName),
+        lineage: await readLineage(session, spec.slotName, access.linkId),
         details: await driver.readSourceDetails?.(session, spec),
         ...noted('source', await observeSource(driver, session, await placeOf('source'), spec, scope)),
       })),

@@ -186,9 +186,29 @@ export class TableRegistry implements Registry {
 
   async #pack(link: Link, previous?: Head): Promise<Head> {
     const { id, createdAt, report, locations } = link;
-    const { tables, labels, types, schemaOids, newestTableOid, excludedColumns, mirror, unpublishedTables, ...working } =
-      link.state;
-    const baseline = { tables, labels, types, schemaOids, newestTableOid, excludedColumns, mirror, unpublishedTables };
+    const {
+      tables,
+      labels,
+      types,
+      schemaOids,
+      newestTableOid,
+      excludedColumns,
+      excludedTables,
+      mirror,
+      unpublishedTables,
+      ...working
+    } = link.state;
+    const baseline = {
+      tables,
+      labels,
+      types,
+      schemaOids,
+      newestTableOid,
+      excludedColumns,
+      excludedTables,
+      mirror,
+      unpublishedTables,
+    };
     const pk = partitionOf(id);
     return {
       id,

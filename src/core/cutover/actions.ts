@@ -1,7 +1,8 @@
 import { provisionWithoutCopy } from '../link/provision.ts';
-import type { Action } from '../model/action.ts';
+import type { Action, ActionKind } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import type { CutoverRequest } from '../model/cutover.ts';
+import { type Hazard, sideEffect } from '../model/hazard.ts';
 import { type Operation, type Proposal, toStep } from '../model/proposal.ts';
 import type { Side } from '../model/snapshot.ts';
 import { createFence, fence, fenceTables } from '../sql/fence.ts';
@@ -15,7 +16,7 @@ export function installFence(linkId: string, { pairs }: Context, side: Side): Op
 
 /** What a cutover would do, for a dry run. */
 export function cutoverActions({ linkId, context, back }: Survey, { reverse, maxPauseSeconds }: CutoverRequest): Action[] {
-  const step = (kind: string, reason: string, work: Proposal['work'], ...hazards: string[]): Action =>
+  const step = (kind: ActionKind, reason: string, work: Proposal['work'], ...hazards: Hazard[]): Action =>
     toStep({ kind, level: 'routine', reason, hazards, work }).action;
   const on = (role: Operation['role'], ...statements: string[]): Operation => ({ role, statements });
   const otherSide = (action: Action): Action => ({ ...action, side: action.side === 'source' ? 'subscriber' : 'source' });
@@ -30,7 +31,7 @@ export function cutoverActions({ linkId, context, back }: Survey, { reverse, max
       'verify-tables',
       'The rows are proved equal while writes go on.',
       { job: 'verify', tableOid: 0 },
-      'Reads every table on both sides.',
+      sideEffect('Reads every table on both sides.'),
     ),
     step('install-fence', "The source's fence stays open until the pause.", installFence(linkId, context, 'source')),
     ...(reverse ? provisionWithoutCopy(back).map((proposal) => otherSide(toStep(proposal).action)) : []),

@@ -1,5 +1,6 @@
 import type { Context } from '../model/context.ts';
 import type { CutoverRequest, Inventory } from '../model/cutover.ts';
+import type { Definition } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, info, worstFirst } from '../model/finding.ts';
 import { asSuperuser, grantOwnersRights } from '../model/grants.ts';
@@ -21,6 +22,8 @@ export interface Survey {
   context: Context;
   back: Context;
   graphs: Graphs;
+  /** The source's views that the subscriber has too, although it prints them differently. */
+  sameViews: ReadonlySet<Definition>;
   inventories: Record<Side, Inventory>;
 }
 
@@ -41,7 +44,7 @@ export function checkReadiness(survey: Survey): Finding[] {
     ...checkFenceable(survey),
     ...checkOtherStreams(survey),
     ...checkLeftBehind(context, inventories.source),
-    ...checkDefinitions(context, graphs),
+    ...checkDefinitions(context, graphs, survey.sameViews),
     ...checkDatabase(context, inventories),
     ...adviseOnRows(survey),
   ];

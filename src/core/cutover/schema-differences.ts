@@ -7,7 +7,6 @@ import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Side } from '../model/snapshot.ts';
-import { majorVersion } from '../model/versions.ts';
 import { identifier, literal } from '../sql/quote.ts';
 
 const OF_ROLES: DefinitionKind[] = ['owner', 'grant', 'revocation'];
@@ -24,9 +23,9 @@ interface Difference {
 }
 
 /** What an application would find missing or changed on the subscriber. */
-export function checkDefinitions(context: Context, graphs: Graphs): Finding[] {
+export function checkDefinitions(context: Context, graphs: Graphs, sameViews: ReadonlySet<Definition>): Finding[] {
   const tableOf = tableFinder(context, 'source');
-  const differences = differencesOf(context, graphs, tableOf);
+  const differences = differencesOf(context, graphs, tableOf).filter(({ wanted }) => !sameViews.has(wanted));
   const ofObjects = differences.filter(({ wanted }) => !OF_ROLES.includes(wanted.kind));
   return [
     ...checkColumns(context),
@@ -72,13 +71,17 @@ function differencesOf(context: Context, graphs: Graphs, tableOf: (root: Definit
   });
 }
 
-function isSame({ state, snapshot }: Context, wanted: Definition, held: Definition): boolean {
+function isSame({ state }: Context, wanted: Definition, held: Definition): boolean {
   if (is(held, 'invalid') && !is(wanted, 'invalid')) return false;
-  if (wanted.version === held.version || state.mirror?.agreed[wanted.key] === versionsOf(wanted, held)) return true;
-  // From 16 on, a view's columns are printed without their table where that is clear.
-  const [one, other] = [snapshot.source, snapshot.subscriber].map((server) => server && majorVersion(server));
-  const bare = ({ create }: Definition): string => create.join().replace(/("[^"]+"|\b[a-z_]\w*)\.|\s/g, '');
-  return one !== other && ['view', 'materialized view', 'rule', 'policy'].includes(wanted.kind) && bare(wanted) === bare(held);
+  return wanted.version === held.version || state.mirror?.agreed[wanted.key] === versionsOf(wanted, held);
+}
+
+/** The views whose texts differ. From 16 on, a column is printed without its table where that is clear. */
+export function viewsInQuestion(context: Context, { source, subscriber }: Graphs): { wanted: Definition; held: Definition }[] {
+  return source.all.flatMap((wanted) => {
+    const held = wanted.kind === 'view' || wanted.kind === 'materialized view' ? subscriber.namesake(wanted) : undefined;
+    return held?.kind === wanted.kind && !isSame(context, wanted, held) ? { wanted, held } : [];
+  });
 }
 
 /** Whether the same table has the same index or constraint on `side`, under another name. */

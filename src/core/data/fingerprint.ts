@@ -148,11 +148,7 @@ export function sourceGrounds(
     // Its rows may all have come after the ATTACH, and so by the stream. No catalog tells.
     grounds.push(suspectRows(oid, reason, { partition: partition.oid, precaution: 'copy' }));
   }
-  // Where the subscriber has the partition too, detaching that takes the rows away and deletes none.
-  for (const partition of changes.dropped)
-    grounds.push(
-      unexplained(oid, 'a partition was detached or dropped', partition.oid in stored.partitions ? 'possible' : 'deleted'),
-    );
+  if (changes.dropped.length > 0) grounds.push(unexplained(oid, 'a partition was detached or dropped'));
   return grounds;
 }
 

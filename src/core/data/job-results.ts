@@ -46,6 +46,7 @@ export function takeJobResults(draft: LinkState, jobs: readonly Job[]): void {
     // Also while the job runs: from the first row that is known to differ, the link is not healthy.
     const { missing, extra, changed } = progress?.counts ?? NO_ROWS;
     if (job.kind !== 'fill' && !isEqual && missing + extra + changed > 0) data.difference = { missing, extra, changed, at };
+    if (extra > 0 && !isEqual && !data.suspicions.some(({ leftovers }) => leftovers)) stored.ownRows ??= 'possible';
     if (!cancelled && !hasEnded(work)) continue;
     data.comparedAt = at;
     if (work && isEqual && progress.incremental) {
@@ -55,6 +56,7 @@ export function takeJobResults(draft: LinkState, jobs: readonly Job[]): void {
       continue;
     }
     if (work && isEqual) clearAnswered(data, work, at);
+    if (data.verifiedAt === at && data.suspicions.length === 0) stored.ownRows = undefined;
     if (job.kind !== 'verify' && progress?.done && !job.keepsExtra)
       data.failedRepairs = isEqual ? undefined : (data.failedRepairs ?? 0) + 1;
     // A verify that found a difference has done its part, and the repair need not wait.

@@ -2,13 +2,14 @@ import { type Level, mildest } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import { onRows, TRY_AGAIN } from '../model/effect.ts';
 import { critical, type Finding } from '../model/finding.ts';
+import { loss } from '../model/hazard.ts';
 import { isUnderWay } from '../model/job.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import type { Conflict } from '../model/stalled-transaction.ts';
 import { lookupKey, sameNames } from '../model/structure.ts';
 import { suspectRows } from '../model/suspicion.ts';
-import { isMapped, isShared, type MappedTable } from '../model/table-pair.ts';
+import { isMapped, isShared, type MappedTable, originOfExtraRows } from '../model/table-pair.ts';
 import { asReplica } from '../schema/alter-table.ts';
 import { stricterRules } from '../schema/constraints.ts';
 import { hasIdentityMismatch, usesSourceKey } from '../schema/keys.ts';
@@ -69,12 +70,16 @@ export function removeConflictingRows(context: Context): Proposal[] {
     const removed = suspectRows(source.oid, 'rows were removed to let the stream through', {
       level: level === 'manual' ? level : 'follow',
     });
+    const deletingJobs = context.jobs.filter(({ keepsExtra }) => !keepsExtra);
+    const areGivenUp =
+      isUnderWay(deletingJobs, source.oid, ['repair', 'resync']) || originOfExtraRows(context, pair) === 'source';
+    const origin = level !== 'manual' && areGivenUp ? 'source' : 'subscriber';
     return {
       kind: 'remove-conflicting-rows',
       level,
       table: pair.name,
       reason: `The stalled transaction collides on ${conflict.constraint} with ${keys.length === 1 ? 'a row' : `${keys.length} rows`} of the subscriber.`,
-      hazards: ["The subscriber's version is lost for good, and the source's takes its place."],
+      hazards: [loss('deletes-rows', origin, "The subscriber's version is lost for good, and the source's takes its place.")],
       work: onSubscriber(
         ...statements,
         `delete from ${ownRows(subscriber)} where (${identifiers(columns)}) in (${rows.join(', ')})`,

@@ -1,5 +1,6 @@
 import { type Context, isEstablished, isOwnDatabase, slotOf } from '../model/context.ts';
 import { OWN_CHANGE, onLink, TRY_AGAIN } from '../model/effect.ts';
+import { sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { leadsToStandby } from './failover.ts';
 
@@ -16,7 +17,11 @@ export function refreshConnection(context: Context): Proposal[] {
       kind: 'refresh-connection',
       level: 'routine',
       reason: `The ${connection === state.connection ? 'subscriber' : 'source'} credential has changed.`,
-      hazards: ['The subscription reconnects. Its whole connection string is replaced, with any options that were set by hand.'],
+      hazards: [
+        sideEffect(
+          'The subscription reconnects. Its whole connection string is replaced, with any options that were set by hand.',
+        ),
+      ],
       work: { ...dialect.changeConnection(context), approvalKey: [connection, ownConnection] },
       testsConnection: true,
       before: [OWN_CHANGE],

@@ -10,6 +10,7 @@ function forgetting({ stream }: LinkState): Partial<LinkState> {
     ...emptySchemaState(),
     schemaOids: undefined,
     newestTableOid: undefined,
+    excludedTables: undefined,
     mirror: undefined,
     stream: { ...stream, progress: undefined },
   };

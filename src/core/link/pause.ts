@@ -1,6 +1,7 @@
 import { type Context, slotOf } from '../model/context.ts';
 import { makesOwnSlot } from '../model/dialect.ts';
 import { OWN_CHANGE, onStream } from '../model/effect.ts';
+import { sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import type { StreamState } from '../model/state.ts';
 import { backOff } from '../model/stream.ts';
@@ -33,7 +34,7 @@ export function disableSubscription(context: Context): Proposal[] {
       kind: 'disable-subscription',
       level: 'routine',
       reason,
-      hazards: ['WAL piles up on the source meanwhile.'],
+      hazards: [sideEffect('WAL piles up on the source meanwhile.')],
       work: dialect.disable(context),
       before: [OWN_CHANGE, onStream({ stop: { by: 'us', at: now } })],
     },
@@ -63,7 +64,7 @@ export function resume(context: Context, isExplained: boolean): Proposal[] {
       kind: 'resume',
       level: stop.by === 'unknown' ? 'manual' : 'routine',
       reason: WHY_RESUME[stop.by],
-      hazards: stop.by === 'unknown' ? ['If a person disabled it, this undoes that.'] : [],
+      hazards: stop.by === 'unknown' ? [sideEffect('If a person disabled it, this undoes that.')] : [],
       work: dialect.enable(context),
       retryAt: resumes && backOff(resumes, FIRST_BACK_OFF_MS, LONGEST_BACK_OFF_MS),
       before: [OWN_CHANGE, onStream({ skipping: undefined, ...(stop.by === 'error' && oneMoreTry(context)) })],

@@ -1,5 +1,7 @@
+import type { ActionKind } from '../model/action.ts';
 import { type Context, isEstablished, slotOf } from '../model/context.ts';
 import { type Effect, onLink, onStream } from '../model/effect.ts';
+import { type Hazard, sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import type { LinkState, StreamState } from '../model/state.ts';
 import { formatTableName } from '../model/table-name.ts';
@@ -39,7 +41,7 @@ export function provision(context: Context): Proposal[] {
     kind: 'create-slot',
     level: 'routine',
     reason: `The link needs the slot ${spec.slotName}. Making it waits for the transactions that are open on the source.`,
-    hazards: ['From now on the source keeps WAL until the subscriber has applied it.'],
+    hazards: [sideEffect('From now on the source keeps WAL until the subscriber has applied it.')],
     work: dialect.createSlot(context),
     waitingFor: setUpObstacle ?? (resync ? undefined : tableObstacle),
     before: [onLink({ owns: { ...state.owns, slot: state.owns.slot || !spec.adopt } })],
@@ -48,7 +50,7 @@ export function provision(context: Context): Proposal[] {
     kind: 'create-subscription',
     level: 'routine',
     reason: `The link needs the subscription ${spec.subscriptionName}.`,
-    hazards: ["PostgreSQL keeps the source role's password in the subscriber's catalog."],
+    hazards: [sideEffect("PostgreSQL keeps the source role's password in the subscriber's catalog.")],
     work: dialect.subscribe(context, spec.copyData && !resync),
     waitingFor: setUpObstacle ?? tableObstacle ?? (slot?.confirmedLsn || !createSlot ? undefined : 'the slot'),
     before: [
@@ -83,14 +85,14 @@ export function freshStream({ stream }: LinkState, set: StreamState): Effect {
 /** What is still to be made of a link whose subscriber has its rows already. Where it can, the subscription starts disabled. */
 export function provisionWithoutCopy(context: Context): Proposal[] {
   const { spec, snapshot, dialect, pairs } = context;
-  const step = (kind: string, name: string, work: Proposal['work'], ...hazards: string[]): Proposal => ({
+  const step = (kind: ActionKind, name: string, work: Proposal['work'], ...hazards: Hazard[]): Proposal => ({
     kind,
     level: 'routine',
     reason: `The other direction needs ${name}.`,
     hazards,
     work,
   });
-  const password = "PostgreSQL keeps the password of the subscription's login in its catalog.";
+  const password = sideEffect("PostgreSQL keeps the password of the subscription's login in its catalog.");
   return [
     snapshot.source?.publication
       ? []

@@ -3,6 +3,7 @@ import type { Level } from '../model/action.ts';
 import { type Context, isEstablished, type Observation } from '../model/context.ts';
 import { OWN_CHANGE } from '../model/effect.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
+import { sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import type { LinkSpec } from '../model/spec.ts';
@@ -70,7 +71,9 @@ export function restorePublication(context: Context): Proposal[] {
     kind: 'restore-publication',
     level,
     reason,
-    hazards: state.owns.publication ? [] : ['The publication is not ours, and its other subscribers are sent the same.'],
+    hazards: state.owns.publication
+      ? []
+      : [sideEffect('The publication is not ours, and its other subscribers are sent the same.')],
     work: dialect.setPublished(context, allBut(kept)),
   });
   if (hasLostRoot(context))
@@ -100,7 +103,7 @@ export function readOwnPublication(context: Context): Proposal[] {
       kind: 'read-own-publication',
       level: 'manual',
       reason: `The subscription also reads ${others.join(', ')}, which the link was not set up with.`,
-      hazards: ['The tables that only those have are no longer kept up.'],
+      hazards: [sideEffect('The tables that only those have are no longer kept up.')],
       work: context.dialect.stopReading(context, others),
       before: [OWN_CHANGE],
     },

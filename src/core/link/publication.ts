@@ -2,6 +2,7 @@ import { type Level, levelSchema, mildest } from '../model/action.ts';
 import { type Context, isEstablished } from '../model/context.ts';
 import { type Effect, onLink, onRows, onTable } from '../model/effect.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
+import { loss, sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { type Grounds, suspectRows } from '../model/suspicion.ts';
@@ -23,6 +24,7 @@ import { isReplicated } from '../model/table-state.ts';
 import { isTooNarrow } from '../schema/change-type.ts';
 import { hasIdentityMismatch } from '../schema/keys.ts';
 import { missingColumns } from '../schema/new-columns.ts';
+import { disclosures } from '../tables/left-out.ts';
 import { withoutFirstCopy } from '../tables/phase.ts';
 import { tableObstacles } from '../tables/readiness.ts';
 import { OUT_OF_PUBLICATION, publishedAsAsked } from '../tables/source-table.ts';
@@ -31,6 +33,11 @@ import { checkSetUp } from './set-up.ts';
 
 export const REPLACES_ROWS =
   "The subscriber's table holds rows. It is repaired rather than copied, which removes those that the source lacks.";
+
+/** Goes with `admitRows` where the approval has shown that the subscriber's own rows go too. */
+export function replacingRows(pair: TablePair): Effect[] {
+  return [...admitRows(pair, 'routine', 'deleted'), onTable(pair, { ownRows: undefined })];
+}
 
 /** Why the subscription cannot take this table on yet. Publishing it before then would stall every other table. */
 export function joiningObstacle(context: Context, pair: TablePair): string | undefined {
@@ -94,7 +101,9 @@ export function publishTables(context: Context): Proposal[] {
   const hasNewColumn = (pair: TablePair): boolean =>
     !pair.selection?.columns && pair.columnList !== undefined && hasOtherExclusions(pair);
   const levelOf = (pair: TablePair): Level =>
-    state.owns.publication ? mildest(joiningLevel(context, pair), hasNewColumn(pair) ? 'additive' : 'manual') : 'manual';
+    state.owns.publication && disclosures(context, pair).length === 0
+      ? mildest(joiningLevel(context, pair), hasNewColumn(pair) ? 'additive' : 'manual')
+      : 'manual';
   const obstacles = new Map(awaiting.map((pair) => [pair, joiningObstacle(context, pair)]));
   const groups = levelSchema.options.flatMap((level) =>
     [false, true].map((waits) => ({
@@ -110,8 +119,11 @@ export function publishTables(context: Context): Proposal[] {
       table: pairs.length === 1 ? pairs[0]?.name : undefined,
       reason: `The publication does not have ${nameTables(pairs)} as the link asks.`,
       hazards: [
-        ...(state.owns.publication ? [] : ['The publication is not ours, and its other subscribers get these tables too.']),
-        ...(pairs.some((pair) => holdsForeignRows(context, pair)) ? [REPLACES_ROWS] : []),
+        ...(state.owns.publication
+          ? []
+          : [sideEffect('The publication is not ours, and its other subscribers get these tables too.')]),
+        ...(pairs.some((pair) => holdsForeignRows(context, pair)) ? [loss('deletes-rows', 'subscriber', REPLACES_ROWS)] : []),
+        ...pairs.flatMap((pair) => disclosures(context, pair)),
       ],
       work: dialect.publish(context, pairs),
       waitingFor: pairs.map((pair) => obstacles.get(pair)).find(Boolean),
@@ -121,7 +133,7 @@ export function publishTables(context: Context): Proposal[] {
         ...(pair.published ? [] : onRows(suspectRows(pair.source.oid, OUT_OF_PUBLICATION, { leftovers: 'possible' }))),
       ]),
       ifApproved: pairs.flatMap((pair) => [
-        ...(holdsForeignRows(context, pair) ? admitRows(pair, 'routine', 'deleted') : []),
+        ...(holdsForeignRows(context, pair) ? replacingRows(pair) : []),
         onTable(pair, { admitted: true }),
       ]),
       after: pairs.flatMap(publishedAsAsked),
@@ -135,7 +147,7 @@ export function unpublishTables(context: Context): Proposal[] {
     context,
     pairs.map(({ source }) => source),
   );
-  const hazards = ["The subscriber's rows stay, and are no longer kept up."];
+  const hazards = [sideEffect("The subscriber's rows stay, and are no longer kept up.")];
   return [
     { kind: 'unpublish-tables', level: 'routine', reason: `The link no longer asks for ${nameTables(pairs)}.`, hazards, work },
   ];

@@ -1,10 +1,19 @@
 import { strictest } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
+import { loss } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { formatTableName } from '../model/table-name.ts';
-import { awaitsCopy, isUncopyable, joiningLevel, nameTables, skipsCopy, type TablePair } from '../model/table-pair.ts';
+import {
+  awaitsCopy,
+  holdsForeignRows,
+  isUncopyable,
+  joiningLevel,
+  nameTables,
+  skipsCopy,
+  type TablePair,
+} from '../model/table-pair.ts';
 import { isReplicated } from '../model/table-state.ts';
-import { admitRows, joiningObstacle, REPLACES_ROWS } from './publication.ts';
+import { admitRows, joiningObstacle, REPLACES_ROWS, replacingRows } from './publication.ts';
 
 /** A refresh takes in every published table at once and copies all or none, so it runs only when each of them is fit. */
 export function refreshSubscription(context: Context): Proposal[] {
@@ -34,7 +43,16 @@ export function refreshSubscription(context: Context): Proposal[] {
         incoming.length > 0
           ? `The subscription does not list ${nameTables(incoming)}.`
           : 'The subscription lists tables that have left the link.',
-      hazards: uncopied.some(isNonEmpty) ? [REPLACES_ROWS] : [],
+      // The repair asks for itself before it deletes from a table that was in the link before.
+      hazards: uncopied.some(isNonEmpty)
+        ? [
+            loss(
+              'deletes-rows',
+              incoming.some((pair) => holdsForeignRows(context, pair)) ? 'subscriber' : 'source',
+              REPLACES_ROWS,
+            ),
+          ]
+        : [],
       work: dialect.refresh(context, copy),
       waitingFor:
         (misnamed && `the subscriber to have ${misnamed.name}`) ||
@@ -45,7 +63,9 @@ export function refreshSubscription(context: Context): Proposal[] {
           ? admitRows(pair, 'follow', 'possible')
           : admitRows(pair, 'routine', 'deleted'),
       ),
-      ifApproved: uncopied.flatMap((pair) => admitRows(pair, 'routine', 'deleted')),
+      ifApproved: uncopied.flatMap((pair) =>
+        holdsForeignRows(context, pair) ? replacingRows(pair) : admitRows(pair, 'routine', 'deleted'),
+      ),
     },
   ];
 }

@@ -48,11 +48,21 @@ export function replacesSubscription(observation: Observation): boolean {
   return owns.subscription || gap === 'timeline' || publicationOid === undefined || makesOwnSlot(observation);
 }
 
+/** The link's state is then from before its own cutover, as after a restore of the registry. */
+export function checkFencedSource({ spec, state, snapshot }: Context): Finding[] {
+  if (!snapshot.source?.lineage?.isFenced || state.cutover) return [];
+  const message =
+    'A cutover has fenced the source for good, so the subscriber has the newer rows. Nothing is copied from the source any more.';
+  const remedy = `Restore a backup of the registry from after the cutover, or forget this link: replorch delete ${spec.name}`;
+  return [critical('slot-lost', message, remedy)];
+}
+
 /** Are the slot, the publication and the subscription still the ones that the link was running on? */
 export function checkLostObjects(context: Context): Finding[] {
   const { spec, state, snapshot } = context;
   const { source, subscriber } = snapshot;
-  const findings: Finding[] = [];
+  const findings = checkFencedSource(context);
+  if (findings.length > 0) return findings;
   const resync = `Rebuild the stream and repair the rows, which empties no table: replorch resync ${spec.name}`;
   const remedy = state.resync ? 'None: a resync is under way.' : resync;
   if (source && !isOwnDatabase(context, 'source')) {

@@ -73,7 +73,7 @@ function isRenamed(held: Definition, wanted: Definition): boolean {
 }
 
 /** Besides what the source has had: what PostgreSQL or the link named by itself, when the table was made. */
-function isOurs(context: Context, { source, subscriber, pairs }: Scope, held: Definition): boolean {
+export function isOurs(context: Context, { source, subscriber, pairs }: Scope, held: Definition): boolean {
   if (isMirrored(context, held) || is(held, 'inherited', 'primary')) return true;
   const table = source.namesake(subscriber.root(held));
   const pair = table?.kind === 'table' ? pairs.get(table.oid) : undefined;

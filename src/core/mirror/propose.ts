@@ -1,3 +1,4 @@
+import type { ActionKind } from '../model/action.ts';
 import { type Context, isAppliedThrough, STREAM_TO_REACH_IT, sourcePosition } from '../model/context.ts';
 import {
   DEFINITION_KINDS,
@@ -10,13 +11,14 @@ import {
 } from '../model/definition.ts';
 import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { type Effect, onTable } from '../model/effect.ts';
+import { type Hazard, loss } from '../model/hazard.ts';
 import type { AwaitedDefinition } from '../model/mirror-state.ts';
 import { mirrorLevel } from '../model/policy.ts';
 import type { Operation, Proposal, Trial } from '../model/proposal.ts';
 import { backOff } from '../model/stream.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { BRIEF_LOCK, REWRITE, RUNS_SOURCE_SQL } from '../schema/alter-table.ts';
-import { isMirrored } from '../schema/dependents.ts';
+import { isMirrored, isSubscribersOwn } from '../schema/dependents.ts';
 import { functionsBehind, trialOf } from '../schema/trials.ts';
 import { compare, type MirrorChange, subjectOf } from './compare.ts';
 import type { Scope } from './scope.ts';
@@ -158,7 +160,7 @@ function tablesOf({ source, pairs }: Scope, wanted: Definition): TablePair[] {
   return related.flatMap((each) => pairs.get(source.root(each).kind === 'table' ? source.root(each).oid : undefined) ?? []);
 }
 
-function kindOf(change: MirrorChange): string {
+function kindOf(change: MirrorChange): ActionKind {
   const [{ action }, definition] = [change, subjectOf(change)];
   if (definition.privilege) return 'set-privileges';
   if (action === 'drop' || action === 'rename') return `${action}-object`;
@@ -167,7 +169,8 @@ function kindOf(change: MirrorChange): string {
   if (definition.kind === 'population') return 'refresh-view';
   if (definition.kind === 'index' || definition.kind === 'attachment') return 'create-index';
   if (isRule(definition)) return 'add-constraint';
-  return isAttribute(definition) ? 'alter-object' : `${action}-object`;
+  if (isAttribute(definition)) return 'alter-object';
+  return action === 'create' ? 'create-object' : 'replace-object';
 }
 
 function reasonOf(change: MirrorChange): string {
@@ -189,6 +192,27 @@ function trialsFor(context: Context, { subscriber }: Scope, wanted: Definition, 
   return subscriber.all.filter(isBuiltOnIt).flatMap((each) => trialOf(each, statements));
 }
 
+/** The subscriber's own object that a change would alter, be it only by giving it the source's owner or grants. */
+function ownObjectOf(context: Context, { source, subscriber }: Scope, { wanted, held }: MirrorChange): Definition | undefined {
+  const parent = wanted && isAttribute(wanted) ? source.get(wanted.parent) : undefined;
+  const altered = parent ? subscriber.namesake(parent) : held;
+  return altered && isSubscribersOwn(context, altered) ? altered : undefined;
+}
+
+function lossesOf({ action, wanted, held }: MirrorChange, own: Definition | undefined): Hazard[] {
+  if (own)
+    return [
+      loss(
+        'takes-over',
+        'subscriber',
+        `The subscriber's own users made ${own.label}. It becomes the source's, and is dropped with that.`,
+      ),
+    ];
+  return action === 'drop' && !wanted && !isAttribute(held)
+    ? [loss('drops-object', 'source', 'It is dropped on the subscriber too.')]
+    : [];
+}
+
 function proposalOf(
   context: Context,
   scope: Scope,
@@ -202,6 +226,7 @@ function proposalOf(
   const pair = root?.kind === 'table' ? scope.pairs.get(root.oid) : undefined;
   const awaited = wanted && context.state.mirror?.awaited[wanted.key];
   const note = (set: Partial<AwaitedDefinition>): Effect[] => (wanted ? [{ on: 'definition', key: wanted.key, set }] : []);
+  const own = ownObjectOf(context, scope, change);
   const makes = action === 'create' || action === 'replace';
   const scans = makes && (isRule(definition) || isIndexed(definition) || ['generated column', 'type'].includes(definition.kind));
   return {
@@ -211,6 +236,7 @@ function proposalOf(
     object: definition.kind,
     reason: reasonOf(change),
     hazards: [
+      ...lossesOf(change, own),
       ...(makes && !isAttribute(definition) ? [RUNS_SOURCE_SQL] : []),
       ...(pair && !work.background ? [scans ? REWRITE : BRIEF_LOCK] : []),
     ],
@@ -225,7 +251,7 @@ function proposalOf(
         ? [onTable(pair, { analyzed: undefined })]
         : []),
     ],
-    ifApproved: note({ approved: true }),
+    ifApproved: [...note({ approved: true }), ...(own ? [{ on: 'takeover', id: own.id } as const] : [])],
     after: makes ? note({ applied: true }) : [],
   };
 }

@@ -1,6 +1,7 @@
 import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
 import { type Definition, is } from '../model/definition.ts';
 import { onTable } from '../model/effect.ts';
+import { loss } from '../model/hazard.ts';
 import { mirrorLevel } from '../model/policy.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { formatTableName } from '../model/table-name.ts';
@@ -22,7 +23,7 @@ export function dropTables(context: Context, scope: Scope): Pick<MirrorPlan, 'pr
   const { spec, state, snapshot, catalogs } = context;
   const result: Pick<MirrorPlan, 'proposals' | 'blocked'> = { proposals: [], blocked: [] };
   const isArchive = snapshot.source?.publication?.omits.some((each) => each === 'delete' || each === 'truncate');
-  for (const { subscriberOid, dropped } of spec.mirror === 'all' && !isArchive ? state.unpublishedTables : []) {
+  for (const { subscriberOid, dropped, isOnlyCopy } of spec.mirror === 'all' && !isArchive ? state.unpublishedTables : []) {
     const held = scope.subscriber.relation(subscriberOid);
     if (
       !dropped ||
@@ -48,7 +49,7 @@ export function dropTables(context: Context, scope: Scope): Pick<MirrorPlan, 'pr
       level: mirrorLevel(spec),
       object: 'table',
       reason: `The source no longer has ${held.label}.`,
-      hazards: ['Its rows on the subscriber are lost for good.'],
+      hazards: [loss('drops-object', isOnlyCopy ? 'subscriber' : 'source', 'Its rows on the subscriber are lost for good.')],
       work: { ...way.work, approvalKey: subscriberOid },
       waitingFor: isAppliedThrough(context, dropped) ? way.waitingFor : STREAM_TO_REACH_IT,
       optional: true,

@@ -1,10 +1,10 @@
 import { type Context, sourcePosition } from '../model/context.ts';
-import { type Definition, is } from '../model/definition.ts';
+import { type Definition, is, isAttribute } from '../model/definition.ts';
 import type { MirrorState } from '../model/mirror-state.ts';
 import { mirrors } from '../model/spec.ts';
 import type { LinkState } from '../model/state.ts';
 import { refusalOf } from '../schema/trials.ts';
-import { compare, counterpartOf, versionsOf } from './compare.ts';
+import { compare, counterpartOf, isOurs, versionsOf } from './compare.ts';
 import { scopeOf } from './scope.ts';
 
 /** The state with what the two databases' definitions show: which the subscriber has from the source, and which it awaits. */
@@ -23,10 +23,15 @@ export function withMirror(context: Context): LinkState {
     awaited: {},
     ...(refused.length > 0 && { refused: Object.fromEntries(refused) }),
   };
+  const own = new Set(earlier.own);
   for (const held of scope.subscriber.all) {
     const { id, key } = held;
     const [wanted, awaited] = [counterpartOf(scope, held), earlier.awaited[key]];
     const wasShared = id in earlier.shared || rebuilt.has(key) || Boolean(awaited?.tries);
+    const isNamesake = state.mirror !== undefined && wanted !== undefined && wanted.version !== held.version;
+    const isUnexplained = !wasShared && !awaited && (!wanted || isNamesake);
+    if (isUnexplained && !own.has(id) && isMadeByName(held) && !isOurs(context, scope, held)) own.add(id);
+    if (own.has(id)) continue;
     // An index that the source is building anew is left out for now, and still the source's. So is what apply cannot evaluate.
     const isLeftOutForNow = wanted !== undefined && (is(wanted, 'invalid') || mirror.refused?.[key] !== undefined);
     const isShared = wanted ? scope.wanted.has(wanted) || (wasShared && isLeftOutForNow) : wasShared;
@@ -35,6 +40,8 @@ export function withMirror(context: Context): LinkState {
     const isMade = awaited?.applied && awaited.version === awaitedVersion(wanted);
     if (isMade || earlier.agreed[key] === versionsOf(wanted, held)) mirror.agreed[key] = versionsOf(wanted, held);
   }
+  const stillThere = [...own].filter((id) => scope.subscriber.get(id));
+  if (stillThere.length > 0) mirror.own = stillThere;
   for (const { wanted } of compare({ ...context, state: { ...state, mirror } }, scope)) {
     if (!wanted) continue;
     const [awaited, version] = [earlier.awaited[wanted.key], awaitedVersion(wanted)];
@@ -42,6 +49,12 @@ export function withMirror(context: Context): LinkState {
       awaited?.version === version ? { ...awaited, applied: undefined } : { version, since: sourcePosition(context), tries: 0 };
   }
   return { ...state, mirror };
+}
+
+/** Whether only a statement of its own makes it. The rest comes with a table, or is made by the link for the stream's sake. */
+function isMadeByName(held: Definition): boolean {
+  const isTheLinks = ['schema', 'extension', 'table', 'generated column', 'default', 'identity'].includes(held.kind);
+  return !isTheLinks && !isAttribute(held);
 }
 
 /** A rule that was dropped and made again has other rows before it. */

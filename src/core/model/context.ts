@@ -33,6 +33,18 @@ export function isFullyObserved(observation: Observation): boolean {
   return catalogOf(observation, 'source') !== undefined && catalogOf(observation, 'subscriber') !== undefined;
 }
 
+/** Whether what the source lacks may be what it has lost: the stream has a gap, or the source is no longer the primary. */
+export function isSourceInDoubt({ state, snapshot }: Observation): boolean {
+  return state.gap !== undefined || snapshot.source?.lineage?.isFenced === true;
+}
+
+/** The same while a reading is taken in. A source that was restored from a snapshot looks like one that was only restarted. */
+export function mayHaveLostChanges(observation: Observation): boolean {
+  const { state, snapshot } = observation;
+  const wasRestarted = state.sourceStartedAt !== undefined && state.sourceStartedAt !== snapshot.source?.startedAt;
+  return wasRestarted || isSourceInDoubt(observation);
+}
+
 export function linkSlots(context: Context): Slot[] {
   const { source } = context.snapshot;
   const pattern = new RegExp(context.dialect.slotPattern(context));

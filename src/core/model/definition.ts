@@ -89,6 +89,7 @@ export interface Definition {
   rename?: string | undefined;
   body?: string | undefined;
   /** For an index or a constraint: its table, what follows ADD CONSTRAINT's name, and what follows the table in CREATE INDEX. */
+  // A view's `clause` is what follows its name.
   on?: string | undefined;
   clause?: string | undefined;
   using?: string | undefined;

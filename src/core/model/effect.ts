@@ -15,6 +15,7 @@ export type Effect =
   | { on: 'column'; oid: number; attnum: number; set: Partial<ColumnState> }
   | { on: 'definition'; key: string; set: Partial<AwaitedDefinition> }
   | { on: 'refusal'; key: string; version: string; error: string }
+  | { on: 'takeover'; id: string }
   | { on: 'rows'; suspect: Grounds }
   | { on: 'unpublished'; table: UnpublishedTable };
 
@@ -55,6 +56,8 @@ export function applyEffect(draft: Observation, effect: Effect): void {
   } else if (effect.on === 'refusal') {
     const { key, version, error } = effect;
     if (state.mirror) state.mirror = { ...state.mirror, refused: { ...state.mirror.refused, [key]: { version, error } } };
+  } else if (effect.on === 'takeover') {
+    if (state.mirror) state.mirror = { ...state.mirror, own: state.mirror.own?.filter((id) => id !== effect.id) };
   } else if (effect.on === 'unpublished') {
     const others = state.unpublishedTables.filter(({ subscriberOid }) => subscriberOid !== effect.table.subscriberOid);
     state.unpublishedTables = [...others, effect.table].slice(-MOST_UNPUBLISHED_TABLES);

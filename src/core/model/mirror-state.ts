@@ -18,6 +18,8 @@ export type AwaitedDefinition = z.infer<typeof awaitedSchema>;
 export const mirrorStateSchema = z.object({
   /** The key of each of the subscriber's definitions that the source has had too, by its id. Only these are ever dropped. */
   shared: z.record(z.string(), z.string()),
+  /** The ids of the subscriber's objects that its own users made. Only a person lets the source's of the same name take one over. */
+  own: z.array(z.string()).optional(),
   /** By key, the two versions of a definition that the servers print differently. */
   agreed: z.record(z.string(), z.string()),
   /** By key. */

@@ -1,4 +1,4 @@
-import type { Action, Level } from './action.ts';
+import type { Action, ActionKind, Level } from './action.ts';
 import type { Context } from './context.ts';
 import type { Step } from './proposal.ts';
 import type { LinkSpec } from './spec.ts';
@@ -10,7 +10,13 @@ const FIRST_BACK_OFF_MS = 500;
 const LONGEST_BACK_OFF_MS = 60_000;
 const LOCK_NOT_AVAILABLE = '55P03';
 /** Besides teardown, what runs while the link is paused or disabled by a person: what protects the source, and nothing that heals. */
-const ALWAYS_ALLOWED = ['disable-subscription', 'drop-subscription', 'drop-slots', 'unpublish-unwritable', 'exclude-columns'];
+const ALWAYS_ALLOWED: ActionKind[] = [
+  'disable-subscription',
+  'drop-subscription',
+  'drop-slots',
+  'unpublish-unwritable',
+  'exclude-columns',
+];
 
 /** Whether POST heal, and autoHeal, cover this level. */
 export function isWithinPolicy(level: Level, { healPolicy }: LinkSpec): boolean {

@@ -1,7 +1,8 @@
-import type { Action, Level } from './action.ts';
+import type { Action, ActionKind, Level } from './action.ts';
 import type { DefinitionKind } from './definition.ts';
 import { digest } from './digest.ts';
 import type { Effect } from './effect.ts';
+import type { Hazard } from './hazard.ts';
 import type { JobKind } from './job.ts';
 import { hidePasswords } from './redact.ts';
 import type { Role } from './snapshot.ts';
@@ -55,13 +56,13 @@ export interface JobOrder {
 
 /** An action as the planner makes it. It is plain data. */
 export interface Proposal {
-  kind: string;
+  kind: ActionKind;
   level: Level;
   table?: string | undefined;
   /** Set on the mirror's actions. */
   object?: DefinitionKind;
   reason: string;
-  hazards: string[];
+  hazards: Hazard[];
   work: Operation | JobOrder;
   waitingFor?: string | undefined;
   /** Unless someone asks, it is not tried before this time. */
@@ -108,7 +109,7 @@ export function toStep(proposal: Proposal): Step {
       object,
       sql: hidePasswords(sql),
       reason,
-      hazards,
+      hazards: hazards.map(({ text }) => text),
       applied: false,
       waitingFor,
       optional: optional || undefined,

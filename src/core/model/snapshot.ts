@@ -134,6 +134,8 @@ export interface Lineage {
   slotFailsOver: boolean;
   /** The subscriber has confirmed a position that this server has not reached. */
   slotIsAhead: boolean;
+  /** A cutover of this link has closed the source's fence for good, so the writes go to the subscriber. */
+  isFenced?: boolean | undefined;
 }
 
 export interface SourceState extends Server {

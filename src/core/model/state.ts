@@ -108,6 +108,8 @@ const oneDirectionSchema = z.object({
   filtersOrigin: z.boolean().optional(),
   /** The slot, the publication or a part of the source's history went missing, so the stream has a gap until a resync. */
   gap: z.enum(['slot', 'publication', 'timeline']).optional(),
+  /** When the source was started, as of the last reading of its tables. */
+  sourceStartedAt: z.string().optional(),
   /** The source's, and whether the only standby that could be promoted gets every change before the subscriber does. */
   timeline: z.object({ id: z.number(), isGuarded: z.boolean() }).optional(),
   /** The connection that the subscription was last given. */

@@ -2,6 +2,7 @@ import type { Level } from './action.ts';
 import type { Catalog } from './catalog.ts';
 import type { Context } from './context.ts';
 import { digest } from './digest.ts';
+import type { Origin } from './hazard.ts';
 import type { PublishedTable, Subscription } from './snapshot.ts';
 import type { TableSelection } from './spec.ts';
 import { type Column, type Constraint, columnNamed, lookupKey, sameNames, type Table } from './structure.ts';
@@ -134,6 +135,11 @@ export function isShared({ spec, snapshot }: Context, { subscriber }: TablePair)
 export function keepsExtraRows(context: Context, pair: TablePair): boolean {
   const omits = [context.state.publication, context.snapshot.source?.publication].flatMap((each) => each?.omits ?? []);
   return isShared(context, pair) || omits.includes('delete') || omits.includes('truncate');
+}
+
+/** Where the rows come from that the subscriber's table has and the source's lacks. */
+export function originOfExtraRows(context: Context, pair: TablePair): Origin {
+  return pair.stored.ownRows || holdsForeignRows(context, pair) ? 'subscriber' : 'source';
 }
 
 /** Who may bring a table into the link. */

@@ -7,6 +7,9 @@ import { horizonSchema } from './row-task.ts';
 export const positionSchema = z.object({ lsn: z.string(), at: z.number() });
 export type Position = z.infer<typeof positionSchema>;
 
+/** It is the subscriber's own, or it vanished from a source that may have been restored. Only a person has it dropped. */
+const isOnlyCopy = z.boolean().optional();
+
 const columnStateSchema = z.object({
   attnum: z.number(),
   subscriberAttnum: z.number().optional(),
@@ -83,6 +86,8 @@ const mappingSchema = z.object({
   sourceRelnatts: z.number().optional(),
   /** We created the subscriber's table. */
   created: z.boolean().optional(),
+  /** The subscriber had its table before the source's joined the link, and nobody named it in the spec. */
+  wasThere: z.boolean().optional(),
   /** When the source last changed the table in any way, its name, its key, and the name of a column that it had. */
   changed: positionSchema.optional(),
   renamed: positionSchema.optional(),
@@ -99,7 +104,7 @@ const mappingSchema = z.object({
     .optional(),
   columns: z.array(columnStateSchema),
   /** Subscriber columns that the source no longer sends. */
-  droppedColumns: z.array(z.object({ subscriberAttnum: z.number(), attnum: z.number(), position: positionSchema })),
+  droppedColumns: z.array(z.object({ subscriberAttnum: z.number(), attnum: z.number(), position: positionSchema, isOnlyCopy })),
   /** What we have set out to add to the subscriber and not yet seen there. The source may rename or drop it meanwhile. */
   addingColumns: z.array(z.object({ name: z.string(), attnum: z.number() })).optional(),
   addingPartitions: z.array(z.string()).optional(),
@@ -116,7 +121,7 @@ const mappingSchema = z.object({
   /** The OID of the subscriber's partition, by that of the source's. */
   partitions: z.record(z.string(), z.number()),
   /** Subscriber partitions whose source partition is gone, or has other bounds now. */
-  removedPartitions: z.array(z.object({ subscriberOid: z.number(), position: positionSchema })),
+  removedPartitions: z.array(z.object({ subscriberOid: z.number(), position: positionSchema, isOnlyCopy })),
 });
 
 export const tablePhaseSchema = z.enum(['pending', 'creating', 'copying', 'streaming', 'detached', 'rejoining', 'leaving']);
@@ -139,6 +144,11 @@ const tableStateSchema = mappingSchema.extend({
   written: z.boolean().optional(),
   /** The mirror has had the subscriber's table analyzed, since its first copy and its last index on an expression. */
   analyzed: z.boolean().optional(),
+  /**
+   * Until its rows are next proved equal, the subscriber's table may hold rows that exist nowhere else. With `written`, someone is
+   * known to have written to it, so its values may be their own too.
+   */
+  ownRows: z.enum(['possible', 'written']).optional(),
   /** With neither a suspicion nor a difference, its rows are trusted. */
   data: z.object({
     suspicions: z.array(suspicionSchema),
@@ -205,6 +215,8 @@ export const schemaStateSchema = z.object({
       }),
     )
     .optional(),
+  /** By the OID of a partition or child of an excluded table, that table's schema and name. */
+  excludedTables: z.record(z.string(), z.array(z.string())).optional(),
   mirror: mirrorStateSchema.optional(),
   /** Subscriber tables that have left the link and still hold its rows, with what in them came from the source. */
   unpublishedTables: z.array(
@@ -217,6 +229,7 @@ export const schemaStateSchema = z.object({
       constraints: z.array(z.string()),
       /** Set if it left because the source no longer has it. */
       dropped: positionSchema.optional(),
+      isOnlyCopy,
     }),
   ),
 });

@@ -9,7 +9,6 @@ import { columnAt, type Table } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { isDropped, type TablePair } from '../model/table-pair.ts';
 import type { Outline } from '../model/table-state.ts';
-import { REWRITE } from '../schema/alter-table.ts';
 import { BY_OID, diff, diffTable } from '../schema/diff.ts';
 import { qualified } from '../sql/quote.ts';
 
@@ -101,7 +100,8 @@ function partOf({ table, reason, work, action, unblocks, hazards }: Step, outcom
     reason: isOffer ? `${reason} The link only offers to follow that.` : reason,
     sql: isOffer || isJobOrder(work) ? '' : action.sql,
     stalls: !isOffer && Boolean(unblocks) && action.kind !== 'create-table',
-    scansRows: !isOffer && (isJobOrder(work) || hazards.includes(REWRITE) || Boolean(work.background)),
+    scansRows:
+      !isOffer && (isJobOrder(work) || hazards.some(({ code }) => code === 'rewrites-table') || Boolean(work.background)),
   };
 }
 

@@ -1,12 +1,19 @@
 import type { Context } from '../model/context.ts';
 import { grantReplicaRole } from '../model/grants.ts';
+import { type Hazard, sideEffect } from '../model/hazard.ts';
 import { type Operation, onSubscriber } from '../model/proposal.ts';
 import { type Column, columnNamed, type Table } from '../model/structure.ts';
 import { identifier, literal, type QualifiedName, qualified } from '../sql/quote.ts';
 
-export const BRIEF_LOCK = "Takes a brief exclusive lock on the subscriber's table, and backs off if it is busy.";
-export const REWRITE = "May rewrite or scan the subscriber's table, which blocks its readers meanwhile.";
-export const RUNS_SOURCE_SQL = 'Runs SQL text from the source on the subscriber. Read it first.';
+export const BRIEF_LOCK = sideEffect("Takes a brief exclusive lock on the subscriber's table, and backs off if it is busy.");
+export const REWRITE: Hazard = {
+  code: 'rewrites-table',
+  text: "May rewrite or scan the subscriber's table, which blocks its readers meanwhile.",
+};
+export const RUNS_SOURCE_SQL: Hazard = {
+  code: 'runs-source-sql',
+  text: 'Runs SQL text from the source on the subscriber. Read it first.',
+};
 /** For a statement that rewrites or scans a table. */
 export const SLOW_MS = 120_000;
 /** As for apply itself, the subscriber's triggers and cascades do not fire. */

@@ -1,4 +1,4 @@
-import type { Level } from '../model/action.ts';
+import type { ActionKind, Level } from '../model/action.ts';
 import { type Context, isAppliedThrough, isFullyObserved, STREAM_TO_REACH_IT } from '../model/context.ts';
 import { type Finding, warning } from '../model/finding.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
@@ -13,7 +13,7 @@ import { refusalOn } from './queued-changes.ts';
 
 interface TypeChange {
   type: TypePair;
-  kind: string;
+  kind: ActionKind;
   level: Level;
   what: string;
   statement: string;

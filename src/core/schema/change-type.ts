@@ -3,6 +3,7 @@ import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/con
 import { DEFINITIONS_TO_BE_READ, graphsOf } from '../model/definition-graph.ts';
 import { type Effect, OWN_CHANGE, onRows, onStream, onTable, TRY_AGAIN } from '../model/effect.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
+import { loss, sideEffect } from '../model/hazard.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve, NO_REMEDY } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
@@ -16,6 +17,7 @@ import {
   type MappedTable,
   mappedColumns,
   matchesWholeRows,
+  originOfExtraRows,
   type TablePair,
 } from '../model/table-pair.ts';
 import { isReplicated } from '../model/table-state.ts';
@@ -114,7 +116,7 @@ function changeType(context: Context, pair: MappedTable, column: MappedColumn): 
   // Queued values of the old type always fit a wider one, but maybe not another.
   const isTime =
     widens || isAppliedThrough(context, stored.changed) || (isNeeded && context.state.stream.troubleSince !== undefined);
-  const loss = identifiesRows ? 'the table is emptied, and its rows' : 'the column is set to NULL, and its values';
+  const fallback = identifiesRows ? 'the table is emptied, and its rows' : 'the column is set to NULL, and its values';
   return {
     kind: widens ? 'widen-type' : 'change-type',
     level: widens ? 'follow' : 'manual',
@@ -122,7 +124,14 @@ function changeType(context: Context, pair: MappedTable, column: MappedColumn): 
     reason: `${source.name} is ${source.type} on the source and ${subscriber.type} on the subscriber.`,
     hazards: widens
       ? [REWRITE]
-      : [REWRITE, `The cast is not the conversion that the source used. If it fails, ${loss} are fetched from the source.`],
+      : [
+          REWRITE,
+          loss(
+            identifiesRows ? 'deletes-rows' : 'overwrites-rows',
+            originOfExtraRows(context, pair),
+            `The cast is not the conversion that the source used. If it fails, ${fallback} are fetched from the source.`,
+          ),
+        ],
     work: { ...onSubscriber(...statements), timeoutMs: SLOW_MS, approvalKey: [source.attnum, type] },
     waitingFor:
       typeObstacle(context, source) ??
@@ -145,7 +154,7 @@ function makeComparable(context: Context, pair: MappedTable, { subscriber }: Map
       level: 'manual',
       table: pair.name,
       reason: `With no key, apply compares whole rows, and ${subscriber.name} is of type ${subscriber.type}, which has no equality.`,
-      hazards: [REWRITE, 'Queries on the subscriber must cast the column from text.'],
+      hazards: [REWRITE, sideEffect('Queries on the subscriber must cast the column from text.')],
       work: { ...alterTable(definerOf(context, pair.subscriber, subscriber), ...clauses), timeoutMs: SLOW_MS },
       unblocks: true,
     },
@@ -187,7 +196,7 @@ export function forceText(context: Context): Proposal[] {
       kind: 'force-text-transfer',
       level: 'follow',
       reason: 'The subscription sends values in binary, and some have another type on the subscriber.',
-      hazards: ['Restarts the apply worker. The subscription goes on sending text afterwards.'],
+      hazards: [sideEffect('Restarts the apply worker. The subscription goes on sending text afterwards.')],
       work: dialect.sendText(context),
       unblocks: true,
       // It may go by way of a disable, which the next tick must undo if this one is cut off.

@@ -1,6 +1,7 @@
 import type { Context } from '../model/context.ts';
 import { onRows } from '../model/effect.ts';
 import { type Finding, info, warning } from '../model/finding.ts';
+import { loss } from '../model/hazard.ts';
 import { type Operation, onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve, NO_REMEDY } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
@@ -14,7 +15,7 @@ import { refusesInserts } from './extra-columns.ts';
 import { hasIdentityMismatch } from './keys.ts';
 import { hasColumn, refusalOn, relationsOf } from './queued-changes.ts';
 
-const OWNERS_RULE = "The source never had this rule: it is the subscriber's owner's.";
+const OWNERS_RULE = loss('drops-object', 'subscriber', "The source never had this rule: it is the subscriber's owner's.");
 
 export interface StricterRule {
   description: string;

@@ -2,6 +2,7 @@ import { type Level, mildest } from '../model/action.ts';
 import type { Catalog } from '../model/catalog.ts';
 import type { Context } from '../model/context.ts';
 import { DEFINITIONS_TO_BE_READ, graphsOf } from '../model/definition-graph.ts';
+import { sideEffect } from '../model/hazard.ts';
 import { onSubscriber, type Proposal, type Trial } from '../model/proposal.ts';
 import type { Column, CustomType } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
@@ -81,7 +82,9 @@ export function createTypes(context: Context): Proposal[] {
       kind: 'create-type',
       level: isInert(source) ? levelForUsers(context, type) : 'manual',
       reason: `${users[0]?.column.name} of ${users[0]?.pair.name} needs the type ${formatTableName(source)}, which the subscriber lacks.`,
-      hazards: isInert(source) ? [] : [source.extension ? 'Installs an extension on the subscriber.' : RUNS_SOURCE_SQL],
+      hazards: isInert(source)
+        ? []
+        : [source.extension ? sideEffect('Installs an extension on the subscriber.') : RUNS_SOURCE_SQL],
       work: {
         ...onSubscriber(...createSchemas(context, [source]), ...statements),
         approvalKey: definitionOf(source) ?? source.oid,
@@ -135,7 +138,7 @@ export function renameTypes(context: Context): Proposal[] {
       kind: 'rename-type',
       level: 'follow',
       reason: `On the source, the type ${formatTableName(subscriber)} is called ${formatTableName(source)}.`,
-      hazards: ['Queries on the subscriber that use the old name fail afterwards.'],
+      hazards: [sideEffect('Queries on the subscriber that use the old name fail afterwards.')],
       work: { ...onSubscriber(...statements), approvalKey: [source.oid, formatTableName(source)] },
       waitingFor: context.catalogs.subscriber.typeNamed(source) && 'the type that has this name to be renamed',
     };

@@ -42,6 +42,10 @@ export function isMirrored({ state }: Pick<Context, 'state'>, { id }: Definition
   return state.mirror?.shared[id] !== undefined;
 }
 
+export function isSubscribersOwn({ state }: Pick<Context, 'state'>, { id }: Definition): boolean {
+  return state.mirror?.own?.includes(id) ?? false;
+}
+
 /** Whether apply finds rows by it. */
 export function isLookupKey(graph: DefinitionGraph, definition: Definition): boolean {
   return is(definition, 'primary') || graph.dependents(definition).some(({ kind }) => kind === 'replica identity');

@@ -1,5 +1,6 @@
 import { type Context, isAppliedThrough, isFullyObserved, STREAM_TO_REACH_IT } from '../model/context.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
+import { sideEffect } from '../model/hazard.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import type { CustomType } from '../model/structure.ts';
@@ -76,7 +77,7 @@ export function addEnumLabels(context: Context): Proposal[] {
       kind: 'add-enum-labels',
       level: levelForUsers(context, type),
       reason: `The source's ${formatTableName(type.source)} has labels that the subscriber's lacks.`,
-      hazards: ['A label cannot be dropped again.'],
+      hazards: [sideEffect('A label cannot be dropped again.')],
       work: { ...onSubscriber(...statements), approvalKey: [type.source.oid, missing.map(({ oid, label }) => ({ oid, label }))] },
       waitingFor: free.length > 0 ? undefined : 'the label that has this name to be renamed',
       unblocks: true,
@@ -98,7 +99,7 @@ export function renameEnumLabels(context: Context): Proposal[] {
       kind: 'rename-enum-labels',
       level: pending.every(({ bySource }) => bySource) ? 'follow' : 'manual',
       reason: `In the source's ${formatTableName(type.source)}, ${renames.map(({ from, to }) => `"${from}" is called "${to}"`).join(' and ')}.`,
-      hazards: ['Queries on the subscriber that use the old label fail afterwards.'],
+      hazards: [sideEffect('Queries on the subscriber that use the old label fail afterwards.')],
       work: { ...onSubscriber(...statements), approvalKey: [type.source.oid, pending.map(({ to }) => to)] },
       waitingFor: ready.length > 0 ? undefined : STREAM_TO_REACH_IT,
       unblocks: true,

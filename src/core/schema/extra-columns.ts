@@ -1,6 +1,7 @@
 import { type Context, isAppliedThrough } from '../model/context.ts';
 import { onRows } from '../model/effect.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
+import { loss } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { NO_REMEDY } from '../model/remedy.ts';
 import { type Column, columnAt, columnNamed, lookupKey } from '../model/structure.ts';
@@ -85,7 +86,14 @@ export function dropColumns(context: Context, pair: MappedTable): Proposal[] {
       reason: doesHarm
         ? `With no key, ${column.name} makes UPDATE and DELETE miss their rows.`
         : `The source has dropped ${column.name}.`,
-      hazards: [BRIEF_LOCK, "The column's data on the subscriber is lost for good."],
+      hazards: [
+        BRIEF_LOCK,
+        loss(
+          'drops-object',
+          dropped && !dropped.isOnlyCopy ? 'source' : 'subscriber',
+          "The column's data on the subscriber is lost for good.",
+        ),
+      ],
       work: { ...work, statements: around(context, blockers, work.statements) },
       waitingFor: isAppliedThrough(context, dropped?.position)
         ? undefined

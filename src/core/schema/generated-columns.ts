@@ -1,7 +1,9 @@
+import type { ActionKind } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import { underSearchPath } from '../model/definition.ts';
 import { graphsOf } from '../model/definition-graph.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
+import { sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
@@ -66,7 +68,7 @@ export function alignGeneratedColumns(context: Context, pair: MappedTable): Prop
   const absent = isListed || mirrors(context.spec) ? [] : unsent.filter(({ name }) => !columnNamed(pair.subscriber, name));
   const common = { level: 'manual', table: pair.name } as const;
   const isRenaming = pair.columns.some(({ source, subscriber }) => source.name !== subscriber?.name);
-  const compute = (kind: string, column: Column, reason: string): Proposal => {
+  const compute = (kind: ActionKind, column: Column, reason: string): Proposal => {
     const [name, held] = [identifier(column.name), columnNamed(pair.subscriber, column.name)];
     const add = `add column ${name} ${column.type} generated always as (${column.expression}) stored`;
     const work = alterTable(definerOf(context, pair.subscriber, held), ...(held ? [`drop column ${name}`] : []), add);
@@ -79,7 +81,7 @@ export function alignGeneratedColumns(context: Context, pair: MappedTable): Prop
       ...common,
       kind,
       reason,
-      hazards: [REWRITE, RUNS_SOURCE_SQL, ...(held ? ["The subscriber's indexes on the column go with it."] : [])],
+      hazards: [REWRITE, RUNS_SOURCE_SQL, ...(held ? [sideEffect("The subscriber's indexes on the column go with it.")] : [])],
       work: { ...work, statements, timeoutMs: SLOW_MS },
       waitingFor:
         typeObstacle(context, column) ?? (isRenaming ? 'the other columns to be the same on the subscriber' : undefined),
@@ -90,9 +92,9 @@ export function alignGeneratedColumns(context: Context, pair: MappedTable): Prop
   return [
     ...sentButGenerated(pair).map(({ source, subscriber }) => ({
       ...common,
-      kind: 'drop-expression',
+      kind: 'drop-expression' as const,
       reason: `The source sends ${source.name}, which apply cannot write to while it is generated.`,
-      hazards: [BRIEF_LOCK, 'The subscriber stops computing the column.'],
+      hazards: [BRIEF_LOCK, sideEffect('The subscriber stops computing the column.')],
       work: alterTable(
         definerOf(context, pair.subscriber, subscriber),
         `alter column ${identifier(subscriber.name)} drop expression`,

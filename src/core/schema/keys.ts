@@ -4,6 +4,7 @@ import { is } from '../model/definition.ts';
 import { graphsOf } from '../model/definition-graph.ts';
 import { type Effect, onRows } from '../model/effect.ts';
 import { critical, type Finding, info } from '../model/finding.ts';
+import { loss } from '../model/hazard.ts';
 import { mirrorLevel } from '../model/policy.ts';
 import type { Proposal, Trial } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
@@ -18,6 +19,7 @@ import {
   isStandIn,
   keepsExtraRows,
   type MappedTable,
+  originOfExtraRows,
   sourceNames,
   type TablePair,
 } from '../model/table-pair.ts';
@@ -141,7 +143,13 @@ export function changeKey(context: Context, pair: MappedTable): Proposal[] {
         REWRITE,
         ...(generated.statements.length > 0 ? [RUNS_SOURCE_SQL] : []),
         ...(unfit.length > 0
-          ? ['Rows that lack the new key or share it are removed, and then fetched from the source again.']
+          ? [
+              loss(
+                'deletes-rows',
+                originOfExtraRows(context, pair),
+                'Rows that lack the new key or share it are removed, and then fetched from the source again.',
+              ),
+            ]
           : []),
       ],
       work: { role: 'subscriber', statements, timeoutMs: SLOW_MS, approvalKey: [key, unfit.length, ...generated.statements] },

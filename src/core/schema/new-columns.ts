@@ -2,6 +2,7 @@ import { type Level, strictest } from '../model/action.ts';
 import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
 import { addToTable, onColumn, onRows, onTable } from '../model/effect.ts';
 import { critical, type Finding } from '../model/finding.ts';
+import { sideEffect } from '../model/hazard.ts';
 import { reached } from '../model/lsn.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
@@ -105,8 +106,10 @@ function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Pro
     reason: `The source has a column ${name} that the subscriber lacks.`,
     hazards: [
       BRIEF_LOCK,
-      ...(missing ? [] : ["Older rows' values cannot be derived. A job fills them in from the source afterwards."]),
-      ...(dropped ? [`The subscriber's column of that name, which the source has dropped, is kept under another name.`] : []),
+      ...(missing ? [] : [sideEffect("Older rows' values cannot be derived. A job fills them in from the source afterwards.")]),
+      ...(dropped
+        ? [sideEffect(`The subscriber's column of that name, which the source has dropped, is kept under another name.`)]
+        : []),
     ],
     work: alterTable(tableToAddTo(context, pair, name), ...clauses),
     // A label's rename may be queued behind the transaction that needs this column.

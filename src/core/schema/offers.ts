@@ -1,3 +1,4 @@
+import type { ActionKind } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import { type Definition, underSearchPath } from '../model/definition.ts';
 import { DEFINITIONS_TO_BE_READ, type Graphs, graphsOf } from '../model/definition-graph.ts';
@@ -18,7 +19,7 @@ export function completeTable(context: Context, pair: MappedTable): Proposal[] {
   const graphs = graphsOf(context);
   const table = graphs?.source.relation(source.oid);
   const parts = (table && graphs?.source.parts(table)) ?? [];
-  const propose = (kind: string, what: string, own: string[], definition: Definition | undefined): Proposal => ({
+  const propose = (kind: ActionKind, what: string, own: string[], definition: Definition | undefined): Proposal => ({
     kind,
     level: 'manual',
     table: pair.name,

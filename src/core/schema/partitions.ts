@@ -1,6 +1,7 @@
 import { type Level, strictest } from '../model/action.ts';
 import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
 import { addToTable, type Effect, onRows } from '../model/effect.ts';
+import { sideEffect } from '../model/hazard.ts';
 import { runsUnasked } from '../model/policy.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { columnAt, type Table } from '../model/structure.ts';
@@ -113,7 +114,9 @@ export function createPartitions(context: Context, pair: MappedTable): Proposal[
       reason: `The source's ${pair.name} has a partition ${formatTableName(partition)} that the subscriber's lacks.`,
       hazards: [
         BRIEF_LOCK,
-        ...(fallback ? ["Rewrites the subscriber's default partition, to move the rows that belong in the new one."] : []),
+        ...(fallback
+          ? [sideEffect("Rewrites the subscriber's default partition, to move the rows that belong in the new one.")]
+          : []),
         ...(runsSourceSql ? [RUNS_SOURCE_SQL] : []),
       ],
       work: {
@@ -161,7 +164,7 @@ function detachLevel(context: Context, pair: MappedTable): Level {
 export function detachPartitions(context: Context, pair: MappedTable): Proposal[] {
   const { subscriber: catalog } = context.catalogs;
   const { stored } = pair;
-  return stored.removedPartitions.flatMap(({ subscriberOid, position }) => {
+  return stored.removedPartitions.flatMap(({ subscriberOid, position, isOnlyCopy }) => {
     const partition = catalog.table(subscriberOid);
     const parent = catalog.table(partition?.partitionOf?.parent);
     if (!partition || !parent || stored.removedPartitions.some((other) => other.subscriberOid === parent.oid)) return [];
@@ -180,13 +183,14 @@ export function detachPartitions(context: Context, pair: MappedTable): Proposal[
       added: addedNames(stored),
       constraints: partition.constraints.filter(({ inherited }) => inherited).map(({ name }) => name),
       dropped: position,
+      isOnlyCopy,
     };
     return {
       kind: 'detach-partition',
       level: detachLevel(context, pair),
       table: pair.name,
       reason: `The source no longer has a partition like ${formatTableName(partition)}.`,
-      hazards: [BRIEF_LOCK, `Its rows leave ${pair.name} and stay in a table of their own, which is yours to drop.`],
+      hazards: [BRIEF_LOCK, sideEffect(`Its rows leave ${pair.name} and stay in a table of their own, which is yours to drop.`)],
       work: {
         ...onSubscriber(`alter table ${qualified(parent)} detach partition ${qualified(partition)}`),
         approvalKey: subscriberOid,

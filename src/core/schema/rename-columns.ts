@@ -1,5 +1,6 @@
 import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
 import { type Finding, warning } from '../model/finding.ts';
+import { sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { type Column, columnNamed } from '../model/structure.ts';
@@ -76,7 +77,7 @@ export function renameColumns(context: Context, pair: MappedTable): Proposal[] {
       level: isSourcesDoing ? 'follow' : 'manual',
       table: pair.name,
       reason: `On the source, ${renames.map(({ from, to }) => `${from} is called ${to}`).join(' and ')}.`,
-      hazards: [BRIEF_LOCK, 'Queries on the subscriber that use the old name fail afterwards.'],
+      hazards: [BRIEF_LOCK, sideEffect('Queries on the subscriber that use the old name fail afterwards.')],
       work: { ...alterTable(definer, ...clauses), approvalKey: pending.map(({ source }) => [source.attnum, source.name]) },
       waitingFor: due.length > 0 ? undefined : STREAM_TO_REACH_IT,
       unblocks: true,

@@ -2,6 +2,7 @@ import { type Level, strictest } from '../model/action.ts';
 import { type Context, isAppliedThrough, STREAM_TO_REACH_IT, sourcePosition } from '../model/context.ts';
 import { onTable } from '../model/effect.ts';
 import { type Finding, warning } from '../model/finding.ts';
+import { sideEffect } from '../model/hazard.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { formatTableName } from '../model/table-name.ts';
@@ -89,8 +90,8 @@ function renameChain(context: Context, chain: Move[]): Proposal {
     reason: `On the source, ${chain.map(({ pair, to }) => `${formatTableName(pair.subscriber)} is called ${formatTableName(to)}`).join(' and ')}.`,
     hazards: [
       BRIEF_LOCK,
-      'Queries on the subscriber that use the old name fail afterwards.',
-      ...(blocker ? ['The table that has the name now is kept under another.'] : []),
+      sideEffect('Queries on the subscriber that use the old name fail afterwards.'),
+      ...(blocker ? [sideEffect('The table that has the name now is kept under another.')] : []),
     ],
     work: { ...onSubscriber(...statements), approvalKey: chain.map(({ pair }) => [pair.source.oid, pair.name, blocker?.oid]) },
     waitingFor: chain[0]?.ready && !isInLink ? undefined : STREAM_TO_REACH_IT,

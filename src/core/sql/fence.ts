@@ -25,6 +25,10 @@ export function fenceComment(linkId: string): string {
 const isOurs = (linkId: string): string =>
   `obj_description(to_regnamespace('replorch'), 'pg_namespace') is not distinct from ${literal(fenceComment(linkId))}`;
 
+/** An SQL condition that any role can evaluate, also where there is no fence. */
+export const isClosedForGood = (linkId: string): string =>
+  `case when ${isOurs(linkId)} then pg_sequence_last_value(to_regclass('replorch.fence')) is not distinct from ${CLOSED} else false end`;
+
 /** A writer that passes after the time is up opens the fence for all, so that a clock which is set back cannot close it again. */
 const REFUSE_WRITES = `declare flag int8; begin
   perform pg_advisory_xact_lock_shared(${LOCK_SPACE}, 1);
@@ -91,8 +95,7 @@ export function fenceTables(oids: readonly number[]): string {
 
 /** DROP TRIGGER waits for readers too, so it is given less time. Only a person has a closed fence removed. */
 export function removeFence(linkId: string, evenIfClosed = false): string[] {
-  const isOpen = `pg_sequence_last_value(to_regclass('replorch.fence')) is distinct from ${CLOSED}`;
-  const mayGo = evenIfClosed ? isOurs(linkId) : `case when ${isOurs(linkId)} then ${isOpen} end`;
+  const mayGo = evenIfClosed ? isOurs(linkId) : `${isOurs(linkId)} and not ${isClosedForGood(linkId)}`;
   const fenced = `select tgrelid from pg_trigger where tgname = '${FENCE_TRIGGER}' and (select ${mayGo}) order by tgrelid`;
   return [
     onEachTable(fenced, [`drop trigger ${FENCE_TRIGGER} on %s`], [50, 150]),

@@ -2,8 +2,10 @@ import type { Catalog } from '../model/catalog.ts';
 import type { Context, Observation } from '../model/context.ts';
 import { excludedColumns, isExcludedTable, mayHaveExcludedColumns } from '../model/exclusions.ts';
 import { critical, type Finding, info } from '../model/finding.ts';
+import type { Hazard } from '../model/hazard.ts';
 import { matchesAny, patternsOf } from '../model/patterns.ts';
 import { shellWord, withFlag } from '../model/remedy.ts';
+import { columnNamed, type Table } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { identifier, identifiers, qualified } from '../sql/quote.ts';
@@ -13,7 +15,7 @@ const MOST_NAMED = 20;
 
 /**
  * A column stays excluded under every later name, for as long as a pattern fits the one by which it was first excluded.
- * It is known by its attnum, and by its last name in case the table is replaced or the source is.
+ * So is that column of its partitions and children. It is known by its attnum, and by its last name in case the table is replaced or the source is.
  */
 export function trackExcludedColumns({ spec, state }: Observation, catalog: Catalog): void {
   const patterns = patternsOf(spec.excludeColumns, 3);
@@ -23,12 +25,19 @@ export function trackExcludedColumns({ spec, state }: Observation, catalog: Cata
     columns: columns.filter(({ matched }) => matchesAny(patterns, matched)),
   }));
   const [byOid, byName] = [new Map(earlier.map((each) => [each.oid, each])), new Map(earlier.map((each) => [each.name, each]))];
-  const seen = (patterns.length > 0 ? catalog.structure.tables : []).map((table) => {
+  /** The path by which a pattern first fitted this column of the table itself. */
+  const matchOf = (table: Table, name: string): string[] | undefined => {
     const [own, namesake] = [byOid.get(table.oid), byName.get(formatTableName(table))];
+    const attnum = columnNamed(table, name)?.attnum;
+    const known = own?.columns.find((each) => each.attnum === attnum) ?? namesake?.columns.find((each) => each.name === name);
+    const path = [table.schema, table.name, name];
+    return attnum === undefined ? undefined : (known?.matched ?? (matchesAny(patterns, path) ? path : undefined));
+  };
+  const seen = (patterns.length > 0 ? catalog.structure.tables : []).map((table) => {
+    // A partitioned table is sent as a whole, so what its partitions exclude counts too.
+    const relatives = [table, ...ancestorsOf(catalog, table), ...catalog.partitions(table)];
     const columns = table.columns.flatMap(({ attnum, name }) => {
-      const path = [table.schema, table.name, name];
-      const known = own?.columns.find((each) => each.attnum === attnum) ?? namesake?.columns.find((each) => each.name === name);
-      const matched = known?.matched ?? (matchesAny(patterns, path) ? path : undefined);
+      const matched = relatives.reduce<string[] | undefined>((found, each) => found ?? matchOf(each, name), undefined);
       return matched ? [{ attnum, name, matched }] : [];
     });
     return { name: formatTableName(table), oid: table.oid, columns };
@@ -36,6 +45,38 @@ export function trackExcludedColumns({ spec, state }: Observation, catalog: Cata
   const unseen = earlier.filter(({ oid, name }) => !catalog.table(oid) && !catalog.named(name));
   const kept = [...unseen, ...seen].filter(({ columns }) => columns.length > 0);
   state.excludedColumns = kept.length > 0 ? Object.fromEntries(kept.map(({ name, ...rest }) => [name, rest])) : undefined;
+}
+
+/** Those that it is a partition or a child of, at any remove. */
+function ancestorsOf(catalog: Catalog, table: Table): Table[] {
+  const parents = [...table.parents, table.partitionOf?.parent].flatMap((oid) => catalog.table(oid) ?? []);
+  return parents.flatMap((parent) => [parent, ...ancestorsOf(catalog, parent)]);
+}
+
+/** The partitions and children of an excluded table hold its rows, and so stay out too, also once they are detached. */
+export function trackExcludedTables({ spec, state }: Observation, catalog: Catalog): void {
+  const patterns = patternsOf(spec.exclude, 2);
+  const entries = (patterns.length > 0 ? catalog.structure.tables : []).flatMap((table) => {
+    const paths = [state.excludedTables?.[table.oid], ...ancestorsOf(catalog, table).map(({ schema, name }) => [schema, name])];
+    const matched = paths.find((path) => path && matchesAny(patterns, path));
+    return matched ? [[table.oid, matched] as const] : [];
+  });
+  state.excludedTables = entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** A table that nobody has named may be a copy of one with an excluded column, as when that is rebuilt under another name. */
+export function disclosures(context: Context, pair: TablePair): Hazard[] {
+  const { excludedColumns: tables } = context.state;
+  if (!tables || pair.joining || pair.stored.published) return [];
+  const names = new Set(
+    Object.values(tables).flatMap(({ columns }) => columns.flatMap(({ name, matched }) => [name, matched[2]])),
+  );
+  return pair.columns
+    .filter(({ source }) => names.has(source.name))
+    .map(({ source: { name } }) => ({
+      code: 'publishes-excluded-column',
+      text: `It sends ${name} of ${pair.name}, and the link excludes a column of that name elsewhere. To keep it back, add the pattern ${pair.name}.${identifier(name)} to excludeColumns.`,
+    }));
 }
 
 /** Can the table be published without what is excluded? The column list's own rules are checked with the replica identity. */

@@ -21,7 +21,7 @@ export function mapPartitions(
   for (const [oid, subscriberOid] of Object.entries(stored.partitions).filter(([, each]) => present.has(each))) {
     const bound = wanted.get(Number(oid))?.partitionOf?.bound;
     if (bound === catalogs.subscriber.table(subscriberOid)?.partitionOf?.bound) mapped[oid] = subscriberOid;
-    else removed.push({ subscriberOid, position });
+    else removed.push({ subscriberOid, position, isOnlyCopy: stored.ownRows ? true : undefined });
   }
 
   const taken = new Set([...Object.values(mapped), ...removed.map(({ subscriberOid }) => subscriberOid)]);

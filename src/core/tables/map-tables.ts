@@ -36,7 +36,7 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
     const isSwapped = namesake !== undefined && !claimed.has(namesake.oid) && !stored.renamed;
     if ((!subscriber || isSwapped) && stored.subscriberOid !== undefined) {
       subscriber = undefined;
-      Object.assign(stored, forgottenMapping(stored));
+      Object.assign(stored, forgottenMapping(stored), isSwapped && { ownRows: 'possible' });
       markSuspect(draft, suspectRows(source.oid, "the subscriber's table was dropped or replaced", { leftovers: 'possible' }));
     }
     if (!subscriber && namesake && !claimed.has(namesake.oid) && !isPartOfAnother(catalogs.subscriber, namesake, claimed)) {
@@ -73,7 +73,13 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
 const DISCARDING = 'the subscription was discarding its rows';
 
 export function forgottenMapping({ columns, fingerprint }: TableState): Partial<TableState> {
-  const unset = { subscriberOid: undefined, addingColumns: undefined, addingPartitions: undefined, generation: undefined };
+  const unset = {
+    subscriberOid: undefined,
+    addingColumns: undefined,
+    addingPartitions: undefined,
+    generation: undefined,
+    ownRows: undefined,
+  };
   return { ...unmapped(columns), ...unset, fingerprint: { ...fingerprint, subscriber: undefined, subscribedXmin: undefined } };
 }
 

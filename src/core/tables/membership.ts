@@ -1,5 +1,5 @@
 import type { Catalog } from '../model/catalog.ts';
-import { type Context, type Observation, selectionsOf } from '../model/context.ts';
+import { type Context, mayHaveLostChanges, type Observation, selectionsOf } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import { isExcludedTable } from '../model/exclusions.ts';
 import type { SourceState } from '../model/snapshot.ts';
@@ -52,6 +52,7 @@ function linkTables({ spec, state, snapshot }: Observation, catalog: Catalog): T
   const isAskedFor = (table: Table): boolean => {
     const stored = state.tables[table.oid];
     if (isExcludedTable(spec, stored ? splitTableName(stored.listedAs) : table)) return false;
+    if (!stored && state.excludedTables?.[table.oid] && !selections.has(formatTableName(table))) return false;
     // With the publication lost, the state is all that says what an adopted link replicated.
     if (stored?.published && !snapshot.source?.publication) return true;
     return [formatTableName(table), stored?.listedAs ?? []]
@@ -135,6 +136,9 @@ export function trackSourceTables(draft: Observation, catalog: Catalog): void {
     const selection = selections.get(state.tables[table.oid]?.listedAs ?? formatTableName(table));
     trackSourceTable(draft, { table, catalog, published: published.get(table.oid), selection });
   }
+  if (mayHaveLostChanges(draft))
+    for (const stored of Object.values(state.tables).filter(isReplicated)) stored.ownRows ??= 'possible';
+  state.sourceStartedAt = snapshot.source?.startedAt;
 }
 
 /** Crosses off the tables that have joined or left as someone asked. */

@@ -2,6 +2,7 @@ import type { Level } from '../model/action.ts';
 import { type Context, ownsPublicationAlone, slotOf, sourcePosition } from '../model/context.ts';
 import { type Effect, OWN_CHANGE, onLink, onRows, onStream, onTable, TRY_AGAIN } from '../model/effect.ts';
 import { INSUFFICIENT_PRIVILEGE } from '../model/grants.ts';
+import { sideEffect } from '../model/hazard.ts';
 import { onSubscriber, type Proposal, type Step, toStep } from '../model/proposal.ts';
 import type { QueuedChanges, RelationMessage, StalledTransaction } from '../model/stalled-transaction.ts';
 import { keepsFailing } from '../model/stream.ts';
@@ -108,7 +109,7 @@ function changesTo({ source, subscriber, published }: TablePair, changes: Queued
   return changes?.tables.filter(concerns) ?? [];
 }
 
-const GOES_ON = 'If later transactions that are queued now fail too, they are passed over in the same way.';
+const GOES_ON = sideEffect('If later transactions that are queued now fail too, they are passed over in the same way.');
 
 function detach(context: Context, level: Level, stalled: StalledTransaction, pairs: TablePair[]): Proposal {
   const { before, ifApproved } = effectsOf(context, level, 'its queued changes were discarded', pairs, stalled.queue);
@@ -121,7 +122,9 @@ function detach(context: Context, level: Level, stalled: StalledTransaction, pai
     table: pairs.length === 1 ? pairs[0]?.name : undefined,
     reason: `The subscriber refuses the queued changes to ${nameTables(pairs)}. Without them, the other tables can flow.`,
     hazards: [
-      "The table's queued changes are discarded. It is then given the source's shape, published again and repaired, which removes the rows that the source lacks.",
+      sideEffect(
+        "The table's queued changes are discarded. It is then given the source's shape, published again and repaired, which removes the rows that the source lacks.",
+      ),
       GOES_ON,
     ],
     work: context.dialect.unpublish(
@@ -169,7 +172,9 @@ function skip(context: Context, level: Level, stalled: StalledTransaction, why: 
     level,
     reason: `The stream is stalled on transaction ${stalled.xid} at ${stalled.lsn}. ${why}`,
     hazards: [
-      `All of the transaction is left out. Until they are repaired, these tables lack its changes: ${nameTables(pairs)}.`,
+      sideEffect(
+        `All of the transaction is left out. Until they are repaired, these tables lack its changes: ${nameTables(pairs)}.`,
+      ),
       GOES_ON,
     ],
     work: context.dialect.skip(context, stalled),
@@ -195,7 +200,10 @@ function advance(context: Context, level: Level, queue: QueuedChanges | undefine
     kind: 'advance-slot',
     level,
     reason: `The stream cannot get through the changes that are queued before ${lsn}.`,
-    hazards: [`They are all left out. Until they are repaired, these tables lack them: ${nameTables(pairs)}.`, GOES_ON],
+    hazards: [
+      sideEffect(`They are all left out. Until they are repaired, these tables lack them: ${nameTables(pairs)}.`),
+      GOES_ON,
+    ],
     work: { role: 'source', statements: [`do $$ ${loop} $$`], timeoutMs: SLOW_MS, approvalKey: slotOf(context)?.confirmedLsn },
     unblocks: true,
     before: [OWN_CHANGE, onStream({ discarded: { lsn, tables: [...new Set(tables)] } }), ...before],
@@ -232,10 +240,16 @@ export function replaceTable(context: Context, pair: MappedTable): Proposal[] {
       table: pair.name,
       reason: `The subscriber's ${pair.name} cannot be brought in line as it is. A new one is made and filled from the source.`,
       hazards: [
-        `The old table is kept, with its rows, in the schema ${schema}. Its grants, indexes, triggers and views stay with it.`,
+        sideEffect(
+          `The old table is kept, with its rows, in the schema ${schema}. Its grants, indexes, triggers and views stay with it.`,
+        ),
         ...(context.snapshot.subscriber?.login.superuser
           ? []
-          : [`Unless the role has CREATE on the schema ${identifier(source.schema)}, no new table is made until it gets that.`]),
+          : [
+              sideEffect(
+                `Unless the role has CREATE on the schema ${identifier(source.schema)}, no new table is made until it gets that.`,
+              ),
+            ]),
       ],
       work: onSubscriber(
         `create schema ${schema}`,

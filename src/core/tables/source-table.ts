@@ -1,6 +1,6 @@
 import { cameAndWent, isRewritten, isUnchanged, outlinesOf, sourceGrounds } from '../data/fingerprint.ts';
 import type { Catalog } from '../model/catalog.ts';
-import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
+import { isAppliedThrough, mayHaveLostChanges, type Observation, sourcePosition } from '../model/context.ts';
 import { type Effect, onTable } from '../model/effect.ts';
 import { excludedColumns } from '../model/exclusions.ts';
 import type { PublishedTable } from '../model/snapshot.ts';
@@ -9,7 +9,7 @@ import { type Column, columnAt, columnNamed, type Table } from '../model/structu
 import { HISTORY_UNKNOWN, keepSuspect, markSuspect, suspectColumn, suspectRows, unexplained } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { selectionDigest, type TablePair } from '../model/table-pair.ts';
-import type { ColumnState, Outline, TableState } from '../model/table-state.ts';
+import { type ColumnState, isReplicated, type Outline, type TableState } from '../model/table-state.ts';
 import { BY_OID, diff, type SchemaDiff, type TableDiff } from '../schema/diff.ts';
 import { followColumnChanges } from './follow-spec.ts';
 
@@ -55,6 +55,8 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
     markSuspect(draft, ...sourceGrounds(draft, stored, changes, seen));
     trackColumns(draft, stored, changes, own, seen);
     stored.changed = position;
+    // The source's owner may have dropped an old partition only because the subscriber keeps its rows.
+    if (changes.dropped.some(({ oid }) => !(oid in stored.partitions)) && isReplicated(stored)) stored.ownRows ??= 'possible';
     if (published && isRewritten(changes) && ['pending', 'creating', 'copying'].includes(stored.phase))
       stored.rewrittenUnderCopy = true;
     if (stored.name !== name) stored.renamed = position;
@@ -107,7 +109,9 @@ function trackColumns(
 
   const gone = dropped.flatMap(({ attnum }) => {
     const subscriberAttnum = earlier.get(attnum)?.subscriberAttnum;
-    return subscriberAttnum === undefined ? [] : [{ subscriberAttnum, attnum, position }];
+    return subscriberAttnum === undefined
+      ? []
+      : [{ subscriberAttnum, attnum, position, isOnlyCopy: mayHaveLostChanges(draft) || undefined }];
   });
   stored.droppedColumns = [...stored.droppedColumns, ...gone];
   stored.data.suspicions = stored.data.suspicions.filter(({ attnum }) => !dropped.some((column) => column.attnum === attnum));

@@ -1,6 +1,7 @@
 import type { Context } from '../model/context.ts';
 import { onTable } from '../model/effect.ts';
 import { excludedColumns } from '../model/exclusions.ts';
+import { sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { type Constraint, columnNamed, sameNames, type Table } from '../model/structure.ts';
 import { isReplicated } from '../model/table-state.ts';
@@ -44,8 +45,10 @@ export function setReplicaIdentities(context: Context): Proposal[] {
       table: pair.name,
       reason: `${pair.name} has no replica identity, without which its UPDATEs and DELETEs cannot be published.`,
       hazards: [
-        "Takes a brief exclusive lock on the source's table, and backs off if it is busy.",
-        ...(isFull ? ['Each UPDATE and DELETE then writes the whole old row to the WAL, and the subscriber scans for it.'] : []),
+        sideEffect("Takes a brief exclusive lock on the source's table, and backs off if it is busy."),
+        ...(isFull
+          ? [sideEffect('Each UPDATE and DELETE then writes the whole old row to the WAL, and the subscriber scans for it.')]
+          : []),
       ],
       work: { role: 'sourceAdmin', statements },
       ifApproved: [onTable(pair, { admitted: true })],
@@ -63,7 +66,9 @@ export function setLogged({ pairs, catalogs }: Context): Proposal[] {
       table: pair.name,
       reason: `${pair.name} is unlogged, so its changes never reach the WAL.`,
       hazards: [
-        "Rewrites the source's table, which blocks its readers and writers meanwhile. Writes to it are slower from then on.",
+        sideEffect(
+          "Rewrites the source's table, which blocks its readers and writers meanwhile. Writes to it are slower from then on.",
+        ),
       ],
       work: {
         role: 'sourceAdmin',
@@ -94,7 +99,7 @@ export function unpublishUnwritable(context: Context): Proposal[] {
       level: 'routine',
       table: pair.name,
       reason: `While ${pair.name} is published, the source refuses UPDATE and DELETE on it.`,
-      hazards: ['Its changes are not sent until it is fit to be published again. It is suspect meanwhile.'],
+      hazards: [sideEffect('Its changes are not sent until it is fit to be published again. It is suspect meanwhile.')],
       work: context.dialect.unpublish(context, [pair.source]),
       before: [
         onTable(pair, { admitted: true, ...(isReplicated(pair.stored) && { phase: 'detached', detached: { discards: false } }) }),
@@ -115,7 +120,7 @@ export function excludeColumns(context: Context): Proposal[] {
       level: 'routine',
       table: pair.name,
       reason: `The publication sends ${sent.map(({ name }) => name).join(', ')} of ${pair.name}, which is excluded.`,
-      hazards: ['The values that the subscriber already has stay there.'],
+      hazards: [sideEffect('The values that the subscriber already has stay there.')],
       work: canStay ? dialect.publish(context, [narrowed]) : dialect.unpublish(context, [pair.source]),
       after: canStay ? publishedAsAsked(pair) : [],
     };

@@ -2,6 +2,7 @@ import { type Context, isAppliedThrough, sourcePosition } from '../model/context
 import { addToTable, type Effect, onRows } from '../model/effect.ts';
 import { excludedColumns } from '../model/exclusions.ts';
 import { critical, type Finding } from '../model/finding.ts';
+import { sideEffect } from '../model/hazard.ts';
 import { matchesAny, patternsOf } from '../model/patterns.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
@@ -63,7 +64,9 @@ export function addStandIns(context: Context, pair: MappedTable): Proposal[] {
       reason: `Queued changes have the column ${names.join(', ')}, which the source has since dropped or renamed.`,
       hazards: [
         BRIEF_LOCK,
-        'The stand-ins are dropped once the changes are through. The table is suspect until it is verified or repaired.',
+        sideEffect(
+          'The stand-ins are dropped once the changes are through. The table is suspect until it is verified or repaired.',
+        ),
       ],
       work: alterTable(
         definerOf(context, pair.subscriber, undefined),

@@ -1,4 +1,4 @@
-import { type Observation, sourcePosition } from '../model/context.ts';
+import { isEstablished, mayHaveLostChanges, type Observation, sourcePosition } from '../model/context.ts';
 import { applyEffect } from '../model/effect.ts';
 import type { Table } from '../model/structure.ts';
 import { markSuspect, suspectRows } from '../model/suspicion.ts';
@@ -18,6 +18,7 @@ export function noteUnpublishedTable(draft: Observation, subscriberOid: number, 
     added: addedNames(stored),
     constraints: stored.sharedConstraints.map(({ name }) => name),
     dropped: isDropped ? sourcePosition(draft) : undefined,
+    isOnlyCopy: Boolean(stored.wasThere || stored.ownRows) || mayHaveLostChanges(draft) || undefined,
   };
   applyEffect(draft, { on: 'unpublished', table });
 }
@@ -30,7 +31,13 @@ export function takeOverUnpublishedTable(
 ): void {
   const { state } = draft;
   const former = state.unpublishedTables.find(({ subscriberOid }) => subscriberOid === subscriber.oid);
-  if (!former) return;
+  if (!former) {
+    const isUnasked = isEstablished(draft) && !stored.created && !state.joining.includes(stored.listedAs);
+    stored.wasThere = isUnasked || undefined;
+    return;
+  }
+  // While it was out of the link, it was its users' to write to.
+  if (!former.dropped || former.isOnlyCopy) stored.ownRows = 'possible';
   // Its shape came from an earlier table of the source, so bringing it up to date is following and not meddling.
   const position = sourcePosition(draft);
   state.unpublishedTables = state.unpublishedTables.filter((each) => each !== former);

@@ -10,6 +10,7 @@ import type { Driver } from '../driver.ts';
 import type { Session } from '../session.ts';
 import { walPosition } from '../wal-positions.ts';
 import { findSequences } from './sequences.ts';
+import { isSameView } from './views.ts';
 
 const OWN_DATABASE = 'from pg_database d where datname = current_database()';
 
@@ -37,6 +38,7 @@ export function switchoverOf(driver: Driver, connections: Connections): Switchov
   return {
     send,
     readInventory: (role) => connections.use(role, (session) => readFields(session, inventorySchema, inventory(session))),
+    isSameView: (wanted, held) => connections.use('subscriber', (session) => isSameView(session, wanted, held)),
     findSequences: (tables, schemas) => findSequences(connections, tables, schemas),
     flushPosition: () =>
       connections.use('source', (session) => session.value(lsnSchema, `select ${walPosition(session, 'flushPosition')}`)),

@@ -184,14 +184,14 @@ const VIEWS = listing({
   kind: 'view',
   of: ['pg_class', 'r.oid'],
   fields: `array[concat('create view ', quoted, body)] as create, array[concat('create or replace view ', quoted, body)] as alter,
-    ${attributeList('r.oid')} || ', ' as shape, body, format('alter view %s rename to ', quoted) as rename`,
+    ${attributeList('r.oid')} || ', ' as shape, body, body as clause, format('alter view %s rename to ', quoted) as rename`,
   from: `(select * from relations where relkind = 'v' offset 0) r, ${VIEW_TEXT}`,
 });
 
 const MATERIALIZED_VIEWS = listing({
   kind: 'materialized view',
   of: ['pg_class', 'r.oid'],
-  fields: `array[concat('create materialized view ', quoted, body, E'\\nwith no data')] as create, body,
+  fields: `array[concat('create materialized view ', quoted, body, E'\\nwith no data')] as create, body, body as clause,
     format('alter materialized view %s rename to ', quoted) as rename`,
   from: `(select * from relations where relkind = 'm' offset 0) r, ${VIEW_TEXT}`,
 });

@@ -70,7 +70,7 @@ export function sourceProbes(subject: Subject): Probe[] {
       otherwise: 'fails',
       run: async () => {
         await readWal(session);
-        await readLineage(session, spec.slotName);
+        await readLineage(session, spec.slotName, spec.name);
         await readStructure(session, { names: [], oids: [], schemas: [] });
         return undefined;
       },

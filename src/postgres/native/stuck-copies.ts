@@ -1,5 +1,6 @@
 import { type Context, slotOf } from '../../core/model/context.ts';
 import { onRows, TRY_AGAIN } from '../../core/model/effect.ts';
+import { sideEffect } from '../../core/model/hazard.ts';
 import { reached } from '../../core/model/lsn.ts';
 import type { Proposal } from '../../core/model/proposal.ts';
 import type { Slot } from '../../core/model/snapshot.ts';
@@ -36,7 +37,7 @@ function reviveCopy(pair: TablePair, slotName: string): Proposal {
     level: 'routine',
     table: pair.name,
     reason: `The first copy of ${pair.name} has lost its slot, and cannot finish without one.`,
-    hazards: ['The table misses the changes since the slot was lost, until it is repaired.'],
+    hazards: [sideEffect('The table misses the changes since the slot was lost, until it is repaired.')],
     work: createSlot(slotName),
     before: onRows(raised),
   };
@@ -61,7 +62,7 @@ function advanceCopy(context: Context, pair: TablePair, slot: Slot): Proposal[] 
       level: 'routine',
       table: pair.name,
       reason: `The first copy of ${pair.name} is stuck on changes that the link's stream has already passed.`,
-      hazards: ['The table misses those changes until it is repaired.'],
+      hazards: [sideEffect('The table misses those changes until it is repaired.')],
       work: advanceSlot(slot.name, spec.slotName),
       retryAt: earlier && earlier.position.at + START_PATIENCE_MS,
       before: onRows(suspectRows(pair.source.oid, SKIPPED_AHEAD, { level: 'routine', leftovers: 'deleted' })),

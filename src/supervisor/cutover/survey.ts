@@ -1,9 +1,11 @@
 import { checkProof, checkReadiness, checkRunning, type Survey, withAccepted } from '../../core/cutover/readiness.ts';
+import { viewsInQuestion } from '../../core/cutover/schema-differences.ts';
 import { linkBack, wayBackOf } from '../../core/cutover/turn.ts';
 import { asWayBack, checkOrigin, checkReversible } from '../../core/cutover/way-back.ts';
 import { refusalFor } from '../../core/link/reachability.ts';
 import { type Context, isFullyObserved } from '../../core/model/context.ts';
 import type { CutoverRequest } from '../../core/model/cutover.ts';
+import type { Definition } from '../../core/model/definition.ts';
 import { DefinitionGraph } from '../../core/model/definition-graph.ts';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import { OLDEST_TRANSACTIONS } from '../../core/model/remedy.ts';
@@ -78,7 +80,10 @@ async function assessOnce(
   const { switchover } = databases;
   const [theirs, ours] = await Promise.all([switchover.readInventory('sourceAdmin'), switchover.readInventory('subscriber')]);
   const sequences = await switchover.findSequences(context.pairs.filter(isMapped));
-  const survey = { linkId: link.id, context, back, graphs, inventories: { source: theirs, subscriber: ours } };
+  const sameViews = new Set<Definition>();
+  for (const { wanted, held } of viewsInQuestion(context, graphs))
+    if (await switchover.isSameView(wanted, held)) sameViews.add(wanted);
+  const survey = { linkId: link.id, context, back, graphs, sameViews, inventories: { source: theirs, subscriber: ours } };
   const lacking = isNew ? checkOrigin(back, theirs) : [];
   const proof = cutover?.step === 'ready' ? checkProof(survey, cutover) : [];
   const findings = [

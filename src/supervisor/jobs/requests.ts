@@ -1,3 +1,4 @@
+import { checkFencedSource } from '../../core/link/resync.ts';
 import { isActive, type Job, type JobView, viewJob } from '../../core/model/job.ts';
 import type { Link } from '../../core/model/link.ts';
 import { isReplicated } from '../../core/model/table-state.ts';
@@ -18,6 +19,7 @@ import {
 } from '../lease.ts';
 import { observe } from '../observe.ts';
 import type { BriefLink } from '../ports/registry.ts';
+import { refuseIfCritical } from '../register.ts';
 import { observeForResync } from '../release.ts';
 import type { Call, Services } from '../services.ts';
 import { tick } from '../tick.ts';
@@ -49,6 +51,7 @@ export function startJob(
     }
     const context = await withConnections(services, link, call.deadline, kind === 'resync' ? observeForResync : observe);
     assertObserved(context);
+    if (kind !== 'verify') refuseIfCritical(checkFencedSource(context), `No ${kind} was started.`);
     const running = context.jobs.find((job) => job.kind === 'resync' && isActive(job));
     if (kind === 'resync' && running) {
       await lease.release();

@@ -1,5 +1,6 @@
 import type { Context } from '../../../core/model/context.ts';
 import { onRows, onTable, TRY_AGAIN } from '../../../core/model/effect.ts';
+import { sideEffect } from '../../../core/model/hazard.ts';
 import { isUnderWay } from '../../../core/model/job.ts';
 import { onSubscriber, type Proposal } from '../../../core/model/proposal.ts';
 import { isFailing } from '../../../core/model/stream.ts';
@@ -24,7 +25,7 @@ export function freezeRows(context: Context, pair: MappedTable): Proposal[] {
       level: 'routine',
       table: pair.name,
       reason: `Under ${facts.mode}, the rows that were just repaired would count as changes of the subscriber's own.`,
-      hazards: ["Reads the subscriber's table. pglogical forgets who last wrote each of its rows."],
+      hazards: [sideEffect("Reads the subscriber's table. pglogical forgets who last wrote each of its rows.")],
       work: { ...onSubscriber(`vacuum (freeze) ${qualified(pair.subscriber)}`), outsideTransaction: true, timeoutMs: SLOW_MS },
       waitingFor: isStillWritten ? 'the job to end' : undefined,
       before: onRows(suspectRows(pair.source.oid, 'rows that were repaired may have kept a later change out')),

@@ -1,4 +1,5 @@
 import type { Context } from '../../../core/model/context.ts';
+import { sideEffect } from '../../../core/model/hazard.ts';
 import type { Proposal } from '../../../core/model/proposal.ts';
 import { formatTableName } from '../../../core/model/table-name.ts';
 import { literal, qualified } from '../../../core/sql/quote.ts';
@@ -36,7 +37,7 @@ export function publishSequences(context: Context): Proposal[] {
       kind: 'publish-sequences',
       level: 'routine',
       reason: "The replication set should have each sequence of the link's tables that the subscriber has just like it.",
-      hazards: ["pglogical keeps the subscriber's sequences a thousand or more ahead of the source's."],
+      hazards: [sideEffect("pglogical keeps the subscriber's sequences a thousand or more ahead of the source's.")],
       work: { role: 'sourceAdmin', statements },
     },
   ];

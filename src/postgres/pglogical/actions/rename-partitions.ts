@@ -1,4 +1,5 @@
 import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../../../core/model/context.ts';
+import { sideEffect } from '../../../core/model/hazard.ts';
 import { onSubscriber, type Proposal } from '../../../core/model/proposal.ts';
 import type { Table } from '../../../core/model/structure.ts';
 import { formatTableName } from '../../../core/model/table-name.ts';
@@ -35,7 +36,7 @@ export function renamePartitions(context: Context, pair: MappedTable): Proposal[
       level: !holder || isFormer ? 'follow' : 'manual',
       table: pair.name,
       reason: `On the source, the partition ${formatTableName(held)} is called ${formatTableName(to)}.`,
-      hazards: [BRIEF_LOCK, ...(holder ? ['The table that has the name now is kept under another.'] : [])],
+      hazards: [BRIEF_LOCK, ...(holder ? [sideEffect('The table that has the name now is kept under another.')] : [])],
       work: onSubscriber(...createSchemas(context, [to]), ...(aside ? moveTable(holder, aside) : []), ...moveTable(held, to)),
       waitingFor: ready ? undefined : STREAM_TO_REACH_IT,
       unblocks: true,

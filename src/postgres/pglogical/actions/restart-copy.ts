@@ -1,6 +1,7 @@
 import { firstCopyObstacle, freshStream } from '../../../core/link/provision.ts';
 import type { Context } from '../../../core/model/context.ts';
 import { OWN_CHANGE, onLink, onRows } from '../../../core/model/effect.ts';
+import { sideEffect } from '../../../core/model/hazard.ts';
 import type { Proposal } from '../../../core/model/proposal.ts';
 import { backOff } from '../../../core/model/stream.ts';
 import { unprovedCopy } from '../../../core/tables/phase.ts';
@@ -30,7 +31,9 @@ export function restartCopy(context: Context): Proposal[] {
       kind: 'restart-copy',
       level: spec.adopt ? 'manual' : 'routine',
       reason: `The first copy has failed.${count === 0 ? '' : ' This time a repair fetches the rows.'}`,
-      hazards: ["The subscription is dropped and made again. A repair then makes the subscriber's rows equal the source's."],
+      hazards: [
+        sideEffect("The subscription is dropped and made again. A repair then makes the subscriber's rows equal the source's."),
+      ],
       work: { ...subscribe, statements: [...statements.dropSubscription(context).statements, ...subscribe.statements] },
       waitingFor: published.map((pair) => firstCopyObstacle(context, pair)).find(Boolean),
       retryAt: backOff({ count, at }, FIRST_BACK_OFF_MS, LONGEST_BACK_OFF_MS),
