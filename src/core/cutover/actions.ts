@@ -39,7 +39,7 @@ export function cutoverActions({ linkId, context, back }: Survey, { reverse, max
       'close-fence',
       'The stream is then drained, and every sequence moved.',
       on('sourceAdmin', fence.closeFor(0, maxPauseSeconds * 1000)),
-      pause,
+      sideEffect(pause),
     ),
     step('open-fence', 'The subscriber takes the writes.', on('subscriber', fence.open(0))),
     step(
