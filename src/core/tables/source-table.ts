@@ -55,8 +55,9 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
     markSuspect(draft, ...sourceGrounds(draft, stored, changes, seen));
     trackColumns(draft, stored, changes, own, seen);
     stored.changed = position;
-    // The source's owner may have dropped an old partition only because the subscriber keeps its rows.
-    if (changes.dropped.some(({ oid }) => !(oid in stored.partitions)) && isReplicated(stored)) stored.ownRows ??= 'possible';
+    // An old partition may have been dropped only because the subscriber keeps its rows. A mirror of everything keeps none.
+    const leavesRows = changes.dropped.some(({ oid }) => !(oid in stored.partitions));
+    if (leavesRows && isReplicated(stored) && draft.spec.mirror !== 'all') stored.ownRows ??= 'possible';
     if (published && isRewritten(changes) && ['pending', 'creating', 'copying'].includes(stored.phase))
       stored.rewrittenUnderCopy = true;
     if (stored.name !== name) stored.renamed = position;
