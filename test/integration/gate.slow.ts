@@ -57,7 +57,7 @@ const EVENTS = {
     await t.source(`drop table notes${n}; drop view report${n}`);
     return `select mine from notes${n}, report${n}`;
   },
-  async 'a key changes'(t, n) {
+  async 'a key changes'(t) {
     await t.source('alter table t drop constraint t_pkey, add primary key (id, v)');
   },
   async 'a partition is made and detached'(t, n) {

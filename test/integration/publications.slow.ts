@@ -117,8 +117,11 @@ describe.concurrent('PATCH, with autoHeal off,', () => {
     expect(await published(t)).toEqual(['t']);
     expect(await idsIn(t, 'u')).toEqual([1, 2]);
 
+    // Row 1 cannot be told from one that was written there meanwhile, so deleting it takes an approval.
     await t.ok('PATCH', '', { tables: ['public.t', 'public.u'] });
-    await t.converges();
+    await t.ticksUntil('the missing row', async () => (await idsIn(t, 'u')).includes(3));
+    expect(await idsIn(t, 'u')).toEqual([1, 2, 3]);
+    expect((await t.recovers()).flat()).toMatchObject([{ kind: 'repair-table', table: 'public.u' }]);
   });
 
   test('refuses a table that fails preflight, and changes nothing', async (context) => {

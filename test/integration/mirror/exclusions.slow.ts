@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { useScenarios } from '../../support/scenario.ts';
 import { PASSWORD } from '../../support/servers.ts';
+import { until } from '../../support/until.ts';
 import { columnsOf, eventsOf, firstValue, needs, refusal, TABLE } from '../probes.ts';
 import { messagesOf } from './support.ts';
 
@@ -133,6 +134,10 @@ describe.concurrent('a subscription to several publications', () => {
     const { server, database } = t.from;
     const connection = `host=${server.hostFromPeers} port=${server.port} dbname=${database} user=${t.replicator} password=${PASSWORD}`;
     await t.subscriber(`create subscription ${t.name} connection '${connection}' publication ${t.name}, second`);
+    await until(
+      'the first copy',
+      async () => (await t.subscriber("select from pg_subscription_rel where srsubstate <> 'r'")).length === 0,
+    );
     return t;
   }
 

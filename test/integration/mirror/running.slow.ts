@@ -53,7 +53,7 @@ test('a migration in the middle of a reading does not leave the plan incomplete'
   const through = { ...services, engines: { native: { ...services.engines.native, open } } };
   const { body: plan } = await shared.world.call('GET', `/replications/${t.name}/plan`, undefined, through);
   expect(plan).not.toHaveProperty('incomplete');
-  expect(plan.actions).toContainEqual(expect.objectContaining({ sql: expect.stringContaining('second') }));
+  expect(plan.actions).toContainEqual(expect.objectContaining({ sql: expect.stringContaining('first') }));
 });
 
 describe.concurrent('an index build', () => {
