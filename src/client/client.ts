@@ -82,8 +82,9 @@ export class ReplorchClient {
     return this.#call('DELETE', `${linkPath(name)}${query({ force })}`);
   }
 
-  health(name: string): Promise<Answer<'health'>> {
-    return this.#call('GET', `${linkPath(name)}/health`);
+  /** `values` takes the role operator, and has findings quote errors that can hold a row's values. */
+  health(name: string, { values = false }: { values?: boolean } = {}): Promise<Answer<'health'>> {
+    return this.#call(values ? 'POST' : 'GET', `${linkPath(name)}/health`);
   }
 
   plan(name: string): Promise<Answer<'plan'>> {

@@ -18,7 +18,7 @@ import { type Definition, is } from './model/definition.ts';
 import { gateOf } from './model/gate.ts';
 import { isJobOrder, type Proposal, type Step, toStep } from './model/proposal.ts';
 import { mirrors } from './model/spec.ts';
-import { isCopyStuck, isFailing, keepsFailing } from './model/stream.ts';
+import { isBoundToFail, isCopyStuck, isFailing, keepsFailing } from './model/stream.ts';
 import { isMapped, type MappedTable } from './model/table-pair.ts';
 import { alterTypes } from './schema/alter-type.ts';
 import { changeTypes, forceText } from './schema/change-type.ts';
@@ -157,7 +157,9 @@ function mayUnblock({ state }: Context, proposal: Proposal): boolean {
 export function needsPeek(context: Context): boolean {
   const { state, now } = context;
   const { stop, skipping, troubleSince = now } = state.stream;
-  const isStuck = !skipping && isFailing(context) && (stop !== undefined || now - troubleSince >= START_UP_MS);
+  const isStopped = isFailing(context) && (stop !== undefined || now - troubleSince >= START_UP_MS);
+  // Each try of a large transaction can last until the next begins, so that no check ever finds apply stopped.
+  const isStuck = !skipping && (isStopped || (isBoundToFail(context) && state.stream.refusedLsn === undefined));
   if (!isStuck || state.gap || state.resync || !slotOf(context) || !isFullyObserved(context)) return false;
   if (context.pairs.filter(isMapped).some((pair) => queuedTogether(context, pair).length > 0)) return true;
   const structure = STRUCTURE.flatMap((planner) => planner(context));

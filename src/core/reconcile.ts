@@ -101,7 +101,8 @@ function withRefusal(context: Context): LinkState {
   const refusedLsn = stalled?.refusal ? stalled.endLsn : isCured ? undefined : stream.refusedLsn;
   const resumes = isCured || copyIsCured ? undefined : stream.resumes;
   const applyFailures = isCured ? undefined : stream.applyFailures;
-  return { ...state, stream: { ...stream, refusedLsn, copyRefused, resumes, applyFailures } };
+  const failedOn = stream.failedOn && { ...stream.failedOn, endsBy: stalled?.endLsn ?? stream.failedOn.endsBy };
+  return { ...state, stream: { ...stream, refusedLsn, copyRefused, resumes, applyFailures, failedOn } };
 }
 
 function hasStarted({ spec, state: { stream }, snapshot, now }: Observation): boolean {

@@ -73,7 +73,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
     dumpLedger: (side, table) => connections.use(side, (session) => dumpLedger(session, table)),
     readBuilds: () => readBuilds(connections),
     readStalled: (context) => readStalled(driver, connections, context),
-    readCollisions: (context, query) => readCollisions(driver, connections, context, query),
+    readCollisions: (query) => connections.use('subscriber', (session) => readCollisions(session, query)),
     tryCopies: (context) => tryCopies(connections, context, driver.protocol),
     preflight: async (context) => {
       const unfit = await checkStoredLogins(connections, context);

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { Endpoint } from '../core/model/credential.ts';
 import { digest } from '../core/model/digest.ts';
 import { describeError } from '../core/model/redact.ts';
+import type { ServerError } from '../core/model/server-error.ts';
 import { literal, PINNED_SEARCH_PATH } from '../core/sql/quote.ts';
 import { DatabaseFailure, StatementFailure } from '../supervisor/failure.ts';
 import { within } from '../supervisor/patience.ts';
@@ -224,7 +225,8 @@ export class Session {
       return await within(timeoutMs + CLIENT_GRACE_MS, ask(), onSilence);
     } catch (error) {
       if (!(error instanceof pg.DatabaseError)) throw asFailure(error, this.#secrets);
-      throw new StatementFailure(describeError(error, this.#secrets), error.code, this.version, error.where !== undefined);
+      const message = describeError(error, this.#secrets);
+      throw new StatementFailure(message, error.code, this.version, error.where !== undefined, authorOf(error));
     } finally {
       this.busyMs += performance.now() - started;
     }
@@ -242,6 +244,12 @@ export async function withSession<Result>(
   } finally {
     await session.close();
   }
+}
+
+/** The first line of an error's context names where a RAISE stands. Only the service runs DO blocks on its sessions. */
+function authorOf({ routine, where = '' }: pg.DatabaseError): ServerError['wordedBy'] {
+  if (routine !== 'exec_stmt_raise') return undefined;
+  return where.split('\n')[0]?.includes('inline_code_block') ? 'service' : 'function';
 }
 
 function firstValue({ rows }: pg.QueryResult): unknown {

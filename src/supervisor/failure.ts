@@ -1,5 +1,6 @@
 import type { Finding } from '../core/model/finding.ts';
 import { INSUFFICIENT_PRIVILEGE } from '../core/model/grants.ts';
+import type { ServerError } from '../core/model/server-error.ts';
 import { isUndefinedName } from '../core/model/stalled-transaction.ts';
 
 export type FailureKind = 'malformed' | 'not-found' | 'conflict' | 'refused' | 'upstream';
@@ -58,9 +59,17 @@ export class StatementFailure extends DatabaseFailure {
   readonly version: number;
   /** A function's body names a function, table, type or schema that is not there, or not on the search_path. */
   readonly isUndefinedInFunction: boolean;
+  readonly wordedBy: ServerError['wordedBy'];
 
-  constructor(message: string, sqlState: string | undefined, version: number, isInFunction: boolean) {
+  constructor(
+    message: string,
+    sqlState: string | undefined,
+    version: number,
+    isInFunction: boolean,
+    wordedBy: ServerError['wordedBy'],
+  ) {
     super(message, sqlState);
+    this.wordedBy = wordedBy;
     this.version = version;
     this.isUndefinedInFunction = isInFunction && isUndefinedName(sqlState);
   }

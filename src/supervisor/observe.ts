@@ -1,6 +1,7 @@
 import type { Context } from '../core/model/context.ts';
 import { credentialIdOf } from '../core/model/direction.ts';
 import { isElsewhere } from '../core/model/link.ts';
+import { safeMessage } from '../core/model/server-error.ts';
 import type { Neighbour, Outage, Role, Side, Snapshot, SourceState } from '../core/model/snapshot.ts';
 import { mirrors } from '../core/model/spec.ts';
 import { awaitsCopy, awaitsPublishing, isCopiedByQuery } from '../core/model/table-pair.ts';
@@ -38,7 +39,7 @@ async function observeOnce(connections: LinkConnections): Promise<Context> {
   const first = takeIn({ spec: link.spec, state: link.state, snapshot, now: services.clock(), dialect: engine.dialect }, jobs);
   Object.assign(link, { spec: first.spec, state: first.state });
   const outages = await Promise.all(first.snapshot.outages.map((outage) => withExpiry(connections, outage)));
-  const context = { ...first, snapshot: { ...first.snapshot, outages } };
+  const context = { ...first, showsValues: services.showsValues, snapshot: { ...first.snapshot, outages } };
   await askFurther(connections, context);
   context.snapshot.fedBySiblings = await findSharedTables(connections, context);
   return context;
@@ -73,7 +74,7 @@ async function askFurther(connections: LinkConnections, context: Context): Promi
   if (!source) return;
   const unknown = (error: unknown): undefined => {
     if (!(error instanceof DatabaseFailure) || error instanceof TooBusy) throw error;
-    services.log.error('a further question to a server failed', { link: link.spec.name, error: error.message });
+    services.log.error('a further question to a server failed', { link: link.spec.name, error: safeMessage(error) });
   };
 
   const isNew = link.report.status === 'provisioning';
@@ -98,7 +99,7 @@ async function askFurther(connections: LinkConnections, context: Context): Promi
   if (needsTrialCopy(context)) snapshot.copyRefusal = await databases.tryCopies(context).catch(unknown);
   if (!needsPeek(context)) return;
   snapshot.stalled = await databases.readStalled(context).catch((error: unknown) => {
-    if (error instanceof UnreadableStream) snapshot.streamError = error.message;
+    if (error instanceof UnreadableStream) snapshot.streamError = { message: error.message, sqlState: error.sqlState };
     return unknown(error);
   });
 }

@@ -27,6 +27,8 @@ export interface Services {
   allowedHosts: readonly string[];
   /** How many tables of one link may be verified or repaired at once. */
   jobLanes: number;
+  /** Reports may quote a row's values. Only for a rehearsal, whose rows are its user's own and which keeps nothing. */
+  showsValues?: boolean;
 }
 
 /** One call of a use case. */

@@ -17,7 +17,7 @@ export function addInspectCommands(program: Command): void {
       'health',
       'look at a link now: its findings, their remedies, and when each table was last verified',
       health,
-    ),
+    ).option('--values', "quote errors that can hold a row's values; needs the role operator"),
     'health orders',
   );
 
@@ -41,8 +41,8 @@ export function addInspectCommands(program: Command): void {
   );
 }
 
-async function health({ client, output }: Context, name: string): Promise<void> {
-  const answer = await client.health(name);
+async function health({ client, output }: Context, name: string, { values }: { values?: boolean }): Promise<void> {
+  const answer = await client.health(name, { values: values ?? false });
   output.result(answer, fullHealthView);
   if (!isSick(answer.status)) return;
   process.exitCode = EXIT.attention;

@@ -71,7 +71,7 @@ export async function startLink(
     ...(!isReal && subject.hasEverySchema && { schemas: (await readContents(server.endpoint(database))).schemas }),
   };
   return {
-    link: await ScratchLink.start(services, spec, isReal ? subject.dump : undefined),
+    link: await ScratchLink.start({ ...services, showsValues: true }, spec, isReal ? subject.dump : undefined),
     notes: notes.map((note) => `The scratch subscriber lacks ${note}`),
   };
 }

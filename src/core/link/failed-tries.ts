@@ -1,4 +1,5 @@
 import { type Observation, slotOf } from '../model/context.ts';
+import { reached } from '../model/lsn.ts';
 import type { Subscription } from '../model/snapshot.ts';
 import type { CopyFailures, SeenWorker, StreamState } from '../model/state.ts';
 import { COPY_PROVED_MS, isCaughtUp, isCopyStuck, REPEATED } from '../model/stream.ts';
@@ -18,6 +19,7 @@ const LONGEST_DOUBT_AFTER_ONE_MS = 30_000;
 export function trackFailedTries(draft: Observation, subscription: Subscription, before: StreamState, wasAltered: boolean): void {
   const { stream } = draft.state;
   stream.applyFailures = wasAltered ? undefined : applyFailuresOf(draft, subscription, before);
+  stream.failedOn = failedTransactionOf(draft, subscription, before);
   const copyFailures = copyFailuresOf(draft, subscription, before);
   stream.copyFailures = copyFailures && wasAltered ? { ...copyFailures, lastedMs: 0 } : copyFailures;
 }
@@ -41,6 +43,25 @@ function applyFailuresOf(draft: Observation, subscription: Subscription, before:
   const earlier = before.applyFailures?.lsn === lsn ? before.applyFailures : undefined;
   const worker = { seen: before.worker, pid: subscription.workerPid };
   return hasFailed(draft, subscription, before, worker) ? { count: (earlier?.count ?? 0) + 1, lsn } : earlier;
+}
+
+/**
+ * Only applying the transaction, or passing over it, ends a stall. A remedy may not be enough, and a slot that moves proves
+ * nothing: while the source decodes a large transaction, the slot creeps up to its commit.
+ */
+function failedTransactionOf(draft: Observation, subscription: Subscription, before: StreamState): StreamState['failedOn'] {
+  const { originLsn, workedThrough, workerPid, disablesOnError } = subscription;
+  const [{ source }, confirmedLsn] = [draft.snapshot, slotOf(draft)?.confirmedLsn];
+  const { failedOn, progress } = before;
+  if (!source || !confirmedLsn) return failedOn;
+  if (isCaughtUp(draft)) return undefined;
+  const hasAppliedSince = (earlier: string | null | undefined): boolean => Boolean(earlier && originLsn && earlier !== originLsn);
+  const isReached = failedOn && [confirmedLsn, workedThrough].some((lsn) => lsn && reached(lsn, failedOn.endsBy));
+  if (failedOn && !isReached && !hasAppliedSince(failedOn.originLsn)) return failedOn;
+  if (!hasFailed(draft, subscription, before, { seen: before.worker, pid: workerPid })) return undefined;
+  // A worker that was replaced between two checks, while rows kept arriving, may only have been restarted.
+  const mayHaveRecovered = !disablesOnError && workerPid !== null && hasAppliedSince(progress?.originLsn);
+  return mayHaveRecovered ? undefined : { endsBy: source.flushLsn, originLsn };
 }
 
 function copyFailuresOf(draft: Observation, subscription: Subscription, before: StreamState): CopyFailures | undefined {

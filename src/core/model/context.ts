@@ -15,6 +15,8 @@ export interface Context extends Observation {
   /** Empty if the source's structure is unknown. */
   pairs: TablePair[];
   catalogs: Catalogs;
+  /** Findings may quote a row's values, because they go to one caller who may repair, and are kept nowhere. */
+  showsValues?: boolean | undefined;
 }
 
 /** Whether the side was observed and is the database that the link was set up with. */

@@ -1,5 +1,6 @@
 import type { Builds, Definitions } from './definition.ts';
 import type { Lsn } from './lsn.ts';
+import type { ServerError } from './server-error.ts';
 import type { Refusal, StalledTransaction } from './stalled-transaction.ts';
 import type { Structure } from './structure.ts';
 
@@ -255,7 +256,7 @@ export interface Snapshot {
   /** What this installation's other links add to `fedByOthers`. */
   fedBySiblings?: number[] | undefined;
   /** What the source said when the stream could not be read either. */
-  streamError?: string | undefined;
+  streamError?: ServerError | undefined;
   /** The other links of this installation that read from the same server. */
   neighbours?: Neighbour[] | undefined;
 }

@@ -57,6 +57,8 @@ const streamStateSchema = z.object({
   resumes: z.object({ count: z.number(), at: z.number(), lsn: z.string().optional() }).optional(),
   /** The tries of apply that an error has ended while the slot stood at `lsn`, whoever started them. */
   applyFailures: z.object({ count: z.number(), lsn: z.string() }).optional(),
+  /** Apply has failed on a transaction that ends at or before `endsBy`, with the origin at `originLsn`, and has not passed it. */
+  failedOn: z.object({ endsBy: z.string(), originLsn: z.string().nullable() }).optional(),
   copyFailures: copyFailuresSchema.optional(),
   /** The end of a transaction that the subscriber refuses, for as long as nothing is known to have changed that. */
   refusedLsn: z.string().optional(),

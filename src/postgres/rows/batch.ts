@@ -1,7 +1,7 @@
+import { safeMessage } from '../../core/model/server-error.ts';
 import type { Comparison } from './comparison.ts';
 import { type Deadline, Stall } from './deadline.ts';
 import { type Difference, differenceOf, only, repairablePart, sizeOf } from './difference.ts';
-import { safeMessage } from './failures.ts';
 import { judge, needsFence, passFence, readAgain, type Verdict } from './fence/fence.ts';
 import { judgeHotRows } from './fence/hot-rows.ts';
 import type { StreamPosition } from './fence/stream-position.ts';

@@ -18,6 +18,8 @@ export interface SickLink {
 /** Knows what the catalogs do not, such as the text of an apply error. What it says is shown, and never causes an action. */
 export interface Detector {
   readonly name: string;
+  /** Its answers never hold a row's values. Any other detector is asked only for a live answer to a role that may repair. */
+  readonly quotesNoRows?: boolean;
   /** The error behind a stall, if it can find one. Of several answers, the earliest detector's is shown. */
   explain(link: SickLink, signal: AbortSignal): Promise<string | undefined>;
 }

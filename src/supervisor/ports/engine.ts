@@ -47,7 +47,7 @@ export interface Databases {
   /** Reads the first unapplied transaction without consuming it. Undefined if there is none. */
   readStalled(context: Context): Promise<StalledTransaction | undefined>;
   /** Both rows of each collision with the stalled transaction. Their values must not be stored or logged. */
-  readCollisions(context: Context, query: CollisionQuery): Promise<Collision[]>;
+  readCollisions(query: CollisionQuery): Promise<Collision[]>;
   /** Why the subscriber refuses the first rows of a table that waits for its copy, if it does. It leaves nothing behind. */
   tryCopies(context: Context): Promise<Snapshot['copyRefusal']>;
   /** Tries what catalogs cannot tell, such as a replication handshake and row filters, and leaves nothing behind. */
