@@ -1,5 +1,6 @@
 import { createRoute } from '@hono/zod-openapi';
 import * as z from 'zod';
+import { maySeeValues } from '../core/model/role.ts';
 import { tableNameSchema } from '../core/model/spec.ts';
 import { refreshConnection, setPaused } from '../supervisor/control.ts';
 import { decline, undecline } from '../supervisor/decline.ts';
@@ -22,7 +23,24 @@ export function addSupervisionRoutes(api: Api): void {
     }),
     async (c) => {
       const { name } = c.req.valid('param');
-      return c.json({ replication: name, ...(await readHealth(c.var.services, name, c.var.call)) }, 200);
+      const { services, call, caller } = c.var;
+      return c.json({ replication: name, ...(await readHealth(services, name, call, maySeeValues(caller))) }, 200);
+    },
+  );
+
+  api.openapi(
+    createRoute({
+      // It only reads. IAM judges a call by its method and path, so on AWS this is what tells an operator from a viewer.
+      method: 'post',
+      path: '/replications/{name}/health',
+      ...needs('operator'),
+      summary: "Observe a link now, and quote errors that can hold a row's values",
+      request: { params: linkParams },
+      responses: { 200: json(answers.health, 'However sick the link is'), ...errors },
+    }),
+    async (c) => {
+      const { name } = c.req.valid('param');
+      return c.json({ replication: name, ...(await readHealth(c.var.services, name, c.var.call, true)) }, 200);
     },
   );
 

@@ -15,7 +15,10 @@ export async function conclude(services: Services, lease: Lease, report: Report)
   const changed = from !== report.status;
   // Only the lease's holder may tell of a change, and a quiet check has not taken the lease yet.
   if (changed) await lease.save();
-  link.report = { ...report, findings: (await explainFindings(services, link, report)).slice(0, MOST_FINDINGS_STORED) };
+  link.report = {
+    ...report,
+    findings: (await explainFindings(services, link, report, services.showsValues ?? false)).slice(0, MOST_FINDINGS_STORED),
+  };
   const tell = (telling: Promise<void>): Promise<void> =>
     telling.catch((error) => services.log.error('the monitor failed', { link: name, error: describeError(error) }));
 

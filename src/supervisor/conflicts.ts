@@ -1,5 +1,5 @@
 import { rowConflicts } from '../core/data/row-conflicts.ts';
-import type { ConflictView } from '../core/model/collision.ts';
+import { type ConflictView, ROWS_SHOWN } from '../core/model/collision.ts';
 import type { Context } from '../core/model/context.ts';
 import { excludedColumns, mayHaveExcludedColumns } from '../core/model/exclusions.ts';
 import { type MappedTable, mappedColumns } from '../core/model/table-pair.ts';
@@ -8,8 +8,6 @@ import { assertObserved } from './inspect.ts';
 import { assertActive, getLink } from './lease.ts';
 import { observe } from './observe.ts';
 import type { Call, Services } from './services.ts';
-
-const MOST_ROWS = 5;
 
 /** The rows that the stream is stalled on. They are read for this answer alone, and nothing keeps them. */
 export async function readConflicts(services: Services, name: string, call: Call): Promise<ConflictView[]> {
@@ -22,12 +20,12 @@ export async function readConflicts(services: Services, name: string, call: Call
     if (!stalled) return [];
     const views: ConflictView[] = [];
     for (const { pair, conflict } of rowConflicts(context)) {
-      const { constraint, keys } = conflict;
+      const { constraint, keys, sourceRows = [] } = conflict;
       const all = pair.subscriber.columns.map((column) => column.name);
       const columns = all.filter((column) => mayShow(context, pair, column));
       const withheld = all.filter((column) => !columns.includes(column));
-      const query = { target: pair.subscriber, keys: keys.slice(0, MOST_ROWS), columns };
-      const rows = await connections.databases.readCollisions(context, query);
+      const query = { target: pair.subscriber, keys: keys.slice(0, ROWS_SHOWN), sourceRows, columns };
+      const rows = await connections.databases.readCollisions(query);
       views.push({ table: pair.name, constraint, lsn: stalled.lsn, count: keys.length, columns, withheld, rows });
     }
     return views;

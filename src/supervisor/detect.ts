@@ -9,7 +9,12 @@ const MOST_CHARACTERS = 1000;
 const EXPLAINABLE: Finding['code'][] = ['apply-error', 'copy-stuck', 'stream-interrupted', 'row-conflict'];
 
 /** The report's findings, with what the detectors know about a stall added. A detector that fails changes nothing. */
-export async function explainFindings(services: Services, link: Link, { status, findings }: Report): Promise<Finding[]> {
+export async function explainFindings(
+  services: Services,
+  link: Link,
+  { status, findings }: Report,
+  showsValues: boolean,
+): Promise<Finding[]> {
   const target = findings.find(({ code }) => EXPLAINABLE.includes(code));
   if (!target) return findings;
   const { spec, locations, state } = link;
@@ -18,8 +23,9 @@ export async function explainFindings(services: Services, link: Link, { status, 
   const sick = structuredClone({ spec, status, findings, since, locations, subscriptionOid: state.subscriptionOid });
   const signal = AbortSignal.timeout(PATIENCE_MS);
   const gaveUp = new Promise<undefined>((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
+  const detectors = services.detectors.filter(({ quotesNoRows }) => showsValues || quotesNoRows === true);
   const answers = await Promise.all(
-    services.detectors.map(async (detector) => {
+    detectors.map(async (detector) => {
       try {
         return await Promise.race([detector.explain(sick, signal), gaveUp]);
       } catch (error) {

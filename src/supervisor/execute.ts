@@ -4,6 +4,7 @@ import { type Effect, withEffects } from '../core/model/effect.ts';
 import { THE_SERVICE } from '../core/model/event.ts';
 import type { Link } from '../core/model/link.ts';
 import { isJobOrder, type Operation, type Step } from '../core/model/proposal.ts';
+import { safeMessage } from '../core/model/server-error.ts';
 import type { Intent } from '../core/model/state.ts';
 import { leaveOut } from '../core/schema/trials.ts';
 import type { LinkConnections } from './connections.ts';
@@ -113,7 +114,7 @@ function run({ connections, deadline }: Execution, { step, operation }: Task): R
 
 async function settle(
   { connections: { link, services }, lease }: Execution,
-  { step, intent }: Task,
+  { step, operation, intent }: Task,
   failure: Failure | undefined,
 ): Promise<Action> {
   const { state } = link;
@@ -123,8 +124,11 @@ async function settle(
   state.failures = state.failures.filter((earlier) => earlier.id !== id);
   // An approval outlives a lock timeout, but not a refusal: it would fire at a surprising time.
   if (!transient) state.approved = state.approved.filter((approval) => approval.id !== id);
-  const outcome = { applied: !failure, error: failure?.message };
-  if (failure) {
+  // A statement that sets up a connection reads no row. Otherwise only the caller who ran the action gets the server's words.
+  const isKeptWhole = operation.needsConnection || services.showsValues;
+  const error = failure && (isKeptWhole ? failure.message : safeMessage(failure));
+  const outcome = { applied: !failure, error };
+  if (error !== undefined) {
     state.failures.push({
       id,
       kind,
@@ -133,7 +137,7 @@ async function settle(
       unblocks: step.unblocks,
       count,
       at: services.clock(),
-      message: failure.message,
+      message: error,
       transient,
       sqlState: failure instanceof DatabaseFailure ? failure.sqlState : undefined,
     });
@@ -142,7 +146,7 @@ async function settle(
     await lease.save();
   }
   if (!failure || count === 1) await recordAction(services, link, { ...intent, action: { ...intent.action, ...outcome } });
-  return { ...step.action, ...outcome };
+  return { ...step.action, ...outcome, error: failure?.message };
 }
 
 async function startJobs({ connections: { link, services }, lease }: Execution, steps: Step[]): Promise<Action[]> {

@@ -41,6 +41,7 @@ interface Inspection {
   /** These are worked out once, by the first of the callers who share the observation to need them. */
   decided?: Reconciliation;
   health?: Promise<Health>;
+  healthWithValues?: Promise<Health>;
 }
 
 const observationsOf = new WeakMap<Services, SharedObservations<Inspection>>();
@@ -70,21 +71,23 @@ async function inspectNow(services: Services, name: string, deadline: number): P
   }
 }
 
-export async function readHealth(services: Services, name: string, call: Call): Promise<Health> {
+/** With `showsValues`, which is for a caller who may repair, findings quote errors that can hold a row's values. */
+export async function readHealth(services: Services, name: string, call: Call, showsValues = false): Promise<Health> {
   const inspection = await inspect(services, name, call);
-  inspection.health ??= healthOf(services, inspection);
-  return inspection.health;
+  const variant = showsValues ? 'healthWithValues' : 'health';
+  inspection[variant] ??= healthOf(services, inspection, showsValues);
+  return inspection[variant];
 }
 
-async function healthOf(services: Services, inspection: Inspection): Promise<Health> {
+async function healthOf(services: Services, inspection: Inspection, showsValues: boolean): Promise<Health> {
   const { link, context } = inspection;
   const { direction = 'forward' } = link.spec;
   if (!context) return { ...cutOverReport(link, services.clock()), direction, tables: [], sourceLsn: null, appliedLsn: null };
-  const report = reportOn(context);
+  const report = reportOn({ ...context, showsValues });
   return {
     ...report,
     direction,
-    findings: await explainFindings(services, link, report),
+    findings: await explainFindings(services, link, report, showsValues),
     tables: tableStatuses(context),
     sourceLsn: context.snapshot.source?.flushLsn ?? null,
     appliedLsn: slotOf(context)?.confirmedLsn ?? null,

@@ -11,7 +11,10 @@ const REFUSING_TRIGGER = [
 ];
 
 const says = (t, text) =>
-  t.ticksUntil(`a finding that says ${text}`, ({ findings }) => findings[0]?.message.includes(text) && findings[0]);
+  t.ticksUntil(`a finding that says ${text}`, async () => {
+    const { findings } = await t.ok('POST', '/health');
+    return findings[0]?.message.includes(text) && findings[0];
+  });
 const cautionsIn = ({ findings }) => findings.flatMap(({ code, message }) => (code === 'caution' ? [message] : []));
 
 async function adopted(t, publication = 'for table t', compare = undefined) {

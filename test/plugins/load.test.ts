@@ -51,7 +51,7 @@ describe('detectors', () => {
       detectors: explainers.map((explain) => ({ name: 'test', explain })),
       log: { error: (_, { error }) => errors.push(error) },
     };
-    const [{ message }] = await explainFindings(services, link, { status: 'stalled', findings: [finding] });
+    const [{ message }] = await explainFindings(services, link, { status: 'stalled', findings: [finding] }, true);
     return { message, errors, name: link.spec.name };
   }
 
@@ -73,6 +73,16 @@ describe('detectors', () => {
       errors: ['broken'],
       name: 'orders',
     });
+  });
+
+  test('are left out of what is stored or shown to a viewer, unless they quote no rows', async () => {
+    const detectors = [
+      { name: 'log', explain: async () => 'bad value "hush"' },
+      { name: 'counts', quotesNoRows: true, explain: async () => '3 errors' },
+    ];
+    const link = { spec: { name: 'orders' }, state: newState(0), locations: {} };
+    const [{ message }] = await explainFindings({ clock: Date.now, detectors }, link, { findings: [finding] }, false);
+    expect(message).toBe('Apply fails. The server said: 3 errors');
   });
 
   test('have their answer made one short line without a password', async () => {

@@ -7,7 +7,7 @@ import { isUnderWay } from '../model/job.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import type { Conflict } from '../model/stalled-transaction.ts';
-import { lookupKey, sameNames } from '../model/structure.ts';
+import { lookupKey, sameNames, type Table } from '../model/structure.ts';
 import { suspectRows } from '../model/suspicion.ts';
 import { isMapped, isShared, type MappedTable, originOfExtraRows } from '../model/table-pair.ts';
 import { asReplica } from '../schema/alter-table.ts';
@@ -18,14 +18,22 @@ import { type ColumnRename, columnRenames } from '../schema/rename-columns.ts';
 import { tableRename } from '../schema/rename-tables.ts';
 import { identifiers, literal, ownRows } from '../sql/quote.ts';
 
+/** The server runs out of stack on a much longer list of keys that have several columns. */
+const KEYS_PER_STATEMENT = 1000;
+
+interface RowConflict {
+  pair: MappedTable;
+  conflict: Conflict;
+}
+
 /** Collisions that are about rows. One with a constraint or key that the source has dropped or changed is about structure. */
-export function rowConflicts(context: Context): { pair: MappedTable; conflict: Conflict }[] {
-  return (context.snapshot.stalled?.conflicts ?? []).flatMap((conflict) => {
+export function rowConflicts(context: Context, conflicts = context.snapshot.stalled?.conflicts ?? []): RowConflict[] {
+  return conflicts.flatMap((conflict) => {
     const pair = context.pairs.filter(isMapped).find(({ subscriber }) => subscriber.oid === conflict.target);
     if (!pair || tableRename(context, pair)?.to) return [];
     // After a swap of names, the value that collides may be another column's.
     const isMisread = ({ source, stored }: ColumnRename): boolean =>
-      stored.changed !== undefined && source.name in (conflict.keys[0] ?? {});
+      stored.changed !== undefined && indexColumns(conflict).includes(source.name);
     if (columnRenames(context, pair).some((rename) => rename.isDue || isMisread(rename))) return [];
     const isDroppedRule = stricterRules(context, pair).some(({ shared, isCause }) => shared && isCause);
     const sentKeys = relationsOf(context, pair).map(({ columns }) => columns.flatMap(({ name, key }) => (key ? [name] : [])));
@@ -40,13 +48,18 @@ export function rowConflicts(context: Context): { pair: MappedTable; conflict: C
   });
 }
 
+function indexColumns({ otherIndex, keys, laterKeys }: Conflict): string[] {
+  return otherIndex?.columns ?? Object.keys(keys[0] ?? laterKeys[0] ?? {});
+}
+
 /** Is the stream stalled on a row that the subscriber already has? */
 export function checkRowConflicts(context: Context): Finding[] {
   const { stalled } = context.snapshot;
-  return rowConflicts(context).map(({ pair, conflict: { constraint, keys } }) => {
+  return rowConflicts(context).map(({ pair, conflict: { constraint, keys, otherIndex } }) => {
     const [key = {}] = keys;
     const others = keys.length > 1 ? `, and ${keys.length - 1} more` : '';
-    const message = `The subscriber's ${pair.name} already has a row with ${describeKey(key)}${others}. Transaction ${stalled?.xid} at ${stalled?.lsn} collides with it on ${constraint}.`;
+    const entry = otherIndex && context.showsValues ? `, where both have ${describeKey(otherIndex.firstEntry)}` : '';
+    const message = `The subscriber's ${pair.name} already has a row with ${describeKey(key)}${others}. Transaction ${stalled?.xid} at ${stalled?.lsn} collides with it on ${constraint}${entry}.`;
     const remedy = `Keep the subscriber's row with \`replorch skip ${context.spec.name} ${stalled?.lsn}\`, or replace it. ${approve(context, 'remove-conflicting-rows')}`;
     return critical('row-conflict', message, remedy, { table: pair.name, lsn: stalled?.lsn, key });
   });
@@ -56,48 +69,75 @@ export function describeKey(key: Record<string, string>): string {
   return `(${Object.keys(key).join(', ')}) = (${Object.values(key).join(', ')})`;
 }
 
+/**
+ * The rows that the next transactions will meet are offered too, to spare a stall and an approval for each. They are an action
+ * of their own, so that a person can still decide on one transaction at a time.
+ */
 export function removeConflictingRows(context: Context): Proposal[] {
-  return rowConflicts(context).map(({ pair, conflict }) => {
-    const { source, subscriber } = pair;
-    const columns = Object.keys(conflict.keys[0] ?? {});
-    const isOnKey = sameNames(columns, lookupKey(subscriber));
-    const level = levelFor(context, pair, isOnKey);
-    // A table that will be repaired anyway is also cleared for the transactions that come next, to spare a stall for each.
-    const keys = level === 'manual' ? conflict.keys : [...conflict.keys, ...conflict.laterKeys];
-    const rows = keys.map((key) => `(${columns.map((name) => literal(key[name] ?? '')).join(', ')})`);
-    const { statements, waitingFor } = asReplica(context, subscriber);
-    // A row that collided on another index may be one that the source has too, with another value there.
-    const removed = suspectRows(source.oid, 'rows were removed to let the stream through', {
-      level: level === 'manual' ? level : 'follow',
-    });
-    const deletingJobs = context.jobs.filter(({ keepsExtra }) => !keepsExtra);
-    const areGivenUp =
-      isUnderWay(deletingJobs, source.oid, ['repair', 'resync']) || originOfExtraRows(context, pair) === 'source';
-    const origin = level !== 'manual' && areGivenUp ? 'source' : 'subscriber';
-    return {
-      kind: 'remove-conflicting-rows',
-      level,
-      table: pair.name,
-      reason: `The stalled transaction collides on ${conflict.constraint} with ${keys.length === 1 ? 'a row' : `${keys.length} rows`} of the subscriber.`,
-      hazards: [loss('deletes-rows', origin, "The subscriber's version is lost for good, and the source's takes its place.")],
-      work: onSubscriber(
-        ...statements,
-        `delete from ${ownRows(subscriber)} where (${identifiers(columns)}) in (${rows.join(', ')})`,
-      ),
-      waitingFor,
-      before: level === 'manual' && isOnKey ? [] : onRows(removed),
-      after: [TRY_AGAIN],
-    };
+  const met = rowConflicts(context);
+  if (met.length === 0) return [];
+  const ofStalled = met.map((each) => {
+    const { keys, laterKeys } = each.conflict;
+    const level = levelFor(context, each);
+    // A table that will be repaired anyway needs no such choice.
+    return removal(context, each, level, level === 'manual' ? keys : [...keys, ...laterKeys], 'The stalled transaction collides');
   });
+  const ahead = [
+    ...met.filter((each) => levelFor(context, each) === 'manual'),
+    ...rowConflicts(context, context.snapshot.stalled?.laterConflicts ?? []),
+  ];
+  // Behind a migration, the table as it is now does not tell which rows will be in the way.
+  const ofLater = ahead
+    .filter(({ pair, conflict }) => conflict.laterKeys.length > 0 && pair.stored.changed === undefined)
+    .map((each) => removal(context, each, 'manual', each.conflict.laterKeys, 'Transactions behind the stalled one collide'));
+  return [...ofStalled, ...ofLater];
+}
+
+function removal(context: Context, found: RowConflict, level: Level, keys: Conflict['keys'], subject: string): Proposal {
+  const { pair, conflict } = found;
+  const { source, subscriber } = pair;
+  const { statements, waitingFor } = asReplica(context, subscriber);
+  // A row that collided on another index may be one that the source has too, with another value there.
+  const removed = suspectRows(source.oid, 'rows were removed to let the stream through', {
+    level: level === 'manual' ? level : 'follow',
+  });
+  const deletingJobs = context.jobs.filter(({ keepsExtra }) => !keepsExtra);
+  const areGivenUp = isUnderWay(deletingJobs, source.oid, ['repair', 'resync']) || originOfExtraRows(context, pair) === 'source';
+  const origin = level !== 'manual' && areGivenUp ? 'source' : 'subscriber';
+  return {
+    kind: 'remove-conflicting-rows',
+    level,
+    table: pair.name,
+    reason: `${subject} on ${conflict.constraint} with ${keys.length === 1 ? 'a row' : `${keys.length} rows`} of the subscriber.`,
+    hazards: [loss('deletes-rows', origin, "The subscriber's version is lost for good, and the source's takes its place.")],
+    work: onSubscriber(...statements, ...deletions(subscriber, keys)),
+    waitingFor,
+    before: level === 'manual' && isOnKey(found) ? [] : onRows(removed),
+    after: [TRY_AGAIN],
+  };
+}
+
+function deletions(table: Table, keys: Conflict['keys']): string[] {
+  const columns = Object.keys(keys[0] ?? {});
+  const rows = keys.map((key) => `(${columns.map((name) => literal(key[name] ?? '')).join(', ')})`);
+  return Array.from({ length: Math.ceil(rows.length / KEYS_PER_STATEMENT) }, (_, batch) => {
+    const some = rows.slice(batch * KEYS_PER_STATEMENT, (batch + 1) * KEYS_PER_STATEMENT);
+    return `delete from ${ownRows(table)} where (${identifiers(columns)}) in (${some.join(', ')})`;
+  });
+}
+
+function isOnKey({ pair, conflict }: RowConflict): boolean {
+  return !conflict.otherIndex && sameNames(indexColumns(conflict), lookupKey(pair.subscriber));
 }
 
 /**
  * A conflict is a person's to decide. The exception is a table known to hold leftovers of the source's own, from a
  * migration or a gap in the stream, whose repair is allowed anyway: that repair cannot pass the stall.
  */
-function levelFor(context: Context, pair: MappedTable, isOnKey: boolean): Level {
+function levelFor(context: Context, found: RowConflict): Level {
+  const { pair } = found;
   const stale = pair.stored.data.suspicions.filter(
-    ({ leftovers, precaution }) => leftovers === 'deleted' || (leftovers && isOnKey && !precaution),
+    ({ leftovers, precaution }) => leftovers === 'deleted' || (leftovers && isOnKey(found) && !precaution),
   );
   if (stale.length === 0 || isShared(context, pair)) return 'manual';
   return isUnderWay(context.jobs, pair.source.oid, ['repair', 'resync'])

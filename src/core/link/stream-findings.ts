@@ -2,8 +2,10 @@ import { describeKey, rowConflicts } from '../data/row-conflicts.ts';
 import { type Context, isEstablished, isOwnDatabase } from '../model/context.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { approve, OLDEST_TRANSACTIONS } from '../model/remedy.ts';
+import { kindOfError, mayQuoteRow, type ServerError } from '../model/server-error.ts';
 import type { Subscription } from '../model/snapshot.ts';
-import { isApplyRetried, isCopyRetried, isCopyStuck, isFailing, START_PATIENCE_MS } from '../model/stream.ts';
+import type { Refusal } from '../model/stalled-transaction.ts';
+import { isApplyRetried, isBoundToFail, isCopyRetried, isCopyStuck, isFailing, START_PATIENCE_MS } from '../model/stream.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { sentence } from './reachability.ts';
 import { slotHolder } from './slot-holder.ts';
@@ -25,13 +27,24 @@ export function checkRefusal(context: Context): Finding[] {
   const { stalled } = context.snapshot;
   const relation = stalled?.refusal && stalled.relations[stalled.refusal.relation];
   if (!stalled?.refusal || !relation || rowConflicts(context).length > 0) return [];
-  const { operation, key, message, sqlState, column } = stalled.refusal;
+  const { operation, key, column } = stalled.refusal;
   const table = context.state.tables[relation.oid]?.name ?? formatTableName(relation);
   const row = Object.keys(key).length > 0 ? ` of the row ${describeKey(key)}` : '';
-  const text = `The subscriber refuses the ${operation.toUpperCase()}${row} in ${formatTableName(relation)}, in transaction ${stalled.xid} at ${stalled.lsn}: ${sentence(message)} (SQLSTATE ${sqlState})`;
+  const text = `The subscriber refuses the ${operation.toUpperCase()}${row} in ${formatTableName(relation)}, in transaction ${stalled.xid} at ${stalled.lsn}: ${quoteRefusal(context, stalled.refusal)}`;
   const remedy = `Remove the cause on the subscriber, and the link resumes by itself. Or: ${approve(context, 'way past it')}`;
 
   return [critical('apply-error', text, remedy, { table, column, lsn: stalled.lsn, key })];
+}
+
+function quote({ showsValues }: Context, error: ServerError): string {
+  if (showsValues || !mayQuoteRow(error)) return error.message;
+  return `${kindOfError(error)}; \`replorch health --values\` shows an operator the server's words`;
+}
+
+/** A function can put a value anywhere in an error, even in a name that a statement of its own fails to find. */
+function quoteRefusal(context: Context, refusal: Pick<Refusal, 'message' | 'sqlState' | 'functions'>): string {
+  const wordedBy = refusal.functions?.length ? 'function' : undefined;
+  return `${sentence(quote(context, { ...refusal, wordedBy }))} (SQLSTATE ${refusal.sqlState})`;
 }
 
 function checkStop(context: Context): Finding[] {
@@ -53,8 +66,12 @@ function checkStop(context: Context): Finding[] {
     return [critical('apply-error', message, remedy)];
   }
   const remedy = `Deal with any other finding first. If there is none, the error is in the subscriber's log. Then run: replorch resume ${spec.name}`;
-  if (troubleSince === undefined && isApplyRetried(context))
-    return [critical('apply-error', 'Apply has failed on a transaction, and the present try has yet to get past it.', remedy)];
+  if (troubleSince === undefined && isApplyRetried(context)) {
+    const message = 'Apply has failed on a transaction, and the present try has yet to get past it.';
+    return isBoundToFail(context)
+      ? [critical('apply-error', message, remedy)]
+      : [warning('stream-interrupted', message, 'None yet: the try may succeed.')];
+  }
   if (
     troubleSince === undefined ||
     state.phase === 'provisioning' ||
@@ -77,7 +94,7 @@ function checkStop(context: Context): Finding[] {
 function whyNotStreaming(context: Context): string {
   const { stalled, streamError } = context.snapshot;
 
-  if (streamError) return `the source cannot read the stream either (${streamError})`;
+  if (streamError) return `the source cannot read the stream either (${quote(context, streamError)})`;
   if (!stalled) return 'it fails, cannot log in to the source, or finds no free worker';
   const tables = [...new Set(stalled.relations.map(formatTableName))].slice(0, TABLES_NAMED).join(', ');
   return `it does not get past transaction ${stalled.xid} at ${stalled.lsn}, which changes ${tables}`;
@@ -100,9 +117,9 @@ function checkCopy(context: Context): Finding[] {
   const { spec, state, pairs } = context;
   const { copyRefusal } = context.snapshot;
   if (copyRefusal) {
-    const { table, key, message, sqlState } = copyRefusal;
+    const { table, key } = copyRefusal;
     const row = Object.keys(key).length > 0 ? `the row ${describeKey(key)}` : 'a row';
-    const text = `The first copy of ${table} fails, because the subscriber refuses ${row}: ${sentence(message)} (SQLSTATE ${sqlState})`;
+    const text = `The first copy of ${table} fails, because the subscriber refuses ${row}: ${quoteRefusal(context, copyRefusal)}`;
     return [
       critical(
         'copy-stuck',

@@ -1,10 +1,15 @@
 import * as z from 'zod';
 import type { Table } from './structure.ts';
 
-/** Which rows of the subscriber's table to read, by the values of a unique key, and which of their columns. */
+/** How many of a conflict's rows are shown with their values. */
+export const ROWS_SHOWN = 5;
+
+/** Which rows of the subscriber's table to read, by their keys, and which of their columns. */
 export interface CollisionQuery {
   target: Table;
   keys: Record<string, string>[];
+  /** The row that collides with each. */
+  sourceRows: Collision['source'][];
   columns: string[];
 }
 
@@ -21,7 +26,7 @@ export const conflictViewSchema = z.object({
   table: z.string(),
   constraint: z.string(),
   lsn: z.string().describe('What a skip is asked for with'),
-  count: z.number().describe('How many rows collide, counted up to 1,000'),
+  count: z.number().describe('How many rows collide, counted up to 10,000'),
   columns: z.array(z.string()),
   withheld: z.array(z.string()).describe('Columns that excludeColumns keeps out, or that the role may not read'),
   rows: z.array(collisionSchema).describe('The first few, with long values cut short'),

@@ -14,3 +14,8 @@ export type Caller = z.infer<typeof callerSchema>;
 export function hasRole({ role }: Pick<Caller, 'role'>, least: Role): boolean {
   return role === null || roleSchema.options.indexOf(role) >= roleSchema.options.indexOf(least);
 }
+
+/** Whether a route that viewers may call too can show this caller a row's values. IAM does not tell what else a caller may do. */
+export function maySeeValues(caller: Caller): boolean {
+  return caller.role !== null && hasRole(caller, 'operator');
+}

@@ -21,10 +21,14 @@ export interface Conflict {
   /** The OID of the subscriber's table. */
   target: number;
   constraint: string;
-  /** Values of the constraint's columns. The first is the one that apply meets first. */
+  /** The keys of the subscriber's rows that are in the way. The first is the one that apply meets first. */
   keys: Record<string, string>[];
   /** The same for the transactions that come next, as far as they were read. */
   laterKeys: Record<string, string>[];
+  /** Set if they collide on something else than that key: the columns that the index reads, and the first value that is taken. */
+  otherIndex?: { columns: string[]; firstEntry: Record<string, string> } | undefined;
+  /** The source's rows that collide with the first few of `keys`. */
+  sourceRows?: Record<string, string | null>[];
 }
 
 /** What the subscriber said to a change that was made as apply would make it, and rolled back. */
@@ -63,6 +67,10 @@ export interface StalledTransaction extends QueuedChanges {
   /** In the order of first use, those idle transactions included. A table that was altered meanwhile shows more than once. */
   relations: RelationMessage[];
   conflicts: Conflict[];
+  /** On the indexes where only the transactions that come next collide. */
+  laterConflicts?: Conflict[];
+  /** Only its first changes could be searched for conflicts. */
+  isPartlySearched?: boolean | undefined;
   /** Undefined if the subscriber took the transaction, or it could not be tried. */
   refusal: Refusal | undefined;
   /** It and those behind it, as far as they were read. */

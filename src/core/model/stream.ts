@@ -34,8 +34,13 @@ export function isCaughtUp(observation: Pick<Observation, 'spec' | 'snapshot'>):
   return source !== undefined && positions.some((lsn) => lsn && reached(lsn, source.flushLsn));
 }
 
-/** Whether apply has yet to get past a transaction that it is known to fail on. A worker that runs is then no progress. */
+/** Whether apply has yet to get past a transaction that it has failed on. A worker that runs is then no progress. */
 export function isApplyRetried(observation: Observation): boolean {
+  return isBoundToFail(observation) || (observation.state.stream.failedOn !== undefined && !isCaughtUp(observation));
+}
+
+/** Whether that failure has come again or was seen in a trial, and nothing has been done about it since. */
+export function isBoundToFail(observation: Observation): boolean {
   const { applyFailures, refusedLsn } = observation.state.stream;
   return ((applyFailures?.count ?? 0) >= REPEATED || refusedLsn !== undefined) && !isCaughtUp(observation);
 }

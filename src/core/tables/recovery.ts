@@ -1,3 +1,4 @@
+import { rowConflicts } from '../data/row-conflicts.ts';
 import type { Level } from '../model/action.ts';
 import { type Context, ownsPublicationAlone, slotOf, sourcePosition } from '../model/context.ts';
 import { type Effect, OWN_CHANGE, onLink, onRows, onStream, onTable, TRY_AGAIN } from '../model/effect.ts';
@@ -25,6 +26,8 @@ const SINGLE_SKIPS = 2;
 const MOST_STEPS = 8;
 /** Errors that come from a table's shape, as opposed to a trigger, a privilege or a lack of room. */
 const FROM_SHAPE = /^(22|23|55000|42P01|42703|0A000)/;
+/** A unique index or an exclusion constraint has met another row. */
+const COLLISIONS = ['23505', '23P01'];
 
 export function recover(context: Context): Proposal[] {
   const { state, snapshot } = context;
@@ -86,6 +89,22 @@ function canDetach(context: Context, { refusal, relations }: StalledTransaction,
   );
 }
 
+/**
+ * The tables in which a row of the subscriber's own is, or may be, in the way of the changes that are passed over. A repair would
+ * overwrite or delete that row, which no approval of passing over has shown.
+ */
+function withRowsInTheWay(context: Context, level: Level, pairs: TablePair[], changes: QueuedChanges | undefined): TablePair[] {
+  const { stalled } = context.snapshot;
+  if (!stalled) return [];
+  if (stalled.isPartlySearched) return pairs;
+  // Behind a migration, the table as it is now does not tell which rows will be in the way.
+  const later = changes?.endLsn === stalled.endLsn ? [] : rowConflicts(context, stalled.laterConflicts ?? []);
+  const found = [...rowConflicts(context), ...later.filter(({ pair }) => pair.stored.changed === undefined)];
+  const isUnnamed = (pair: TablePair): boolean =>
+    level === 'manual' && COLLISIONS.includes(refusalOn(context, pair)?.sqlState ?? '');
+  return pairs.filter((pair) => isUnnamed(pair) || found.some((each) => each.pair.source.oid === pair.source.oid));
+}
+
 /** What every step stores. Only an approval lets the repair delete rows of which the stream shows no deletion. */
 function effectsOf(context: Context, level: Level, reason: string, pairs: TablePair[], changes: QueuedChanges | undefined) {
   const { recovery } = context.state;
@@ -97,8 +116,13 @@ function effectsOf(context: Context, level: Level, reason: string, pairs: TableP
         removesRows || (approved && !changes) ? 'deleted' : pair.stored.phase === 'streaming' && changes ? undefined : 'possible';
       return onRows(suspectRows(pair.source.oid, reason, { level: approved ? 'routine' : level, leftovers }));
     });
+  const kept = withRowsInTheWay(context, level, pairs, changes).map((pair) => onTable(pair, { ownRows: 'written' }));
   return {
-    before: [onLink({ recovery: { ...begun, approved: recovery?.approved ?? false } }), ...suspect(recovery?.approved ?? false)],
+    before: [
+      onLink({ recovery: { ...begun, approved: recovery?.approved ?? false } }),
+      ...kept,
+      ...suspect(recovery?.approved ?? false),
+    ],
     ifApproved: [onLink({ recovery: { ...begun, approved: true } }), ...suspect(true)],
   };
 }

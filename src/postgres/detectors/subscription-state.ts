@@ -12,6 +12,7 @@ const COUNTERS = `
 /** What the subscriber counts about a subscription's errors. It needs no log, and so answers when nothing else can. */
 export class SubscriptionState implements Detector {
   readonly name = 'subscription-state';
+  readonly quotesNoRows = true;
   readonly #services: Pick<Services, 'credentials' | 'allowedHosts'>;
 
   constructor(services: Pick<Services, 'credentials' | 'allowedHosts'>) {

@@ -3,19 +3,20 @@ import type { Catalog } from '../../core/model/catalog.ts';
 import { type Context, slotOf } from '../../core/model/context.ts';
 import type { Lsn } from '../../core/model/lsn.ts';
 import type { Conflict, QueuedChanges, StalledTransaction } from '../../core/model/stalled-transaction.ts';
+import type { Table } from '../../core/model/structure.ts';
 import type { Connections } from '../connections.ts';
 import type { Driver } from '../driver.ts';
-import type { Session } from '../session.ts';
 import { findConflicts } from './collisions.ts';
 import type { StreamProtocol } from './events.ts';
-import { peek } from './peek.ts';
+import { searchWhole } from './large-transaction.ts';
+import { LEFT_FOR_THE_REST_MS, peek } from './peek.ts';
+import { QUEUED_COLUMNS, QueuedRows } from './queued-rows.ts';
 import { replay } from './replay.ts';
 import { readTargets } from './targets.ts';
 import { type Change, groupByShape, type Transaction } from './transactions.ts';
 
 const FIRST_TIMEOUT_MS = 3000;
 const LONGEST_TIMEOUT_MS = 5 * 60_000;
-const LEFT_FOR_THE_REST_MS = 8000;
 
 /** Decoding a huge transaction costs the source real work, and a stalled stream does not change, so a peek is kept. */
 const peeks = new LRUCache<string, Transaction[]>({
@@ -34,18 +35,13 @@ export async function readStalled(
   const applied = await readApplied();
   const queued = await readQueued(driver, connections, context, applied);
   if (queued.length === 0) return undefined;
-  const found = await connections.use('subscriber', (session) => examine(session, context, driver.protocol, queued));
+  const found = await examine(connections, context, driver.protocol, queued, applied);
   // If apply has moved meanwhile, the rows that seem to be in the way are the transaction's own.
   return (await readApplied()) === applied ? found : undefined;
 }
 
 /** The first transactions after `applied`, in terms of the link's tables. */
-export async function readQueued(
-  driver: Driver,
-  connections: Connections,
-  context: Context,
-  applied: Lsn,
-): Promise<Transaction[]> {
+async function readQueued(driver: Driver, connections: Connections, context: Context, applied: Lsn): Promise<Transaction[]> {
   const translate = driver.protocol.translator?.(context) ?? ((change: Change): Change[] => [change]);
   return (await cachedPeek(driver, connections, context, applied)).map((transaction) => ({
     ...transaction,
@@ -54,15 +50,17 @@ export async function readQueued(
 }
 
 async function examine(
-  session: Session,
+  connections: Connections,
   context: Context,
   protocol: StreamProtocol,
   queued: Transaction[],
+  applied: Lsn,
 ): Promise<StalledTransaction | undefined> {
-  const targets = await readTargets(session, context, [
-    ...new Set(queued.flatMap(({ changes }) => changes.map(({ relation }) => relation))),
-  ]);
-  const { transaction, refused } = await replay(session, context, protocol, queued, targets);
+  const mentioned = [...new Set(queued.flatMap(({ changes }) => changes.map(({ relation }) => relation)))];
+  const targets = await connections.use('subscriber', (session) => readTargets(session, context, mentioned));
+  const { transaction, refused } = await connections.use('subscriber', (session) =>
+    replay(session, context, protocol, queued, targets),
+  );
   const rest = queued.slice(transaction);
   const [stalled] = rest;
   if (!stalled) return undefined;
@@ -74,15 +72,10 @@ async function examine(
     findsRows: changes.some(({ kind }) => kind === 'update' || kind === 'delete'),
     target: targets.named(relation),
   }));
-  const isAbsorbed = protocol.absorbsCollisions?.(context) ?? false;
-  const listed = context.snapshot.subscriber?.subscription?.tables.map(({ oid }) => oid) ?? [];
-  const conflicts: Conflict[] = [];
-  for (const target of new Set(relations.flatMap((relation) => relation.target ?? []))) {
-    const hits = ({ changes }: Transaction): Change[] =>
-      changes.filter(({ kind, relation }) => targets.named(relation) === target && !(isAbsorbed && kind === 'insert'));
-    if (listed.includes(target.oid))
-      conflicts.push(...(await findConflicts(session, target, rest.flatMap(hits), hits(stalled).length)));
-  }
+  const targetOf = collisionTargets(context, protocol, targets);
+  const large = { transaction: stalled, applied, rows: new QueuedRows(targetOf) };
+  const ofWhole = stalled.isCut ? await searchWhole(connections, context, protocol, large) : undefined;
+  const conflicts = ofWhole ?? (await searchKept(connections, rest, new QueuedRows(targetOf)));
   const refusal = refused && {
     ...refused.error,
     relation: groups.findIndex(({ changes }) => changes.includes(refused.change)),
@@ -98,10 +91,33 @@ async function examine(
     xid: stalled.xid,
     followsIdle: transaction > 0,
     relations,
-    conflicts,
+    conflicts: conflicts.filter(({ keys }) => keys.length > 0),
+    laterConflicts: conflicts.filter(({ keys }) => keys.length === 0),
+    isPartlySearched: stalled.isCut && !ofWhole,
     refusal,
     queue,
   };
+}
+
+/** The table on which a change can collide: none if apply discards the change, or settles its collisions by itself. */
+function collisionTargets(context: Context, protocol: StreamProtocol, targets: Catalog): (change: Change) => Table | undefined {
+  const isAbsorbed = protocol.absorbsCollisions?.(context) ?? false;
+  const listed = new Set(context.snapshot.subscriber?.subscription?.tables.map(({ oid }) => oid));
+  return ({ kind, relation }) => {
+    const target = isAbsorbed && kind === 'insert' ? undefined : targets.named(relation);
+    return target && listed.has(target.oid) ? target : undefined;
+  };
+}
+
+/** The conflicts of the changes that are in memory. The first of the transactions is the stalled one. */
+function searchKept(connections: Connections, transactions: Transaction[], rows: QueuedRows): Promise<Conflict[]> {
+  const queue = {
+    from: `json_to_recordset($1) as queued(${QUEUED_COLUMNS})`,
+    values: [rows.toJson(transactions.flatMap(({ changes }) => changes))],
+    targets: rows.targets,
+    laterFrom: transactions[0]?.changes.length ?? 0,
+  };
+  return connections.use('subscriber', (session) => findConflicts(session, queue));
 }
 
 async function cachedPeek(driver: Driver, connections: Connections, context: Context, applied: Lsn): Promise<Transaction[]> {

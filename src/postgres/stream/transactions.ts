@@ -18,10 +18,12 @@ export interface Transaction {
   endLsn: Lsn;
   xid: number;
   changes: Change[];
+  /** It is too large to keep, so `changes` lacks some. */
+  isCut?: boolean;
 }
 
-/** The transactions that change something and commit at or after `applied`. */
-export function unappliedTransactions(events: Iterable<StreamEvent>, applied: Lsn): Transaction[] {
+/** Gives each event's changes, to a caller that shows it every event in order. */
+export function changeReader(): (event: StreamEvent) => Change[] {
   // A relation is described once, before its first change, and again whenever it has been altered.
   const relations = new Map<number, Relation>();
   const relationOf = (oid: number): Relation => {
@@ -29,27 +31,30 @@ export function unappliedTransactions(events: Iterable<StreamEvent>, applied: Ls
     if (!relation) throw new MalformedMessage('a change comes before its relation');
     return relation;
   };
+  return (event) => {
+    if (event.kind === 'relation') relations.set(event.relation.oid, event.relation);
+    if (event.kind === 'truncate')
+      return event.oids.map((oid) => ({ kind: 'truncate', relation: relationOf(oid), before: undefined, after: undefined }));
+    if (!('oid' in event)) return [];
+    const relation = relationOf(event.oid);
+    return [{ kind: event.kind, relation, before: byName(relation, event.before), after: byName(relation, event.after) }];
+  };
+}
+
+/** The transactions that change something and commit at or after `applied`. Only the first `whole` events come with none left out. */
+export function unappliedTransactions(events: StreamEvent[], applied: Lsn, whole = events.length): Transaction[] {
+  const changesOf = changeReader();
   const transactions: Transaction[] = [];
   let open: Omit<Transaction, 'endLsn'> | undefined;
 
-  for (const event of events) {
+  for (const [place, event] of events.entries()) {
+    const changes = changesOf(event);
+    open?.changes.push(...changes);
     if (event.kind === 'begin') open = { lsn: event.lsn, xid: event.xid, changes: [] };
-    else if (event.kind === 'relation') relations.set(event.relation.oid, event.relation);
-    else if (event.kind === 'truncate') {
-      for (const oid of event.oids)
-        open?.changes.push({ kind: 'truncate', relation: relationOf(oid), before: undefined, after: undefined });
-    } else if (event.kind === 'commit') {
-      if (open?.changes.length && reached(open.lsn, applied)) transactions.push({ ...open, endLsn: event.endLsn });
-      open = undefined;
-    } else if (event.kind !== 'other') {
-      const relation = relationOf(event.oid);
-      open?.changes.push({
-        kind: event.kind,
-        relation,
-        before: byName(relation, event.before),
-        after: byName(relation, event.after),
-      });
-    }
+    if (event.kind !== 'commit') continue;
+    if (open?.changes.length && reached(open.lsn, applied))
+      transactions.push({ ...open, endLsn: event.endLsn, ...(place >= whole && { isCut: true }) });
+    open = undefined;
   }
   return transactions;
 }

@@ -29,6 +29,7 @@ test('a viewer only reads, and an operator changes no link, credential or token 
   const of = (role) => routeRoles().flatMap((route) => (route.role === role ? named(route) : []));
   expect(of('viewer').filter((route) => !route.startsWith('GET '))).toEqual([]);
   expect(of('operator').filter((route) => !route.startsWith('GET '))).toEqual([
+    'POST /health',
     'POST /heal',
     'POST /declined',
     'DELETE /declined',
