@@ -64,7 +64,7 @@ export function stallSteps() {
     await arrival('users', id);
   });
 
-  test('the error in the exported log reaches the finding, without its password', async () => {
+  test('the error in the exported log reaches an operator without its password, and is not stored', async () => {
     await onSubscriber(
       `create function refuse() returns trigger language plpgsql as $$ begin raise 'audit is down: password=%', '${PASSWORD}'; end $$`,
       'create trigger refuse before insert on users for each row execute function refuse()',
@@ -75,12 +75,13 @@ export function stallSteps() {
     const lines = await logLines(offset, /"users" has started.*audit is down|audit is down.*"users" has been disabled/s);
     const logEvents = lines.map((message) => ({ message, timestamp: Date.now() }));
     await aws.logs.putLogEvents({ logGroupName: SUBSCRIBER_LOG, logStreamName: 'reports.0', logEvents });
-    await until('the error to be stored', async () => {
+    await until('the error to be quoted', async () => {
       await account.minute();
-      return JSON.stringify((await account.call('GET', '/replications/users')).body).includes(
-        'audit is down: password=[redacted]',
-      );
+      const { body } = await account.call('POST', '/replications/users/health');
+      return JSON.stringify(body).includes('The server said: audit is down: password=[redacted]');
     });
+    for (const route of ['', '/health'])
+      expect(JSON.stringify(await account.call('GET', `/replications/users${route}`))).not.toContain('audit is down');
     const searched = account.calls
       .filter(({ action }) => action === 'logs:FilterLogEvents')
       .map(({ input }) => input.logGroupName);

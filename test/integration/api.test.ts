@@ -55,6 +55,7 @@ test('every operation in the OpenAPI document takes and answers what the documen
   await t.source("insert into t values (7, 'source')");
   const { lsn } = await t.finds('row-conflict');
   await t.ok('POST', '/conflicts');
+  await t.ok('POST', '/health');
   await t.ok('POST', '/skip', { lsn });
   const { jobId } = await t.job('verify');
   await t.ok('DELETE', `/jobs/${jobId}`);

@@ -105,7 +105,7 @@ test('a first copy that is refused is not started again at every check', async (
   await t.source(rows('t', 1));
   await refuse(t, 't', { id: 1 });
   await t.request();
-  const isQuoted = ({ findings }): boolean => findings.some(({ message }) => message.includes('refused'));
+  const isQuoted = ({ findings }): boolean => findings.some(({ message }) => message.includes('SQLSTATE P0001'));
   await t.ticksUntil('a second try to be refused', async (link) => isQuoted(link) && (await triesOf(t)) >= 2);
   expect((await t.plan()).actions.map(({ kind }) => kind)).not.toContain('resume');
 });

@@ -36,9 +36,9 @@ export function checkRefusal(context: Context): Finding[] {
   return [critical('apply-error', text, remedy, { table, column, lsn: stalled.lsn, key })];
 }
 
-function quote({ showsValues }: Context, error: ServerError): string {
+function quote({ spec, showsValues }: Context, error: ServerError): string {
   if (showsValues || !mayQuoteRow(error)) return error.message;
-  return `${kindOfError(error)}; \`replorch health --values\` shows an operator the server's words`;
+  return `${kindOfError(error)}; \`replorch health ${spec.name} --values\` shows an operator the server's words`;
 }
 
 /** A function can put a value anywhere in an error, even in a name that a statement of its own fails to find. */
