@@ -219,7 +219,8 @@ describe.skipIf(!node || !motoServer)('the synthesized stack, on moto and real s
     const sent = account.calls.filter(({ service }) => service !== 'secretsmanager');
     const printed = Object.values(account.functions).map(({ output }) => output);
     const everything = openedText([Items, sent, printed]);
-    expect(everything).toContain('password=[redacted]');
+    expect(openedText([Items])).toContain('Applied add-column');
+    expect(everything).not.toContain('audit is down');
     expect(everything).not.toContain(PASSWORD);
   });
 });
