@@ -1,6 +1,7 @@
 import { fenceNewTables } from './cutover/aftermath.ts';
 import { removeConflictingRows, rowConflicts } from './data/row-conflicts.ts';
-import { acceptRows, repairRows, verifyOnSchedule } from './data/trust.ts';
+import { verifyOnSchedule } from './data/scheduled-verify.ts';
+import { acceptRows, repairRows } from './data/trust.ts';
 import { refreshConnection } from './link/credentials.ts';
 import { disableSubscription, restart, resume } from './link/pause.ts';
 import { provision } from './link/provision.ts';

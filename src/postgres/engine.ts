@@ -10,6 +10,7 @@ import { readBuilds, runInBackground } from './background.ts';
 import { type Observed, observeSource, observeSubscriber, readCatalogVersion } from './catalog/observe.ts';
 import { readAdmin } from './catalog/server.ts';
 import { readStructure } from './catalog/structure.ts';
+import { readWriteCounts } from './catalog/write-counts.ts';
 import { readCollisions } from './colliding-rows.ts';
 import { Connections } from './connections.ts';
 import { switchoverOf } from './cutover/switchover.ts';
@@ -64,6 +65,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
         side,
         async (session) => (await readCatalogVersion(driver, session, spec, side)) !== latest[side]?.catalogVersion,
       ),
+    countWrites: (side, oids) => connections.use(side, (session) => readWriteCounts(session, oids)),
     observeAdmin: () => connections.use('sourceAdmin', readAdmin),
     nonEmpty: (tables) => connections.use('subscriber', (session) => nonEmpty(session, tables)),
     uncopyable: (tables) => findUncopyable(connections, tables),

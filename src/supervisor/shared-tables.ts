@@ -9,13 +9,19 @@ import type { LinkConnections } from './connections.ts';
  */
 export async function findSharedTables(
   { services, link }: LinkConnections,
-  { snapshot, jobs, pairs }: Context,
+  { snapshot, state, jobs, pairs }: Context,
 ): Promise<number[] | undefined> {
   const { subscriber, stalled } = snapshot;
   const feeds = subscriber?.looseFeeds ?? [];
   const isSuspect = pairs.some(({ stored }) => stored.data.suspicions.length > 0);
+  // The write counts of a table that another link feeds would make it suspect.
+  const mayRaiseAlarm = snapshot.writes && (feeds.length > 0 || Object.keys(state.writeWatch?.sightings ?? {}).length > 0);
   const matters =
-    jobs.length > 0 || isSuspect || stalled !== undefined || (feeds.length > 0 && pairs.some(({ joining }) => joining));
+    jobs.length > 0 ||
+    isSuspect ||
+    mayRaiseAlarm ||
+    stalled !== undefined ||
+    (feeds.length > 0 && pairs.some(({ joining }) => joining));
   if (!subscriber || !matters) return undefined;
 
   const siblings = (await services.fleet.recent()).filter(

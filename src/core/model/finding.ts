@@ -35,6 +35,7 @@ export const FINDING_CODES = [
   'credential-rejected',
   'query-failed',
   'disabled-externally',
+  'pause-pending',
   'stream-interrupted',
   'apply-error',
   'apply-blocked',

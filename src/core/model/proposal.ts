@@ -52,6 +52,7 @@ export interface JobOrder {
   keepsExtra?: boolean;
   /** For a verify. */
   incremental?: boolean;
+  routine?: boolean | undefined;
 }
 
 /** An action as the planner makes it. It is plain data. */

@@ -28,6 +28,8 @@ const columnSchema = z.object({
   /** The default or generation expression. SQL text from the server: never run it unapproved. */
   expression: z.string().nullable(),
   generated: z.boolean(),
+  /** For a generated column: a hash of the bodies of the functions that its expression names, other than those built in. */
+  functions: z.string().nullish(),
   identity: z.boolean(),
   /** attmissingval as text: what rows that are older than the column hold. */
   missingValue: z.string().nullable(),

@@ -10,6 +10,7 @@ import type { Role, Side, Snapshot, SourceAdmin, SourceState, SubscriberState } 
 import type { LinkSpec } from '../../core/model/spec.ts';
 import type { StalledTransaction } from '../../core/model/stalled-transaction.ts';
 import type { Structure, Table, TableScope } from '../../core/model/structure.ts';
+import type { WriteCounts } from '../../core/model/write-counts.ts';
 import { DatabaseFailure } from '../failure.ts';
 import type { Switchover } from './switchover.ts';
 
@@ -32,6 +33,7 @@ export interface Databases {
   observeSubscriber(scope: Promise<TableScope>): Promise<SubscriberState>;
   /** Whether that side's catalogs have changed since it was last observed. */
   hasMigrated(side: Side): Promise<boolean>;
+  countWrites(side: Side, oids: number[]): Promise<WriteCounts>;
   observeAdmin(): Promise<SourceAdmin>;
   /** The OIDs of those of the subscriber's tables that hold a row. */
   nonEmpty(tables: Table[]): Promise<number[]>;
