@@ -2,6 +2,7 @@ import { type Context, isEstablished, isOwnDatabase, type Observation, slotOf } 
 import { credentialIdOf } from '../model/direction.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { changeSetting, correctCredential } from '../model/remedy.ts';
+import type { Lineage } from '../model/snapshot.ts';
 import { markSuspect, routineCheck, suspectRows, tableOidsOf } from '../model/suspicion.ts';
 import { supports } from '../model/versions.ts';
 import { identifier, literal } from '../sql/quote.ts';
@@ -16,11 +17,19 @@ export function trackTimeline(observation: Observation): void {
   const { state, snapshot } = observation;
   const lineage = snapshot.source?.lineage;
   if (!lineage || snapshot.source?.inRecovery) return;
-  if (!lineage.timeline) {
-    trackRestarts(observation, lineage.slotIsAhead);
-    return;
-  }
-  const { timeline, standbys, waitsForStandby, slotFailsOver, slotIsAhead } = lineage;
+  const startedAt = state.resync ? undefined : state.stream.progress?.sourceStartedAt;
+  if (lineage.timeline) trackPromotion(observation, lineage, lineage.timeline);
+  else if (startedAt !== undefined && lineage.slotIsAhead) state.gap = 'timeline';
+  // A disk snapshot brings back the slot and the timeline, and Aurora keeps the slot through a failover that loses commits.
+  // Once such a source has written past the subscriber's position, only its new start shows.
+  if (state.gap || startedAt === undefined || startedAt === snapshot.source?.startedAt) return;
+  const reason = 'the source was restarted, and may have been restored';
+  markSuspect(observation, ...tableOidsOf(state).map((oid) => routineCheck(oid, reason)));
+}
+
+function trackPromotion(observation: Observation, lineage: Lineage, timeline: number): void {
+  const { state } = observation;
+  const { standbys, waitsForStandby, slotFailsOver, slotIsAhead } = lineage;
   const before = state.resync ? undefined : state.timeline;
   const slot = slotOf(observation);
   const wasPromoted = before !== undefined && timeline > before.id;
@@ -32,17 +41,6 @@ export function trackTimeline(observation: Observation): void {
   // A standby that is away for a moment holds the stream back all the same.
   const isGuarded = waitsForStandby && slotFailsOver && standbys <= 1;
   state.timeline = { id: timeline, isGuarded };
-}
-
-/** Where the timeline is refused, any new start may be a failover. Aurora keeps the slot through one that loses commits. */
-function trackRestarts(observation: Observation, slotIsAhead: boolean): void {
-  const { state, snapshot } = observation;
-  const startedAt = state.stream.progress?.sourceStartedAt;
-  if (state.resync || startedAt === undefined) return;
-  if (slotIsAhead) state.gap = 'timeline';
-  if (state.gap || startedAt === snapshot.source?.startedAt) return;
-  const reason = 'the source was restarted, and does not tell whether that was a failover';
-  markSuspect(observation, ...tableOidsOf(state).map((oid) => routineCheck(oid, reason)));
 }
 
 /** Would the link come through a promotion of one of the source's standbys? */
