@@ -179,6 +179,11 @@ export const FINDINGS: Record<FindingCode, Entry> = {
     'The subscription is disabled, and no error is known to have done that',
     'Find out who did, then `replorch resume`',
   ],
+  'pause-pending': [
+    'stream',
+    'The link is paused, but its subscription is still enabled, as when the subscriber was down',
+    'None: the next check that reaches the subscriber disables it',
+  ],
   'slot-lost': [
     'stream',
     'The slot was dropped or invalidated, or the credential leads to another database or an [earlier timeline](failover.md)',

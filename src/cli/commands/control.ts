@@ -18,9 +18,12 @@ export function addControlCommands(program: Command): void {
   withExamples(skipping, 'skip orders 0/16B3748');
 
   for (const [verb, description] of SWITCHES) {
-    const command = linkCommand(program, verb, description, async ({ client, output }, name) =>
-      output.result(await client[verb](name), ({ status }) => [statusSentence(name, status)]),
-    );
+    const command = linkCommand(program, verb, description, async ({ client, output }, name) => {
+      const answer = await client[verb](name);
+      // The findings tell whether it has taken effect.
+      const link = await client.get(name);
+      output.result(answer, () => [statusSentence(name, link)]);
+    });
     withExamples(command, `${verb} orders`);
   }
 

@@ -81,7 +81,10 @@ async function create(
   const created = await client.create(spec);
   output.say(`${spec.adopt ? 'Adopted' : 'Created'} ${name}.`);
   if (!options.wait)
-    return output.result(created, ({ status, findings }) => [statusSentence(name, status), ...findingsView(findings)]);
+    return output.result(created, ({ status, findings }) => [
+      statusSentence(name, { status, findings }),
+      ...findingsView(findings),
+    ]);
   const { health, exitCode = EXIT.attention } = await attendFirstCopy(context, name);
   output.result(health, endingView);
   if (health.status !== 'healthy') process.exitCode = exitCode;
@@ -129,5 +132,5 @@ async function remove({ client, output }: Context, name: string, options: { forc
 
 function linkView(link: Answer<'link'>): string[] {
   const route = `From ${formatLocation(link.locations.source)} to ${formatLocation(link.locations.subscriber)}.`;
-  return [statusSentence(link.name, link.status), route, '', ...indented(specView(link))];
+  return [statusSentence(link.name, link), route, '', ...indented(specView(link))];
 }

@@ -20,7 +20,7 @@ async function wait(context: Context, name: string, options: { timeout: number; 
   const { output } = context;
   const isThere = healthyAndCaughtUp(options.maxLag);
   const { health, exitCode } = await attend(context, name, isThere, Date.now() + options.timeout * 1000);
-  if (isThere(health)) return output.result(health, ({ status }) => [`${statusSentence(name, status)} It has caught up.`]);
+  if (isThere(health)) return output.result(health, () => [`${statusSentence(name, health)} It has caught up.`]);
   process.exitCode = exitCode ?? EXIT.timedOut;
   const gaveUp = process.exitCode === EXIT.timedOut ? [`Gave up after ${formatSeconds(options.timeout)}.`] : [];
   output.result(health, (last) => [...gaveUp, ...endingView(last)]);

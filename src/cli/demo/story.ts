@@ -46,7 +46,7 @@ export async function tellStory(stage: Stage, client: ReplorchClient, output: Ou
   await createLink(stage, client);
   const copied = await until('copy its rows', ({ status }) => status === 'healthy');
   narrate('The service checked both sides, made the publication, slot and subscription, and copied the rows.');
-  narrate(statusSentence(LINK, copied.status));
+  narrate(statusSentence(LINK, copied));
 
   announce(output, 3, 'Ship a migration to the source, while orders keep coming');
   const stopTraffic = startTraffic(stage.source);
@@ -68,7 +68,7 @@ export async function tellStory(stage: Stage, client: ReplorchClient, output: Ou
   show(healed, outcomesView);
   await stopTraffic();
   const caughtUp = await until('catch up', healthyAndCaughtUp());
-  narrate(statusSentence(LINK, caughtUp.status));
+  narrate(statusSentence(LINK, caughtUp));
 
   announce(output, 7, 'Compare every row, with plain SQL on each server');
   const proofs = await Promise.all(SHOP_TABLES.map((name) => prove(stage, name)));

@@ -1,16 +1,16 @@
 import type { Answer } from '../../client/shapes.ts';
-import { STATUS_MEANING } from '../../client/wording/condition.ts';
+import { meaningOf } from '../../client/wording/condition.ts';
 import { counted, formatAge, formatBytes, formatSeconds } from '../../client/wording/quantities.ts';
 import type { Finding } from '../../core/model/finding.ts';
-import type { Report, Status } from '../../core/model/status.ts';
+import type { Report } from '../../core/model/status.ts';
 import { coloured, hanging, indented, style } from '../terminal/style.ts';
 import { table } from '../terminal/table.ts';
 
 const MOST_TABLES = 20;
 const SEVERITY_MARK = { critical: style.red('✗ critical'), warning: style.yellow('! warning'), info: style.cyan('· info') };
 
-export function statusSentence(name: string, status: Status): string {
-  return `${style.bold(name)} is ${style.bold(coloured(status))}: ${STATUS_MEANING[status]}.`;
+export function statusSentence(name: string, report: Pick<Report, 'status' | 'findings'>): string {
+  return `${style.bold(name)} is ${style.bold(coloured(report.status))}: ${meaningOf(report)}.`;
 }
 
 export function findingsView(findings: readonly Finding[]): string[] {
@@ -26,14 +26,14 @@ export function findingsView(findings: readonly Finding[]): string[] {
 }
 
 export function reportView(name: string, report: Report): string[] {
-  const { status, lagBytes, slotRetainedBytes, walGrowthBytesPerSecond: growth, secondsUntilSlotLimit: left } = report;
+  const { lagBytes, slotRetainedBytes, walGrowthBytesPerSecond: growth, secondsUntilSlotLimit: left } = report;
   const figures = [
     `Lag ${formatBytes(lagBytes)}`,
     `WAL retained ${formatBytes(slotRetainedBytes)}`,
     growth !== null && growth > 0 && `growing ${formatBytes(growth)}/s`,
     left !== null && `${formatSeconds(left)} until the slot's limit`,
   ];
-  return [statusSentence(name, status), style.dim(figures.filter(Boolean).join(' · ')), ...findingsView(report.findings)];
+  return [statusSentence(name, report), style.dim(figures.filter(Boolean).join(' · ')), ...findingsView(report.findings)];
 }
 
 export type Health = Omit<Answer<'health'>, 'sourceLsn' | 'appliedLsn'>;

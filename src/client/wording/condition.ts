@@ -1,5 +1,6 @@
+import type { FindingCode } from '../../core/model/finding.ts';
 import type { LinkSummary } from '../../core/model/link.ts';
-import type { Status } from '../../core/model/status.ts';
+import type { Report, Status } from '../../core/model/status.ts';
 import type { Answer } from '../shapes.ts';
 
 const SICKEST_FIRST: Status[] = ['stalled', 'degraded', 'paused', 'deleting', 'provisioning', 'copying', 'healthy', 'cut-over'];
@@ -13,10 +14,32 @@ export const STATUS_MEANING: Record<Status, string> = {
   paused: 'nothing is applied or healed, and the source keeps WAL while it has the slot',
   deleting: 'what the service created is being dropped',
   provisioning: 'its publication, slot and subscription are being set up',
-  copying: 'the rows that already exist are on their way',
+  copying: 'the rows that already exist are being copied or verified',
   healthy: 'rows flow, and nothing needs attention',
   'cut-over': 'writes have moved to the subscriber, and no rows flow any more',
 };
+
+/** With one of these, the service may not have been able to look at a server. */
+const BLINDING: FindingCode[] = [
+  'source-unreachable',
+  'subscriber-unreachable',
+  'credential-rejected',
+  'query-failed',
+  'missing-privilege',
+  'unsupported',
+];
+
+/** What the status means for this link. It claims nothing about the rows that the check could not see. */
+export function meaningOf({ status, findings }: Pick<Report, 'status' | 'findings'>): string {
+  const has = (code: FindingCode): boolean => findings.some((finding) => finding.code === code);
+  if (status === 'paused' && has('pause-pending'))
+    return 'nothing is healed, but rows may still be applied until its subscription is disabled';
+  if (status === 'stalled' && has('source-unreachable') && has('subscriber-unreachable'))
+    return 'neither server answers, and rows may not be reaching the subscriber';
+  if (status === 'degraded' && BLINDING.some(has))
+    return 'something needs attention, and rows may not be reaching the subscriber';
+  return STATUS_MEANING[status];
+}
 
 export function sickestFirst(links: readonly LinkSummary[]): LinkSummary[] {
   return links.toSorted(

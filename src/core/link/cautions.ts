@@ -49,7 +49,22 @@ export function checkCautions(context: Context): Finding[] {
     const remedy = `Use a newer release of replorch if there is one. Until then, prove the rows often: replorch update ${spec.name} --verify-every 1d`;
     if (untested) findings.push(advise('caution', `The ${side}'s ${untested}`, remedy));
   }
-  return [...checkSynchronous(context), ...findings];
+  return [...checkPause(context), ...checkSynchronous(context), ...findings];
+}
+
+/** A pause is stored first, and takes effect once a check has disabled the subscription. */
+function checkPause({ spec, state, snapshot: { subscriber } }: Context): Finding[] {
+  const isEnabled = subscriber ? subscriber.subscription?.enabled : state.stream.progress?.enabled;
+  if (!state.paused || !isEnabled) return [];
+  const message =
+    'The link is paused, but its subscription has not been disabled yet. The subscriber applies rows whenever it runs.';
+  return [
+    warning(
+      'pause-pending',
+      message,
+      `The next check that reaches the subscriber disables it. To try now: replorch pause ${spec.name}`,
+    ),
+  ];
 }
 
 /** A subscription's name is its application_name, which `*` matches like any standby's. */

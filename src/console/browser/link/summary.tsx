@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { Answer } from '../../../client/shapes.ts';
-import { copyProgress, formatLocation, STATUS_MEANING } from '../../../client/wording/condition.ts';
+import { copyProgress, formatLocation, meaningOf } from '../../../client/wording/condition.ts';
 import { counted } from '../../../client/wording/quantities.ts';
 import { linkAddress } from '../address.ts';
 import { STATUS_TONE } from '../parts/badge.tsx';
@@ -32,7 +32,7 @@ export function Summary({ client, name, request, isOperator, isAdmin, health, li
       <div>
         <h1 aria-live="polite">
           {name} {isStale ? 'was' : 'is'} <span class="toned">{status}</span>
-          <span class="meaning">{isStale ? ' when it was last seen.' : `: ${STATUS_MEANING[status]}.`}</span>
+          <span class="meaning">{isStale ? ' when it was last seen.' : `: ${meaningOf(health)}.`}</span>
         </h1>
         <ul class="facts muted">
           {link && <li>{`${formatLocation(link.locations.source)} → ${formatLocation(link.locations.subscriber)}`}</li>}
