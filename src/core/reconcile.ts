@@ -16,6 +16,7 @@ import type { Report } from './model/status.ts';
 import { START_PATIENCE_MS } from './model/stream.ts';
 import { markSuspect, suspectRows, suspectRowsOfKeyColumns, tableOidsOf } from './model/suspicion.ts';
 import { needsTrialCopy, plan } from './plan.ts';
+import { suspectReplacedFunctions } from './schema/generated-columns.ts';
 import { followSchemaRenames } from './tables/follow-spec.ts';
 import { trackExcludedColumns, trackExcludedTables } from './tables/left-out.ts';
 import { claimCreatedTables, mapTables } from './tables/map-tables.ts';
@@ -66,7 +67,9 @@ export function takeIn(given: Observation, jobs: readonly Job[]): Context {
   if (server?.subscription) trackStream(draft, server, server.subscription);
   if (state.phase === 'provisioning' && server && hasStarted(draft)) state.phase = 'running';
   takeSample(draft);
-  return contextOf(draft, jobs);
+  const context = contextOf(draft, jobs);
+  suspectReplacedFunctions(context);
+  return context;
 }
 
 /** The second half. */

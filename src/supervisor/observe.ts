@@ -1,3 +1,4 @@
+import { tablesToCount, trackWrites } from '../core/data/write-watch.ts';
 import type { Context } from '../core/model/context.ts';
 import { credentialIdOf } from '../core/model/direction.ts';
 import { isElsewhere } from '../core/model/link.ts';
@@ -36,24 +37,32 @@ async function isOvertaken({ databases }: LinkConnections, context: Context): Pr
 async function observeOnce(connections: LinkConnections): Promise<Context> {
   const { link, engine, services } = connections;
   const [snapshot, jobs] = await Promise.all([takeSnapshot(connections), unsettledJobs(services, link)]);
-  const first = takeIn({ spec: link.spec, state: link.state, snapshot, now: services.clock(), dialect: engine.dialect }, jobs);
+  const before = link.state;
+  const first = takeIn({ spec: link.spec, state: before, snapshot, now: services.clock(), dialect: engine.dialect }, jobs);
   Object.assign(link, { spec: first.spec, state: first.state });
   const outages = await Promise.all(first.snapshot.outages.map((outage) => withExpiry(connections, outage)));
   const context = { ...first, showsValues: services.showsValues, snapshot: { ...first.snapshot, outages } };
   await askFurther(connections, context);
   context.snapshot.fedBySiblings = await findSharedTables(connections, context);
+  trackWrites(context, before);
   return context;
 }
 
 async function takeSnapshot(connections: LinkConnections): Promise<Snapshot> {
-  const { link, databases } = connections;
-  const snapshot: Snapshot = { outages: [] };
-  const source = attempt(connections, snapshot, 'source', () => databases.observeSource(sourceScope(link.spec, link.state)));
+  const { link, databases, services } = connections;
+  const toCount = tablesToCount(link.state, services.clock());
+  const snapshot: Snapshot = { outages: [], writes: toCount && { isEveryTable: toCount.isEveryTable } };
+  const observeSide = <State>(side: Side, read: () => Promise<State>): Promise<State | undefined> =>
+    attempt(connections, snapshot, side, async () => {
+      if (toCount && snapshot.writes) snapshot.writes[side] = await databases.countWrites(side, toCount.oids[side]);
+      return read();
+    });
+  const source = observeSide('source', () => databases.observeSource(sourceScope(link.spec, link.state)));
   const scope = source.then(
     (seen) => subscriberScope(link.spec, link.state, seen),
     () => subscriberScope(link.spec, link.state, undefined),
   );
-  const subscriber = attempt(connections, snapshot, 'subscriber', () => databases.observeSubscriber(scope));
+  const subscriber = observeSide('subscriber', () => databases.observeSubscriber(scope));
   [snapshot.source, snapshot.subscriber] = await Promise.all([source, subscriber]);
   for (const side of ['source', 'subscriber'] as const) {
     const resolved = await connections.resolve(side).catch(() => undefined);

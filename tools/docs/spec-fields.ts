@@ -23,7 +23,8 @@ export const FIELD_MEANINGS: Record<Field, string> = {
   autoHeal: 'Apply what `healPolicy` allows, unasked',
   healPolicy: '[`additive` or `follow`](healing.md)',
   maxRetainedBytes: 'WAL that the slot may hold before `wal-retained`',
-  verifyEverySeconds: '[Verify](data.md#keep-it-proved) on this schedule',
+  verifyEverySeconds:
+    '[Verify](data.md#keep-it-proved) on this schedule. Unset for the [routine verify](data.md#the-routine-verify), `0` for none',
   verifyMaxLoad: 'The share of the time, from 0.05 to 1, that a job may keep a server busy',
   subscriberFromSource: 'See [Addresses](#addresses)',
   copyData: "Copy the existing rows first. With `false` you vouch for the subscriber's",

@@ -56,7 +56,7 @@ export function watchForAwaited(client: ReplorchClient, name: string): (health: 
     const waited = readAt - oldest.at;
     if (reading.isCause) return reading.lastCheck > oldest.checkedAt || waited >= CHECK_PATIENCE_MS ? reading : undefined;
     if (waited < UNEXPLAINED_PATIENCE_MS) return undefined;
-    const isIdle = (await unlessDown(client.jobs(name)))?.jobs.every((job) => !isUnderWay(job));
+    const isIdle = (await unlessDown(client.jobs(name)))?.jobs.every((job) => job.routine || !isUnderWay(job));
     return isIdle ? reading : undefined;
   };
 }

@@ -28,7 +28,11 @@ const OPTIONS = {
   autoHeal: () => new Option('--auto-heal', 'apply what the heal policy allows without being asked'),
   healPolicy: () => choiceOption('--heal-policy <policy>', 'how far healing may go', healPolicy.options),
   maxRetainedBytes: () => new Option('--max-retained <size>', 'WAL that the slot may hold before a finding').argParser(bytes),
-  verifyEverySeconds: () => new Option('--verify-every <duration>', 'verify the rows on this schedule').argParser(seconds),
+  verifyEverySeconds: () =>
+    new Option(
+      '--verify-every <duration>',
+      'verify every table on this schedule, in place of the routine verify; 0 for neither',
+    ).argParser(seconds),
   verifyMaxLoad: () =>
     new Option('--verify-max-load <share>', 'the share of the time that a job may keep a server busy, from 0.05 to 1').argParser(
       share,

@@ -65,7 +65,7 @@ export async function startLink(
   const spec: LinkSpec = {
     ...subject.spec,
     ...ids,
-    ...{ source: undefined, subscriber: undefined, direction: undefined, verifyEverySeconds: undefined, verifyMaxLoad: 1 },
+    ...{ source: undefined, subscriber: undefined, direction: undefined, verifyEverySeconds: 0, verifyMaxLoad: 1 },
     // With origins forwarded, pglogical crashes a server that holds both ends.
     pglogical: undefined,
     ...(!isReal && subject.hasEverySchema && { schemas: (await readContents(server.endpoint(database))).schemas }),

@@ -15,6 +15,7 @@ import { primaryKey } from '../model/structure.ts';
 import { isMapped, isShared, keepsExtraRows, mappedColumns, type TablePair } from '../model/table-pair.ts';
 import { isTooNarrow } from '../schema/change-type.ts';
 import { columnsThatHideRows } from '../schema/extra-columns.ts';
+import { computedColumns } from '../schema/generated-columns.ts';
 import { startingPoint } from './incremental.ts';
 import { partitionPair } from './partition-jobs.ts';
 import { unnoticedAttaches } from './stale-sender.ts';
@@ -56,6 +57,7 @@ export function nextTask(
   answers: number,
 ): { task: RowTask; work: TableWork } | TableWork {
   const { state, now, spec } = context;
+  if (job.routine && spec.verifyEverySeconds !== undefined) return { ...work, error: 'the routine verify was turned off' };
   if (!isFullyObserved(context)) return waiting(work, 'both databases to be readable', now);
   const pair = context.pairs.find(({ source }) => source.oid === tableOid);
   if (!pair || pair.leaving) return { ...work, error: 'the table is no longer part of the link' };
@@ -86,6 +88,7 @@ export function nextTask(
     subscriber: read.subscriber,
     columns: alike,
     fillColumns: pair.columns.flatMap(({ source }) => (filled?.includes(source.attnum) ? [source.name] : [])),
+    computed: computedColumns(context, pair).map(({ source }) => source.name),
     key: key ?? [],
     rowFilter: pair.published?.rowFilter ?? null,
     ignores: ignoredDifferences(context, pair, mode),
@@ -94,7 +97,8 @@ export function nextTask(
     stale: pair.stored.data.suspicions.some(({ leftovers }) => leftovers),
     slotName: spec.slotName,
     since,
-    maxLoad: spec.verifyMaxLoad,
+    // The routine verify rests between rounds instead, when it holds no session and keeps no other job waiting.
+    maxLoad: job.routine ? 1 : spec.verifyMaxLoad,
   };
   const types = mappedColumns(pair).map(({ source, subscriber }) => [source.type, subscriber.type]);
   const shape = digest([
@@ -106,10 +110,14 @@ export function nextTask(
     types,
     read.subscriber.oid,
     ...task.ignores,
+    ...task.computed,
     ...(since ? ['incremental'] : []),
+    // What the routine verify had counted before another job proved the table equal no longer holds.
+    ...(job.routine ? [pair.stored.data.verifiedAt] : []),
   ]);
   const fresh = {
     ...work,
+    startedAt: Math.max(work.startedAt, now),
     shape,
     progress: undefined,
     columns: filled,

@@ -45,7 +45,11 @@ export function takeJobResults(draft: LinkState, jobs: readonly Job[]): void {
     if (progress?.counts.repaired) stored.written = true;
     // Also while the job runs: from the first row that is known to differ, the link is not healthy.
     const { missing, extra, changed } = progress?.counts ?? NO_ROWS;
-    if (job.kind !== 'fill' && !isEqual && missing + extra + changed > 0) data.difference = { missing, extra, changed, at };
+    const differs = job.kind !== 'fill' && !isEqual && missing + extra + changed > 0;
+    if (differs) data.difference = { missing, extra, changed, at };
+    if (differs && job.kind === 'verify') data.differedAt = at;
+    // Nothing that the service has seen explains these, and the write counts can miss a write to a busy table.
+    if (differs && job.routine && data.suspicions.length === 0) stored.ownRows = 'written';
     if (extra > 0 && !isEqual && !data.suspicions.some(({ leftovers }) => leftovers)) stored.ownRows ??= 'possible';
     if (!cancelled && !hasEnded(work)) continue;
     data.comparedAt = at;
@@ -55,8 +59,11 @@ export function takeJobResults(draft: LinkState, jobs: readonly Job[]): void {
         Object.assign(data, { verifiedAt: at, proof: { ...data.proof, horizon: progress.horizon ?? data.proof.horizon } });
       continue;
     }
-    if (work && isEqual) clearAnswered(data, work, at);
+    if (work && isEqual && !isOutdated(data, work)) clearAnswered(data, work, at);
     if (data.verifiedAt === at && data.suspicions.length === 0) stored.ownRows = undefined;
+    // An alarm that was right is no reason to put off the next.
+    if (differs) stored.writeAlarms = undefined;
+    if (job.routine) continue;
     if (job.kind !== 'verify' && progress?.done && !job.keepsExtra)
       data.failedRepairs = isEqual ? undefined : (data.failedRepairs ?? 0) + 1;
     // A verify that found a difference has done its part, and the repair need not wait.
@@ -88,9 +95,14 @@ function takePartitionResult(stored: TableState, { job, oid, work, cancelled, at
     // A verify that found a difference has done its part. After anything else, the whole table is read.
     const { missing, extra, changed } = progress?.counts ?? NO_ROWS;
     const differs = job.kind === 'verify' && missing + extra + changed > 0;
-    if (differs) data.difference ??= { missing, extra, changed, at };
+    if (differs) Object.assign(data, { difference: data.difference ?? { missing, extra, changed, at }, differedAt: at });
     settle((each) => ({ ...each, partition: undefined, tries: each.tries + Number(differs) }));
   }
+}
+
+/** Whether a verify has found a difference since this pass over the whole table began. */
+function isOutdated({ difference, differedAt = 0 }: TableState['data'], work: TableWork): boolean {
+  return difference !== undefined && differedAt > work.startedAt && !work.columns;
 }
 
 function concerns(work: TableWork | undefined, attnum: number | undefined): boolean {
@@ -116,6 +128,7 @@ function clearAnswered(data: TableState['data'], work: TableWork, at: number): v
   const horizon = work.progress?.horizon;
   Object.assign(data, {
     difference: undefined,
+    differedAt: undefined,
     failedRepairs: undefined,
     verifiedAt: at,
     proof: horizon && { horizon, fullAt: at },

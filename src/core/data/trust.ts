@@ -4,7 +4,7 @@ import { onTable } from '../model/effect.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { takesAPerson } from '../model/gate.ts';
 import { type Hazard, loss, sideEffect } from '../model/hazard.ts';
-import { isActive, isUnderWay, type JobKind } from '../model/job.ts';
+import { isUnderWay, type JobKind } from '../model/job.ts';
 import { runsUnasked } from '../model/policy.ts';
 import { type JobOrder, onSubscriber, type Proposal } from '../model/proposal.ts';
 import { approve, shellWord } from '../model/remedy.ts';
@@ -12,7 +12,7 @@ import { backOff } from '../model/stream.ts';
 import type { Table } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { keepsExtraRows, type MappedTable, originOfExtraRows } from '../model/table-pair.ts';
-import { isReplicated, type Suspicion, storedColumnName } from '../model/table-state.ts';
+import { type Suspicion, storedColumnName } from '../model/table-state.ts';
 import { lastingDamage, rowWorkObstacle } from './job-progress.ts';
 import { suspectPartitions } from './partition-jobs.ts';
 
@@ -187,20 +187,4 @@ export function acceptRows(_context: Context, pair: MappedTable): Proposal[] {
       after: [onTable(pair, { data: { ...data, suspicions: data.suspicions.filter(({ unprovable }) => !unprovable) } })],
     },
   ];
-}
-
-export function verifyOnSchedule(context: Context): Proposal[] {
-  const { spec, state, jobs, pairs, now } = context;
-  const isDue = spec.verifyEverySeconds !== undefined && now - state.verifiedAt >= spec.verifyEverySeconds * 1000;
-  const replicated = pairs.filter(({ stored }) => isReplicated(stored));
-  const isQuiet = state.phase === 'running' && state.stream.troubleSince === undefined && !state.gap && !jobs.some(isActive);
-  if (!isDue || !isQuiet || replicated.some(({ syncState }) => syncState !== 'ready')) return [];
-  return replicated.map(({ name, source }) => ({
-    kind: 'scheduled-verify',
-    level: 'routine',
-    table: name,
-    reason: `The link is verified every ${spec.verifyEverySeconds} s.`,
-    hazards: [READS_BOTH],
-    work: { job: 'verify', tableOid: source.oid, incremental: true },
-  }));
 }

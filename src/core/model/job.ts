@@ -15,6 +15,8 @@ export const jobOrderSchema = z.object({
   keepsExtra: z.boolean().optional(),
   /** For a verify that may leave out the values of rows that nobody has written since the last one. */
   incremental: z.boolean().optional(),
+  /** For the routine verify, which gives way to every other job. */
+  routine: z.boolean().optional(),
   cancelledAt: z.number().optional(),
   /** Where one partition is read by itself, `rootOid` is the link's table that it belongs to. */
   tables: z.array(z.object({ oid: z.number(), table: z.string(), rootOid: z.number().optional() })),
@@ -26,6 +28,7 @@ export type OrderedJob = z.infer<typeof jobOrderSchema>;
 /** Where one table of a job stands. */
 export const tableWorkSchema = z.object({
   oid: z.number(),
+  /** When its present pass over the table began. */
   startedAt: z.number(),
   updatedAt: z.number(),
   /** A resync's first pass has ended, having removed this many rows. */
@@ -41,6 +44,8 @@ export const tableWorkSchema = z.object({
   /** Why the link's state allows no incremental verify, though one was asked for. */
   fullBecause: z.string().optional(),
   progress: rowProgressSchema.optional(),
+  /** For the routine verify: none of its tables is read before this time. */
+  restsUntil: z.number().optional(),
   waiting: z.object({ for: z.string(), since: z.number() }).optional(),
   error: z.string().optional(),
 });
@@ -55,6 +60,7 @@ export const jobViewSchema = z.object({
   kind: z.enum([...jobKindSchema.options, 'cutover']),
   state: z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']),
   incremental: z.boolean().optional().describe('Of a verify: false if it hashes every row of every table'),
+  routine: z.boolean().optional().describe('Set on the routine verify, which gives way to every other job'),
   /** From 0 to 1. */
   progress: z.number(),
   estimatedSecondsLeft: z.number().nullable(),
@@ -91,10 +97,13 @@ export function isActive(job: Job): boolean {
   return ['queued', 'running'].includes(jobState(job));
 }
 
-/** Repairing goes before checking, and then the older job first. */
-export function byUrgency(jobs: readonly Job[]): Job[] {
+/** The jobs to work on now. Repairing goes before checking, and then the older job first. The routine verify only runs alone. */
+export function byUrgency(jobs: readonly Job[], now: number): Job[] {
   const rank = (job: Job): number => jobKindSchema.options.indexOf(job.kind);
-  return jobs.filter(isActive).toSorted((one, other) => rank(one) - rank(other) || one.createdAt - other.createdAt);
+  const active = jobs.filter(isActive);
+  const urgent = active.filter(({ routine }) => !routine);
+  if (urgent.length > 0) return urgent.toSorted((one, other) => rank(one) - rank(other) || one.createdAt - other.createdAt);
+  return active.filter(({ work }) => [...work.values()].every(({ restsUntil = 0 }) => restsUntil <= now));
 }
 
 /** Each suspect table asks, and one job may have thousands. */
@@ -110,10 +119,10 @@ function oidsOf({ tables }: Job): Map<number, number[]> {
   return oids;
 }
 
-/** Whether a job of one of these kinds still has this table to do. */
+/** Whether a job of one of these kinds still has this table to do. The routine verify is too slow to count. */
 export function isUnderWay(jobs: readonly Job[], tableOid: number, kinds: readonly JobKind[]): boolean {
   const hasTable = (job: Job): boolean => (oidsOf(job).get(tableOid) ?? []).some((oid) => !hasEnded(job.work.get(oid)));
-  return jobs.some((job) => kinds.includes(job.kind) && job.cancelledAt === undefined && hasTable(job));
+  return jobs.some((job) => kinds.includes(job.kind) && !job.routine && job.cancelledAt === undefined && hasTable(job));
 }
 
 export function viewJob(job: Job, now: number): JobView {
@@ -147,6 +156,7 @@ export function viewJob(job: Job, now: number): JobView {
     kind: job.kind,
     state,
     incremental: job.kind === 'verify' ? tables.some(({ incremental }) => incremental) : undefined,
+    routine: job.routine,
     progress,
     estimatedSecondsLeft: isMoving ? Math.ceil((elapsedSeconds * (1 - progress)) / progress) : null,
     by: job.by,

@@ -31,6 +31,8 @@ export interface RowTask {
   /** The replicated columns; both tables have them under these names. */
   columns: string[];
   fillColumns: string[];
+  /** Generated columns that each side computes for itself. They are compared, and a repair has the subscriber compute them again. */
+  computed: string[];
   /** Replicated columns that identify a row on the source. Empty for a keyless table. */
   key: string[];
   /** The published row filter, as the source prints it. Only ever run on the source. */

@@ -3,6 +3,7 @@ import type { Lsn } from './lsn.ts';
 import type { ServerError } from './server-error.ts';
 import type { Refusal, StalledTransaction } from './stalled-transaction.ts';
 import type { Structure } from './structure.ts';
+import type { WriteCounts } from './write-counts.ts';
 
 export type Side = 'source' | 'subscriber';
 
@@ -244,6 +245,8 @@ export interface Snapshot {
 
   // The rest is looked up only when the above calls for it.
   admin?: SourceAdmin | undefined;
+  /** Each side's is read before the rest of that side, so that all which it counts lies before the source's position. */
+  writes?: ({ isEveryTable: boolean } & Partial<Record<Side, WriteCounts>>) | undefined;
   /** The OIDs of subscriber tables that wait for their first copy and already hold rows. */
   nonEmpty?: number[] | undefined;
   /** The OIDs of source tables that wait for their first copy, and that PostgreSQL could not copy. A repair fetches their rows. */

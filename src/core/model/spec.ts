@@ -78,7 +78,7 @@ const changeableFields = {
   autoHeal: z.boolean(),
   healPolicy: z.enum(['additive', 'follow']),
   maxRetainedBytes: z.int().positive(),
-  verifyEverySeconds: z.int().positive().optional(),
+  verifyEverySeconds: z.int().nonnegative().optional(),
   verifyMaxLoad: z.number().min(0.05, A_SHARE).max(1, A_SHARE),
   /** Where the source's server finds the subscriber, on the way back from a cutover. */
   subscriberFromSource: strictObject({

@@ -3,6 +3,7 @@ import { actionSchema } from './action.ts';
 import { cutoverRecordSchema } from './cutover.ts';
 import { statusSchema } from './status.ts';
 import { positionSchema, type SchemaState, schemaStateSchema } from './table-state.ts';
+import { writeWatchSchema } from './write-counts.ts';
 
 const workerSchema = z.object({ pid: z.number(), since: z.number() });
 export type SeenWorker = z.infer<typeof workerSchema>;
@@ -141,6 +142,7 @@ const oneDirectionSchema = z.object({
   jobs: z.array(z.string()),
   /** When a verify of every table was last started, or else when the link was made. */
   verifiedAt: z.number(),
+  writeWatch: writeWatchSchema.optional(),
   /** Someone has asked for the link's objects to be taken away until a resync. */
   release: z.enum(['dropping', 'done']).optional(),
   resync: z.object({ jobId: z.string(), stage: z.enum(['clear', 'build', 'prune']) }).optional(),

@@ -149,10 +149,27 @@ const tableStateSchema = mappingSchema.extend({
    * known to have written to it, so its values may be their own too.
    */
   ownRows: z.enum(['possible', 'written']).optional(),
+  /** Unset while the baseline of its write counts has yet to be taken. A table that is not watched has only `parts`. */
+  writes: z
+    .object({
+      /** Stands for the tables and partitions whose counts are summed. */
+      parts: z.number(),
+      /** The subscriber's count less the source's, with the source's own, when the table was at rest. */
+      baseline: z.object({ surplus: z.number(), source: z.number() }).optional(),
+    })
+    .optional(),
+  /** How often those counts have made it suspect of late, and when they last did. */
+  writeAlarms: z.object({ count: z.number(), at: z.number() }).optional(),
+  /** When it was last put into a round of the routine verify, with a digest of its write counts then. */
+  routine: z.object({ counts: z.string(), at: z.number() }).optional(),
+  /** For each generated column that both sides have, a digest of the functions that compute it there. */
+  computedBy: z.record(z.string(), z.string()).optional(),
   /** With neither a suspicion nor a difference, its rows are trusted. */
   data: z.object({
     suspicions: z.array(suspicionSchema),
     difference: z.object({ missing: z.number(), extra: z.number(), changed: z.number(), at: z.number() }).optional(),
+    /** When a verify last saw that difference. A job that began before then may have passed those rows while they were right. */
+    differedAt: z.number().optional(),
     /** When the newest job result that has been taken in was reached, and when the rows were last proved equal. */
     comparedAt: z.number().optional(),
     verifiedAt: z.number().optional(),

@@ -2,12 +2,14 @@ import type { ActionKind } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import { underSearchPath } from '../model/definition.ts';
 import { graphsOf } from '../model/definition-graph.ts';
+import { excludedColumns } from '../model/exclusions.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
 import { type Column, columnNamed, type Table } from '../model/structure.ts';
+import { markSuspect, routineCheck } from '../model/suspicion.ts';
 import { isMapped, type MappedColumn, type MappedTable, mappedColumns } from '../model/table-pair.ts';
 import type { TableState } from '../model/table-state.ts';
 import { identifier, qualified } from '../sql/quote.ts';
@@ -42,6 +44,32 @@ function redefined({ source, stored, extraColumns }: MappedTable): Column[] {
   return source.columns.filter(
     (column) => column.generated && isStale(column) && extraColumns.some(({ name }) => name === column.name),
   );
+}
+
+/** The generated columns that are not sent, and that both sides compute from the same row. */
+export function computedColumns(context: Context, pair: MappedTable): { source: Column; subscriber: Column }[] {
+  const generated = pair.extraColumns.filter((column) => column.generated);
+  // Under a column list the subscriber may lack what they are computed from.
+  if (generated.length === 0 || pair.columnList || pair.published?.hasColumnList) return [];
+  const leftOut = [...redefined(pair), ...excludedColumns(context, pair.source)];
+  return generated.flatMap((subscriber) => {
+    const source = columnNamed(pair.source, subscriber.name);
+    const isReadable = ![pair.source, pair.subscriber].some(({ unreadable }) => unreadable.includes(subscriber.name));
+    return source?.generated && isReadable && !leftOut.includes(source) ? [{ source, subscriber }] : [];
+  });
+}
+
+/** A function is never replaced on both sides at the same place in the stream, so rows in between are computed two ways. */
+export function suspectReplacedFunctions(context: Context): void {
+  for (const pair of context.pairs.filter(isMapped)) {
+    const { stored } = pair;
+    const entries = computedColumns(context, pair)
+      .filter(({ source, subscriber }) => source.functions || subscriber.functions)
+      .map(({ source, subscriber }) => [source.name, `${source.functions} ${subscriber.functions}`] as const);
+    if (entries.some(([name, functions]) => (stored.computedBy?.[name] ?? functions) !== functions))
+      markSuspect(context, routineCheck(pair.source.oid, 'a function of a generated column was replaced'));
+    stored.computedBy = entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  }
 }
 
 export function checkGeneratedColumns(context: Context): Finding[] {

@@ -30,6 +30,14 @@ const isNotNull = (session: Session): string =>
   supports(session, 'notNullConstraints')
     ? `a.attnotnull and not exists(select from pg_constraint k where k.conrelid = c.oid and k.contype = 'n' and k.conkey[1] = a.attnum and not k.convalidated)`
     : 'a.attnotnull';
+// Before 15 it is the column that depends on what its expression calls, and from then on its row of pg_attrdef.
+const GENERATING_FUNCTIONS = `
+  select sum(hashtext(concat(p.prosrc, to_jsonb(p) ->> 'prosqlbody')))::text from pg_proc p where p.oid in (
+    select refobjid from pg_depend
+    where refclassid = 'pg_proc'::regclass and classid = 'pg_class'::regclass and objid = c.oid and objsubid = a.attnum
+    union all
+    select refobjid from pg_attrdef d join pg_depend on classid = 'pg_attrdef'::regclass and objid = d.oid
+    where refclassid = 'pg_proc'::regclass and d.adrelid = c.oid and d.adnum = a.attnum)`;
 
 // Given a table's OID, pg_get_expr waits for a lock on it. Only a generation expression needs one.
 const columns = (session: Session): string => `
@@ -41,6 +49,7 @@ const columns = (session: Session): string => `
       select pg_get_expr(d.adbin, case when a.attgenerated = '' then 0::oid else d.adrelid end)
       from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum) end as expression,
     a.attgenerated <> '' as generated, a.attidentity <> '' as identity,
+    case when a.attgenerated <> '' then (${GENERATING_FUNCTIONS}) end as functions,
     case when a.atthasmissing then array_to_string(a.attmissingval, '') end as "missingValue",
     a.xmin::text as xmin, hashtext(row(a.attacl, a.attstattarget, a.attstorage, ${columnOptions('a')}, a.attnotnull, a.attidentity,
       a.attinhcount, a.attislocal, a.attcollation, a.attgenerated,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { RowProgress } from '../../core/model/row-task.ts';
+import { DIFFERENCE_KINDS, type DifferenceKind } from '../../core/model/row-task.ts';
 import type { Difference } from './difference.ts';
 import { type Cursor, cursorSchema } from './scan/scanner.ts';
 
@@ -16,7 +17,7 @@ export interface Checkpoint {
   unrepaired: Difference;
   obstacle: string | null;
   /** Under a policy that counts first: the only kind of difference that the pass before found, which this one writes. */
-  writes?: 'missing' | 'extra';
+  writes?: DifferenceKind;
 }
 
 const differenceSchema = z.object({ missing: z.number(), extra: z.number(), changed: z.number() });
@@ -30,7 +31,7 @@ const storedSchema = z.object({
   mendedInPass: z.boolean(),
   unmended: differenceSchema,
   obstacle: z.string().nullable(),
-  writes: z.enum(['missing', 'extra']).optional(),
+  writes: z.enum(DIFFERENCE_KINDS).optional(),
 });
 
 export function loadCheckpoint(progress: RowProgress | undefined): Checkpoint | undefined {

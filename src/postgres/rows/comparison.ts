@@ -129,14 +129,14 @@ function aliased({ alias, own }: PairedColumn): string {
   return `${identifier(own.name)}::${own.base} as ${alias}`;
 }
 
-function columnRoles({ mode, key, columns, fillColumns }: RowTask, isNotNull: (name: string) => boolean): ColumnRoles {
+function columnRoles({ mode, key, columns, fillColumns, computed }: RowTask, isNotNull: (name: string) => boolean): ColumnRoles {
   const filled = mode === 'fill' ? fillColumns : [];
   // A key that is itself being filled, or that may hold NULL, pairs no rows.
   const keyed = key.length > 0 && key.every((name) => isNotNull(name) && !filled.includes(name));
   const identity = keyed ? key : columns.filter((name) => !filled.includes(name));
   if (mode === 'fill') return { keyed, identity, content: filled, moved: filled };
   if (mode === 'prune') return { keyed, identity, content: [], moved: [] };
-  return { keyed, identity, content: columns.filter((name) => !identity.includes(name)), moved: columns };
+  return { keyed, identity, content: [...columns.filter((name) => !identity.includes(name)), ...computed], moved: columns };
 }
 
 function indexStartingWith({ indexes }: TableFacts, key: string[]): string[] | undefined {

@@ -67,7 +67,7 @@ export function countedPart({ task, policy }: Comparison, found: Difference): Di
   if (!policy.countsFirst) return found;
   const changed = task.ignores.includes('changed') ? Math.min(found.missing, found.extra) : 0;
   const counted = DIFFERENCE_KINDS.filter((kind) => !task.ignores.includes(kind));
-  return only(counted, { missing: found.missing - changed, extra: found.extra - changed, changed });
+  return only(counted, { missing: found.missing - changed, extra: found.extra - changed, changed: found.changed + changed });
 }
 
 /** The part of the `difference` of `pair` that the task may repair. */

@@ -85,8 +85,8 @@ export async function narrow(comparison: Comparison): Promise<Narrowed> {
   };
 }
 
-function whatIsCompared({ columns, key, rowFilter, ignores }: RowTask): unknown {
-  return [columns, key, rowFilter, ignores];
+function whatIsCompared({ columns, key, rowFilter, ignores, computed }: RowTask): unknown {
+  return [columns, key, rowFilter, ignores, ...computed];
 }
 
 function reasonForFull(comparison: Comparison, since: Horizon, now: Horizon, sides: [Standing, Standing]): string | undefined {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { RowProgress } from '../../core/model/row-task.ts';
+import { DIFFERENCE_KINDS, type RowProgress } from '../../core/model/row-task.ts';
 import { Batch } from './batch.ts';
 import type { Comparison } from './comparison.ts';
 import { type Deadline, Stall } from './deadline.ts';
@@ -125,9 +125,7 @@ export class Slice {
 
     const { repairedInPass, unrepaired, pass, snapshot, writes } = ledger.state;
     if (policy.countsFirst && !writes) {
-      const soleKind = (['missing', 'extra'] as const).find(
-        (kind) => unrepaired[kind] > 0 && unrepaired[kind] === sizeOf(unrepaired),
-      );
+      const soleKind = DIFFERENCE_KINDS.find((kind) => unrepaired[kind] > 0 && unrepaired[kind] === sizeOf(unrepaired));
       if (soleKind && policy.writable.includes(soleKind)) {
         ledger.beginNextPass(this.#scanner.start, await this.#snapshot(), soleKind);
         return undefined;

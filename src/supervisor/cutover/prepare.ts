@@ -7,6 +7,7 @@ import { describeStatus } from '../../core/model/status.ts';
 import { fence } from '../../core/sql/fence.ts';
 import { Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
+import { cancelRoutineVerify } from '../jobs/order.ts';
 import { observe } from '../observe.ts';
 import { CLOSING_MS, type CutoverRun } from './run.ts';
 import { assertReady, assess } from './survey.ts';
@@ -23,6 +24,7 @@ export function fenceSubscriber(run: CutoverRun): Promise<void> {
     await run.execute(connections, installFence(link.id, context, 'subscriber'));
     await send('subscriber', fence.entrustTo(cutover.number));
     await send('subscriber', fence.closeForGood(cutover.number, CLOSING_MS));
+    await cancelRoutineVerify(run.services, link, context.jobs);
     Object.assign(link.state, { jobs: [...link.state.jobs, cutover.jobId], verifiedAt: run.services.clock() });
     run.moveOn('verifying');
   });

@@ -16,6 +16,8 @@ const ROUND_MS_PER_TABLE = 2;
 const LONGEST_ROUND_MS = 20_000;
 /** The longest that a round may take, with a slice that overshoots. */
 const ROUND_LIMIT_MS = 90_000;
+/** The share of the time that the routine verify works. Its rests leave the lane free, and a later check dispatches it again. */
+const ROUTINE_LOAD = 0.05;
 const IDLE_ROUNDS = 5;
 const IDLE_PAUSE_MS = 400;
 
@@ -42,15 +44,16 @@ export async function workLane(
       const link = await services.registry.get(name);
       if (link?.id !== linkId || link.state.phase === 'deleting') return;
       const jobs = await unsettledJobs(services, link);
-      if (!byUrgency(jobs).some((job) => shareOf(services, link, job, lane).length > 0)) return;
+      if (!byUrgency(jobs, services.clock()).some((job) => shareOf(services, link, job, lane).length > 0)) return;
       const restMs = link.spec.verifyMaxLoad < 1 ? restsUntil(jobs) - Date.now() : 0;
       if (restMs > 0) {
         await sleep(Math.min(restMs, ROUND_MS));
         continue;
       }
+      const beganAt = services.clock();
       const round = await withConnections(services, link, roundLimit(), (connections) => {
         const rows = services.openRowWorker((side) => connections.endpoint(side));
-        return workRound(connections, rows, lane).finally(() => rows.close());
+        return workRound(connections, rows, lane, beganAt).finally(() => rows.close());
       });
       if (round === 'nothing-to-do') return;
       idle = round === 'waited' ? idle + 1 : 0;
@@ -70,14 +73,14 @@ function restsUntil(jobs: readonly Job[]): number {
   return jobs.flatMap(({ work }) => [...work.values()]).reduce((last, work) => Math.max(last, work.progress?.restsUntil ?? 0), 0);
 }
 
-async function workRound(connections: LinkConnections, rows: RowWorker, lane: number): Promise<Round> {
+async function workRound(connections: LinkConnections, rows: RowWorker, lane: number, beganAt: number): Promise<Round> {
   const { services, link } = connections;
   // Suspicions that this observation raises are not stored, and a tick will give their serials to others.
   const answers = link.state.lastSuspicion;
   const context = await observe(connections);
   const until = Date.now() + Math.min(Math.max(ROUND_MS, ROUND_MS_PER_TABLE * context.pairs.length), LONGEST_ROUND_MS);
   let [worked, waited, mustRest] = [false, false, false];
-  for (const job of byUrgency(context.jobs)) {
+  for (const job of byUrgency(context.jobs, services.clock())) {
     const share = shareOf(services, link, job, lane);
     let [ended, hasNews] = [0, false];
     for (const { oid, rootOid = oid } of share) {
@@ -92,7 +95,9 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
         answers,
         until,
       );
-      if (work !== before) await services.jobs.saveWork(link.id, job.id, { ...work, updatedAt: services.clock() });
+      const updatedAt = services.clock();
+      const rest = job.routine && { restsUntil: Math.ceil(beganAt + (updatedAt - beganAt) / ROUTINE_LOAD) };
+      if (work !== before || rest) await services.jobs.saveWork(link.id, job.id, { ...work, updatedAt, ...rest });
       if (hasEnded(work)) ended++;
       // That a table is equal can wait for the others, or for the next scheduled check.
       hasNews ||= ended === share.length || (hasEnded(work) && !work.progress?.equal) || work.pruned !== before?.pruned;

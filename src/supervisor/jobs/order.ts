@@ -18,6 +18,7 @@ export interface JobRequest {
   reason: string;
   keepsExtra?: boolean | undefined;
   incremental?: boolean | undefined;
+  routine?: boolean | undefined;
 }
 
 /** Ids sort by age, which is how the newest jobs are listed. */
@@ -29,14 +30,23 @@ export function newJobId(createdAt: number): string {
 export async function orderJob(
   services: Services,
   lease: Lease,
-  { kind, by, targets, reason, keepsExtra, incremental }: JobRequest,
+  { kind, by, targets, reason, keepsExtra, incremental, routine }: JobRequest,
 ): Promise<string> {
   const { link } = lease;
   const { state } = link;
   const createdAt = services.clock();
   const id = newJobId(createdAt);
   const tables = targets.map((target) => jobTable(state, target));
-  await services.jobs.put(link.id, { id, kind, by, createdAt, tables, keepsExtra: keepsExtra || undefined, incremental });
+  await services.jobs.put(link.id, {
+    id,
+    kind,
+    by,
+    createdAt,
+    tables,
+    keepsExtra: keepsExtra || undefined,
+    incremental,
+    routine,
+  });
   state.jobs = [...state.jobs, id];
   if (kind === 'resync') state.resync = { jobId: id, stage: 'clear' };
   const replicated = Object.values(state.tables).filter(isReplicated);
@@ -60,6 +70,12 @@ export async function unsettledJobs(services: Services, link: Link): Promise<Job
   return jobs.filter((job) => job !== undefined);
 }
 
+/** The tables that it has not reached are left to its next round. */
+export async function cancelRoutineVerify(services: Services, link: Link, jobs: readonly Job[]): Promise<void> {
+  for (const job of jobs.filter((each) => each.routine && isActive(each)))
+    await services.jobs.put(link.id, { ...job, cancelledAt: services.clock() });
+}
+
 /** Drops the jobs that have ended from the link's state, which has taken in their results. */
 export async function retireJobs(services: Services, link: Link, jobs: readonly Job[]): Promise<void> {
   for (const job of jobs.filter((each) => !isActive(each))) {
@@ -78,13 +94,13 @@ export async function retireJobs(services: Services, link: Link, jobs: readonly 
 
 /** The tables of a job that one lane still has to do. Under a limit on the load, the first lane does them all. */
 export function shareOf({ jobLanes }: Services, { spec }: Link, job: Job, lane: number): Job['tables'] {
-  const lanes = spec.verifyMaxLoad < 1 ? 1 : jobLanes;
+  const lanes = spec.verifyMaxLoad < 1 || job.routine ? 1 : jobLanes;
   return job.tables.filter(({ oid }, index) => index % lanes === lane && !hasEnded(job.work.get(oid)));
 }
 
 /** Asks for every lane that has work. Lanes never ask for themselves, so this is also what revives one that died. */
 export async function dispatchJobs(services: Services, link: Link, jobs: readonly Job[]): Promise<void> {
-  const active = byUrgency(jobs);
+  const active = byUrgency(jobs, services.clock());
   for (let lane = 0; lane < services.jobLanes; lane++) {
     if (!active.some((job) => shareOf(services, link, job, lane).length > 0)) continue;
     await services.queue

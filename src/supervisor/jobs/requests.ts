@@ -42,7 +42,7 @@ export function startJob(
     (kind === 'verify' || state.release ? assertActive : assertNotPaused)(link);
     if (kind === 'resync') assertNoCutover(link);
     assertSetUp(link);
-    if (state.jobs.length >= MOST_ACTIVE_JOBS) {
+    if ((await unsettledJobs(services, link)).filter(({ routine }) => !routine).length >= MOST_ACTIVE_JOBS) {
       throw new Failure(
         'conflict',
         'too-many-jobs',

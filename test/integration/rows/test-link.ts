@@ -63,7 +63,7 @@ class TestLink {
   async task(mode, { table = 't', ...overrides } = {}) {
     const tables = await this.tables(table);
     const columns = tables.source.columns.filter(({ generated }) => !generated).map(({ name }) => name);
-    const defaults = { fillColumns: [], key: lookupKey(tables.source), rowFilter: null, stale: false };
+    const defaults = { fillColumns: [], computed: [], key: lookupKey(tables.source), rowFilter: null, stale: false };
     const policy = { ignores: [], mayDelete: true, carriedBack: false, maxLoad: 1 };
     return { mode, ...tables, columns, slotName: this.name, ...defaults, ...policy, ...overrides };
   }

@@ -33,7 +33,7 @@ export function useDraft<Values>(initial: Values): [Values, Bind<Values>] {
 /** Without a link, a new one's. */
 export function draftOf(link: Partial<Link> = {}): Draft {
   const inUnits = (amount: number | undefined, unit: number): string =>
-    amount ? String(Number((amount / unit).toPrecision(4))) : '';
+    amount === undefined ? '' : String(Number((amount / unit).toPrecision(4)));
   return {
     sourceCredentialId: link.sourceCredentialId ?? '',
     subscriberCredentialId: link.subscriberCredentialId ?? '',

@@ -69,7 +69,7 @@ export function SpecFields({ client, request, name, bind }: Subject & { bind: Bi
           <Text
             {...bind('verifyEverySeconds')}
             label="Hours between verifies"
-            help="Empty for no schedule."
+            help="Empty for the slow routine verify, and 0 for none."
             type="number"
             min={0}
             step="any"

@@ -33,7 +33,7 @@ function placed(rows: { place: string; values?: string }[]): unknown[] {
 
 /** Deletes go first and inserts last, so that a unique value is given up before it is taken. */
 export async function writeEdits(comparison: Comparison, edits: Edit[], method: 'update' | 'replace'): Promise<void> {
-  const { session, relation, content } = comparison.subscriber;
+  const { session, relation } = comparison.subscriber;
   const deletes = edits.flatMap((edit) => edit.deletes.map((place) => ({ place })));
   const updates = edits.flatMap((edit) => edit.updates);
   if (deletes.length > 0)
@@ -42,9 +42,15 @@ export async function writeEdits(comparison: Comparison, edits: Edit[], method: 
       placed(deletes),
     );
   // UPDATE has no OVERRIDING SYSTEM VALUE.
-  const reinserts = method === 'replace' || content.some(({ own }) => own.alwaysIdentity);
+  const reinserts = method === 'replace' || assigned(comparison.subscriber).some(({ own }) => own.alwaysIdentity);
   if (updates.length > 0) await (reinserts ? replace : update)(comparison, placed(updates));
   if (edits.some(({ inserts }) => inserts.length > 0)) await insert(comparison, edits);
+}
+
+/** An UPDATE computes a generated column again only if it assigns what that is computed from, which may be the key. */
+function assigned({ identity, content }: ComparedTable): PairedColumn[] {
+  const columns = content.some(({ own }) => own.generated) ? [...identity, ...content] : content;
+  return columns.filter(({ own }) => !own.generated);
 }
 
 /** The value that the existing row `target` gets. */
@@ -55,9 +61,7 @@ function newValue({ subscriber, policy }: Comparison, column: PairedColumn): str
 
 async function update(comparison: Comparison, rows: unknown[]): Promise<void> {
   const { subscriber } = comparison;
-  const assignments = subscriber.content
-    .filter(({ own }) => !own.generated && !own.alwaysIdentity)
-    .map((column) => `${identifier(column.own.name)} = ${newValue(comparison, column)}`);
+  const assignments = assigned(subscriber).map((column) => `${identifier(column.own.name)} = ${newValue(comparison, column)}`);
   if (assignments.length === 0) return;
   await subscriber.session.query(
     `update ${subscriber.relation} target set ${assignments} from ${placedRows(subscriber)} where ${AT_PLACE}`,
