@@ -30,6 +30,7 @@ const isNotNull = (session: Session): string =>
   supports(session, 'notNullConstraints')
     ? `a.attnotnull and not exists(select from pg_constraint k where k.conrelid = c.oid and k.contype = 'n' and k.conkey[1] = a.attnum and not k.convalidated)`
     : 'a.attnotnull';
+
 // Before 15 it is the column that depends on what its expression calls, and from then on its row of pg_attrdef.
 const GENERATING_FUNCTIONS = `
   select sum(hashtext(concat(p.prosrc, to_jsonb(p) ->> 'prosqlbody')))::text from pg_proc p where p.oid in (

@@ -48,9 +48,8 @@ export async function writeEdits(comparison: Comparison, edits: Edit[], method: 
 }
 
 /** An UPDATE computes a generated column again only if it assigns what that is computed from, which may be the key. */
-function assigned({ identity, content }: ComparedTable): PairedColumn[] {
-  const columns = content.some(({ own }) => own.generated) ? [...identity, ...content] : content;
-  return columns.filter(({ own }) => !own.generated);
+function assigned({ content, moved }: ComparedTable): PairedColumn[] {
+  return content.some(({ own }) => own.generated) ? moved : content;
 }
 
 /** The value that the existing row `target` gets. */
