@@ -30,6 +30,8 @@ const columnSchema = z.object({
   generated: z.boolean(),
   /** For a generated column: a hash of the bodies of the functions that its expression names, other than those built in. */
   functions: z.string().nullish(),
+  /** It is generated from the table's OID, so no two servers agree on its values. */
+  readsTableoid: z.boolean().nullish(),
   identity: z.boolean(),
   /** attmissingval as text: what rows that are older than the column hold. */
   missingValue: z.string().nullable(),
