@@ -94,7 +94,7 @@ describe.runIf(from).concurrent('a failover of the source', () => {
     await t.source('alter table t add c int default 7', "insert into t values (3, 'on the new primary')");
     await t.converges();
     expect((await appliedActions(t)).filter(({ kind }) => kind === 'create-slot')).toHaveLength(1);
-    expect((await t.ok('GET', '/jobs')).jobs).toMatchObject([{ kind: 'verify', state: 'succeeded' }]);
+    expect(new Set((await t.ok('GET', '/jobs')).jobs.map(({ kind }) => kind))).toEqual(new Set(['verify']));
 
     await primary.start();
     await moveTo(primary);

@@ -102,10 +102,11 @@ test('after a restart or a crash of a server, which can hand out a transaction I
     await t.sourceRoot("copy (select) to program 'kill -9 $PPID'").catch(() => {});
     await until('the source to recover', async () => ![undefined, before].includes(await pidOf()));
   };
-  for (const disrupt of [crash, () => source.stop().then(source.start)]) {
-    await disrupt();
-    await t.converges();
-    const job = await t.job('verify', QUICK);
-    expect(reasonOf(job)).toMatch(/restarted/);
-  }
+  await crash();
+  await t.converges();
+  expect(reasonOf(await t.job('verify', QUICK))).toMatch(/restarted/);
+
+  await source.stop().then(source.start);
+  await t.converges();
+  expect((await t.ok('GET', '/jobs')).jobs[0]).toMatchObject({ kind: 'verify', by: 'replorch', incremental: false });
 });

@@ -70,11 +70,15 @@ describe('a write on the subscriber', () => {
   test('is not suspected after a copy, traffic, a rollback, a migration or a reset of the counts', async (context) => {
     const t = await linked(await shared.scenario(context), { healPolicy: 'follow' });
     await isWatched(t);
+    await t.sourceRoot('select pg_stat_reset()');
+    await until('the reset to show', async () => (await counted(t.source)) === 0);
+    await checkAfter(t, 10_000);
+    await isWatched(t);
     await t.source('begin; insert into t values (2); rollback', 'alter table t add c int');
     await writeAndReport(t.source, 'insert into t select generate_series(2, 50)');
     await t.converges();
-    await checkForAMinute(t);
-    await t.sourceRoot('select pg_stat_reset()');
+    // The clock is about to jump, which gives apply no time to report. Before 15 it may not do so until its next transaction.
+    if (shared.servers.subscriber.major >= 15) await until('apply to report', async () => (await counted(t.subscriber)) >= 50);
     await checkForAMinute(t);
     expect(await jobsOf(t)).toEqual([]);
     expect((await t.health()).status).toBe('healthy');
@@ -197,6 +201,16 @@ test.for([
   await t.subscriber(times(3));
   await t.converges(rowsOnBothSides);
   expect(await t.subscriber('select g from t')).toEqual([{ g: 3 }]);
+});
+
+test('a generated column that reads tableoid is no difference', async (context) => {
+  const t = await shared.scenario(context);
+  await t.subscriber('create table earlier ()');
+  await t.both('create table t (id int primary key, g oid generated always as (tableoid) stored)');
+  await t.source('insert into t values (1)');
+  await t.link();
+  expect(await t.subscriber('select g from t')).not.toEqual(await t.source('select g from t'));
+  expect(await t.job('verify')).toMatchObject({ state: 'succeeded', tables: [{ rows: 1, changed: 0 }] });
 });
 
 test('a restart of the source starts a verify, which finds what a restore would have lost', async (context) => {

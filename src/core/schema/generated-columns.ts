@@ -55,7 +55,7 @@ export function computedColumns(context: Context, pair: MappedTable): { source: 
   return generated.flatMap((subscriber) => {
     const source = columnNamed(pair.source, subscriber.name);
     const isReadable = ![pair.source, pair.subscriber].some(({ unreadable }) => unreadable.includes(subscriber.name));
-    return source?.generated && isReadable && !leftOut.includes(source) ? [{ source, subscriber }] : [];
+    return source?.generated && !source.readsTableoid && isReadable && !leftOut.includes(source) ? [{ source, subscriber }] : [];
   });
 }
 

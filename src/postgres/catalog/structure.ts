@@ -40,6 +40,9 @@ const GENERATING_FUNCTIONS = `
     select refobjid from pg_attrdef d join pg_depend on classid = 'pg_attrdef'::regclass and objid = d.oid
     where refclassid = 'pg_proc'::regclass and d.adrelid = c.oid and d.adnum = a.attnum)`;
 
+// -6 is the attnum of tableoid, the one system column that a generation expression may read.
+const READS_TABLEOID = `select d.adbin::text like '%:varattno -6 %' from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum`;
+
 // Given a table's OID, pg_get_expr waits for a lock on it. Only a generation expression needs one.
 const columns = (session: Session): string => `
   select a.attnum, a.attname as name, format_type(t.oid, a.atttypmod) as type, a.atttypmod as modifier, e.oid <> t.oid as "isArray",
@@ -51,6 +54,7 @@ const columns = (session: Session): string => `
       from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum) end as expression,
     a.attgenerated <> '' as generated, a.attidentity <> '' as identity,
     case when a.attgenerated <> '' then (${GENERATING_FUNCTIONS}) end as functions,
+    case when a.attgenerated <> '' then (${READS_TABLEOID}) end as "readsTableoid",
     case when a.atthasmissing then array_to_string(a.attmissingval, '') end as "missingValue",
     a.xmin::text as xmin, hashtext(row(a.attacl, a.attstattarget, a.attstorage, ${columnOptions('a')}, a.attnotnull, a.attidentity,
       a.attinhcount, a.attislocal, a.attcollation, a.attgenerated,
