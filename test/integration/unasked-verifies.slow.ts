@@ -67,7 +67,7 @@ describe('a write on the subscriber', () => {
     expect(await jobsOf(t), 'our own repair is no such write').toHaveLength(jobs.length);
   });
 
-  test('is not suspected after a copy, traffic, a rollback, a migration or a reset of the counts', async (context) => {
+  test('is not suspected after a copy, traffic, a rollback, a migration that stalls or a reset of the counts', async (context) => {
     const t = await linked(await shared.scenario(context), { healPolicy: 'follow' });
     await isWatched(t);
     await t.sourceRoot('select pg_stat_reset()');

@@ -45,6 +45,8 @@ export function trackWrites(context: Context, before: LinkState): void {
   const { state, snapshot, pairs, now } = context;
   const disturbed = disturbedTables(context);
   for (const { source, stored } of pairs) if (disturbed.has(source.oid)) stored.writes = undefined;
+  // A stall can come and go between two readings, so every check looks for one.
+  state.writeWatch &&= withRetries(context, state.writeWatch);
   const { isEveryTable, source, subscriber } = snapshot.writes ?? {};
   if (!source || !subscriber || !isFullyObserved(context)) return;
 
@@ -54,11 +56,12 @@ export function trackWrites(context: Context, before: LinkState): void {
   const isSameEpoch = earlier?.epoch === epoch;
   if (!isSameEpoch) for (const { stored } of pairs) stored.writes = undefined;
   const watch: WriteWatch = {
+    workerPid: snapshot.subscriber?.subscription?.workerPid ?? undefined,
+    ...earlier,
     epoch,
     readAt: isEveryTable ? now : (earlier?.readAt ?? 0),
     nextRoutineAt: earlier?.nextRoutineAt ?? now + FIRST_ROUTINE_MS,
     sightings: {},
-    ...retriesOf(context),
   };
   const linkTotal = Object.values(subscriber.byTable).reduce((sum, count) => sum + count, 0);
   const isRoutineDue = isEveryTable && now >= watch.nextRoutineAt && runsRoutine(context);
@@ -86,6 +89,7 @@ export function trackWrites(context: Context, before: LinkState): void {
       if (sighting) watch.sightings[oid] = sighting;
     }
   }
+  if (isEveryTable && watch.retriedUntil && now - watch.retriedUntil.at > REPORTED_WITHIN_MS) watch.retriedUntil = undefined;
   state.writeWatch = watch;
 }
 
@@ -117,16 +121,18 @@ function hasOtherWriters(context: Context, pair: TablePair): boolean {
 }
 
 /** A worker that ends rolls back the transaction that it was in, and so do our own tries of a stalled one. */
-function retriesOf(context: Context): Pick<WriteWatch, 'workerPid' | 'retriedUntil'> {
+function withRetries(context: Context, watch: WriteWatch): WriteWatch {
   const { state, snapshot, now } = context;
-  const { workerPid: lastPid, retriedUntil } = state.writeWatch ?? {};
-  const workerPid = snapshot.subscriber?.subscription?.workerPid ?? undefined;
-  const wasInterrupted = workerPid === undefined ? !state.paused : workerPid !== lastPid && lastPid !== undefined;
-  if (wasInterrupted) return { workerPid: workerPid ?? lastPid, retriedUntil: sourcePosition(context) };
-  if (!retriedUntil) return { workerPid: workerPid ?? lastPid };
-  // The time counts from when the stream got there, since that is when the last of those changes is counted.
-  if (!isAppliedThrough(context, retriedUntil)) return { workerPid: lastPid, retriedUntil: { ...retriedUntil, at: now } };
-  return { workerPid: lastPid, retriedUntil: now - retriedUntil.at > REPORTED_WITHIN_MS ? undefined : retriedUntil };
+  const subscription = snapshot.subscriber?.subscription;
+  if (!subscription) return watch;
+  const workerPid = subscription.workerPid ?? watch.workerPid;
+  const hasEnded = watch.workerPid !== undefined && subscription.workerPid !== watch.workerPid;
+  const isAtRest = state.paused && subscription.workerPid === null;
+  if ((hasEnded && !isAtRest) || snapshot.stalled) return { ...watch, workerPid, retriedUntil: sourcePosition(context) };
+  const { retriedUntil } = watch;
+  // The time counts from when the stream gets there, since that is when the last of those changes is counted.
+  const isAhead = retriedUntil && !isAppliedThrough(context, retriedUntil);
+  return { ...watch, workerPid, retriedUntil: isAhead ? { ...retriedUntil, at: now } : retriedUntil };
 }
 
 interface Reading {
