@@ -107,7 +107,7 @@ export async function runStatement(session: Session, statement: string): Promise
 
 /** The server's error if a function cannot find what it names. Our search_path finds as little as apply's empty one. */
 export async function tryOut(session: Session, { setUp, queries }: Trial): Promise<string | undefined> {
-  for (const query of queries) {
+  for (const [place, query] of queries.entries()) {
     try {
       await session.transaction(async () => {
         for (const statement of setUp) await runStatement(session, statement);
@@ -115,7 +115,9 @@ export async function tryOut(session: Session, { setUp, queries }: Trial): Promi
         await session.query(query);
       }, 'rollback');
     } catch (error) {
-      if (error instanceof StatementFailure && error.isUndefinedInFunction) return error.message;
+      // Only the first query's row is made up. Dynamic SQL can put a real one's value into a name, and the error is stored.
+      if (error instanceof StatementFailure && error.isUndefinedInFunction)
+        return place === 0 ? error.message : `a row got SQLSTATE ${error.sqlState}`;
       // A function may refuse a made-up value, or be slow, which proves nothing.
       unlessServerRefused(error);
     }

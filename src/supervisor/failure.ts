@@ -1,7 +1,6 @@
 import type { Finding } from '../core/model/finding.ts';
 import { INSUFFICIENT_PRIVILEGE } from '../core/model/grants.ts';
 import type { ServerError } from '../core/model/server-error.ts';
-import { isUndefinedName } from '../core/model/stalled-transaction.ts';
 
 export type FailureKind = 'malformed' | 'not-found' | 'conflict' | 'refused' | 'upstream';
 
@@ -53,6 +52,8 @@ export class DatabaseFailure extends Failure {
   }
 }
 
+const UNDEFINED_NAME = ['42883', '42P01', '42704', '3F000'];
+
 /** The server has let us in, and answered a statement with an error. */
 export class StatementFailure extends DatabaseFailure {
   /** server_version_num, or 0 if it was the session's first statement. */
@@ -71,7 +72,7 @@ export class StatementFailure extends DatabaseFailure {
     super(message, sqlState);
     this.wordedBy = wordedBy;
     this.version = version;
-    this.isUndefinedInFunction = isInFunction && isUndefinedName(sqlState);
+    this.isUndefinedInFunction = isInFunction && UNDEFINED_NAME.includes(sqlState ?? '');
   }
 
   override get loginRejected(): boolean {

@@ -12,6 +12,7 @@ const shared = useScenarios();
 
 const SECRET = 'must-not-leave';
 const SCHEMA = `create table t (id int primary key, v text); insert into t values (1, 'a');
+  create table kept (id int primary key, v text); insert into kept values (1, 'older');
   create table people (id int primary key, email text) partition by range (id);
   create table people_0 partition of people for values from (0) to (10); insert into people values (1, '${SECRET}');
   create table staff (id int primary key, email text); insert into staff values (1, '${SECRET}')`;
@@ -88,7 +89,8 @@ async function restore(t) {
   };
   await whileStopped('cp -a data snapshot');
   await t.source('create table late (id int primary key); insert into late values (1); alter table staff add late int default 7');
-  const treasure = 'select from late, staff where staff.late = 7';
+  await t.source("update kept set v = 'newer'");
+  const treasure = "select from late, staff, kept where staff.late = 7 and kept.v = 'newer'";
   await t.ticksUntil('the late table', () =>
     t.subscriber(treasure).then(
       (rows) => rows.length > 0,

@@ -50,6 +50,9 @@ export function takeJobResults(draft: LinkState, jobs: readonly Job[]): void {
     if (differs && job.kind === 'verify') data.differedAt = at;
     // Nothing that the service has seen explains these, and the write counts can miss a write to a busy table.
     if (differs && job.routine && data.suspicions.length === 0) stored.ownRows = 'written';
+    // A source that was restored has older values than the subscriber.
+    if (differs && changed > 0 && stored.ownRows && data.suspicions.every(({ precaution }) => precaution))
+      stored.ownRows = 'written';
     if (extra > 0 && !isEqual && !data.suspicions.some(({ leftovers }) => leftovers)) stored.ownRows ??= 'possible';
     if (!cancelled && !hasEnded(work)) continue;
     data.comparedAt = at;

@@ -3,7 +3,6 @@ import { type Definition, is } from '../model/definition.ts';
 import { TRY_AGAIN } from '../model/effect.ts';
 import { mirrorLevel } from '../model/policy.ts';
 import type { Proposal } from '../model/proposal.ts';
-import { isUndefinedName } from '../model/stalled-transaction.ts';
 import { unquote } from '../model/table-name.ts';
 import { BRIEF_LOCK } from '../schema/alter-table.ts';
 import { isMirrored } from '../schema/dependents.ts';
@@ -61,6 +60,6 @@ function errorFrom({ snapshot, catalogs, pairs }: Context, { source, subscriber 
   );
   const isViolated = is(held, 'check') && refusal.constraint === unquote(held.name ?? '');
   if (!wasRunning && !isViolated) return undefined;
-  // Any other message may quote the row.
-  return isUndefinedName(refusal.sqlState) ? refusal.message : `a row got SQLSTATE ${refusal.sqlState}`;
+  // The message is stored, and the server's own may quote the row.
+  return `a row got SQLSTATE ${refusal.sqlState}`;
 }

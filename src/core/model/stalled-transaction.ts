@@ -45,11 +45,6 @@ export interface Refusal {
   functions?: string[] | undefined;
 }
 
-/** Whether the error says that there is no such function, table, type or schema. Its message then holds no row's value. */
-export function isUndefinedName(sqlState: string | undefined): boolean {
-  return ['42883', '42P01', '42704', '3F000'].includes(sqlState ?? '');
-}
-
 /** Queued transactions up to `endLsn`, and the tables that they change. */
 export interface QueuedChanges {
   endLsn: Lsn;

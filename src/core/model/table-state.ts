@@ -145,8 +145,8 @@ const tableStateSchema = mappingSchema.extend({
   /** The mirror has had the subscriber's table analyzed, since its first copy and its last index on an expression. */
   analyzed: z.boolean().optional(),
   /**
-   * Until its rows are next proved equal, the subscriber's table may hold rows that exist nowhere else. With `written`, someone is
-   * known to have written to it, so its values may be their own too.
+   * Until its rows are next proved equal, the subscriber's table may hold rows that exist nowhere else. With `written`, that goes
+   * for the values of its other rows too.
    */
   ownRows: z.enum(['possible', 'written']).optional(),
   /** Unset while the baseline of its write counts has yet to be taken. A table that is not watched has only `parts`. */
