@@ -186,29 +186,8 @@ export class TableRegistry implements Registry {
 
   async #pack(link: Link, previous?: Head): Promise<Head> {
     const { id, createdAt, report, locations } = link;
-    const {
-      tables,
-      labels,
-      types,
-      schemaOids,
-      newestTableOid,
-      excludedColumns,
-      excludedTables,
-      mirror,
-      unpublishedTables,
-      ...working
-    } = link.state;
-    const baseline = {
-      tables,
-      labels,
-      types,
-      schemaOids,
-      newestTableOid,
-      excludedColumns,
-      excludedTables,
-      mirror,
-      unpublishedTables,
-    };
+    const baseline = Object.fromEntries(schemaStateSchema.keyof().options.map((key) => [key, link.state[key]]));
+    const working = Object.fromEntries(Object.entries(link.state).filter(([key]) => !(key in baseline)));
     const pk = partitionOf(id);
     return {
       id,
