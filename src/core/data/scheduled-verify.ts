@@ -1,9 +1,9 @@
 import type { Context } from '../model/context.ts';
-import { sideEffect } from '../model/hazard.ts';
 import { isActive } from '../model/job.ts';
 import type { Proposal } from '../model/proposal.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { isReplicated, type TableState } from '../model/table-state.ts';
+import { READS_BOTH } from './trust.ts';
 
 // With `verifyEverySeconds`, every table is verified on that schedule. Without it there is the routine verify, which reads
 // only the tables that were written to, and gives way to every other job.
@@ -49,7 +49,7 @@ function verify({ name, source }: TablePair, reason: string, routine?: true): Pr
     level: 'routine',
     table: name,
     reason,
-    hazards: [sideEffect('Reads the whole table on both sides.')],
+    hazards: [READS_BOTH],
     work: { job: 'verify', tableOid: source.oid, incremental: true, routine },
   };
 }

@@ -20,7 +20,7 @@ const FIRST_BACK_OFF_MS = 5000;
 const LONGEST_BACK_OFF_MS = 3_600_000;
 /** A precaution that no job has taken up for this long is overdue, and then worth a person's attention. */
 const PRECAUTION_DUE_MS = 15 * 60_000;
-const READS_BOTH = sideEffect('Reads the whole table on both sides.');
+export const READS_BOTH = sideEffect('Reads the whole table on both sides.');
 const BRIEFLY_HOLDS_APPLY = sideEffect("Holds writes to the subscriber's table for a moment at a time. Readers go on.");
 const WRITING_JOBS: JobKind[] = ['fill', 'repair', 'resync'];
 

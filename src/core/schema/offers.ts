@@ -19,21 +19,25 @@ export function completeTable(context: Context, pair: MappedTable): Proposal[] {
   const graphs = graphsOf(context);
   const table = graphs?.source.relation(source.oid);
   const parts = (table && graphs?.source.parts(table)) ?? [];
-  const propose = (kind: ActionKind, what: string, own: string[], definition: Definition | undefined): Proposal => ({
-    kind,
-    level: 'manual',
-    table: pair.name,
-    reason: `The source's table has ${what}. The stream does not need it.`,
-    hazards: kind === 'set-default' ? [RUNS_SOURCE_SQL] : [REWRITE, RUNS_SOURCE_SQL],
-    work: {
-      ...onSubscriber(...(graphs && definition ? withNeeds(graphs, definition, own) : own)),
-      timeoutMs: SLOW_MS,
-      approvalKey: [what, definition?.version],
-    },
-    waitingFor: pair.syncState === 'ready' ? (graphs ? undefined : DEFINITIONS_TO_BE_READ) : 'the first copy',
-    trials: trialOf(definition, graphs && definition ? prerequisites(graphs, [definition]) : []),
-    optional: true,
-  });
+  const propose = (kind: ActionKind, what: string, own: string[], definition: Definition | undefined): Proposal => {
+    const first = graphs && definition ? prerequisites(graphs, [definition]) : [];
+    const statements = graphs && definition ? [...first, ...withOwnership(graphs, definition, own)] : own;
+    return {
+      kind,
+      level: 'manual',
+      table: pair.name,
+      reason: `The source's table has ${what}. The stream does not need it.`,
+      hazards: kind === 'set-default' ? [RUNS_SOURCE_SQL] : [REWRITE, RUNS_SOURCE_SQL],
+      work: {
+        ...onSubscriber(...statements),
+        timeoutMs: SLOW_MS,
+        approvalKey: [what, definition?.version],
+      },
+      waitingFor: pair.syncState === 'ready' ? (graphs ? undefined : DEFINITIONS_TO_BE_READ) : 'the first copy',
+      trials: trialOf(definition, first),
+      optional: true,
+    };
+  };
 
   const defaults = mappedColumns(pair).flatMap(({ source: column, subscriber: held, stored: { added } }) => {
     if (added || column.generated || held.expression !== null || held.identity || !(column.identity || column.expression))
@@ -64,15 +68,10 @@ export function completeTable(context: Context, pair: MappedTable): Proposal[] {
 }
 
 /** A serial column's sequence also belongs to the column. */
-function withNeeds(graphs: Graphs, definition: Definition, own: string[]): string[] {
-  const { source, subscriber } = graphs;
+function withOwnership({ source, subscriber }: Graphs, definition: Definition, own: string[]): string[] {
   const ownership = source
     .needs(definition)
     .filter((each) => each.kind === 'sequence' && each.needs.includes(definition.parent ?? '') && !subscriber.namesake(each))
     .flatMap((sequence) => source.parts(sequence).filter(({ kind }) => kind === 'setting'));
-  return [
-    ...prerequisites(graphs, [definition]),
-    ...underSearchPath(definition, own),
-    ...ownership.flatMap(({ create }) => create),
-  ];
+  return [...underSearchPath(definition, own), ...ownership.flatMap(({ create }) => create)];
 }

@@ -89,8 +89,10 @@ export function assemble(rows: readonly Row[], edges: readonly Edge[]): Definiti
     const definition = type === 'i' || type === 'e' ? undefined : resolve(from);
     // A table's columns depend on their types, but its generated columns' expressions are their own affair.
     if (!definition || (definition.kind === 'extension' && from !== definition.id)) continue;
-    if (type === 'call') definition.calls.push(...[resolve(to)?.id ?? []].flat());
-    else if (type === 'equality') equalities.set(definition, [...(equalities.get(definition) ?? []), to]);
+    if (type === 'call') {
+      const called = resolve(to);
+      if (called) definition.calls.push(called.id);
+    } else if (type === 'equality') equalities.set(definition, [...(equalities.get(definition) ?? []), to]);
     else depend(definition, to);
   }
   for (const [definition, schemas] of equalities) findEqualitiesIn(definition, [...new Set(schemas)].toSorted());
