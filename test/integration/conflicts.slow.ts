@@ -32,6 +32,20 @@ describe.concurrent('a conflict deep in a large transaction', () => {
     expect(kindsOf(await t.recovers())).toEqual([['remove-conflicting-rows']]);
   });
 
+  test("is named on a partition's exclusion constraint over a generated column", async (context) => {
+    const t = await shared.scenario(context);
+    await t.both(
+      'create table t (id int primary key, v text, g text generated always as (upper(v)) stored) partition by range (id)',
+      'create table t0 partition of t for values from (minvalue) to (100); create table t1 partition of t default',
+      'alter table t1 add exclude using hash (g with =)',
+    );
+    await t.link({ autoHeal: false });
+    await t.subscriber("insert into t values (-1, 'Bulk 23000'), (30000, 'Bulk 23000'), (30001, 'Bulk 50')");
+    await t.source(BULK);
+    await t.finds('row-conflict');
+    expect((await proposes(t, 'remove-conflicting-rows')).sql).toContain(`in (('30000'));`);
+  });
+
   test('is not a row that the transaction has deleted long before', async (context) => {
     const t = await linked(await shared.scenario(context), { autoHeal: false });
     await t.subscriber("insert into t values (0, 'only here')");
@@ -60,6 +74,18 @@ describe.concurrent('a conflict on another index than the key', () => {
       'create unique index other on t (v) where id < 8',
       "(7, 'secret'), (8, 'x')",
       "(2, 'x'), (1, 'secret')",
+    ],
+    [
+      'an exclusion constraint',
+      'alter table t add exclude using gist (int4range(id, id + 7) with &&) where (id < 8)',
+      "(7, 'secret'), (8, 'x')",
+      "(1, 'y')",
+    ],
+    [
+      'a generated column',
+      'alter table t add g numeric(4,1) generated always as (length(v) / 100.0) stored unique',
+      "(7, 'secret'), (8, 'x')",
+      "(1, 'a bit longer')",
     ],
     [
       'NULLs that are not distinct',
@@ -113,10 +139,76 @@ describe.concurrent('a conflict on another index than the key', () => {
   });
 });
 
-test('a row that an exclusion constraint has met outlives the approved way past it', async (context) => {
-  const t = await indexed(context, 'alter table t add exclude (v with =)');
-  await t.subscriber("insert into t values (7, 'a')");
-  await t.source("insert into t values (1, 'a')");
+describe.concurrent('a conflict on an exclusion constraint', () => {
+  test('names every row that is overlapped, but not the one that is updated', async (context) => {
+    const t = await shared.scenario(context);
+    await t.both('create table t (id int primary key, during int4range, exclude using gist (during with &&))');
+    await t.source("insert into t values (1, '[0,5)')");
+    await t.link({ autoHeal: false });
+    await t.subscriber("insert into t values (7, '[5,6)'), (8, '[6,7)'), (9, '[9,10)')");
+    await t.source("update t set during = '[0,9)'");
+    await t.finds('row-conflict');
+    expect((await proposes(t, 'remove-conflicting-rows')).sql).toContain(`in (('7'), ('8'));`);
+  });
+
+  test('is found in a table that has no key, on a type that has no order', async (context) => {
+    const t = await shared.scenario(context);
+    await t.both('create table t (x int, exclude using gist (circle(point(x, 0), 1) with &&))');
+    await t.source('alter table t replica identity full');
+    await t.link({ autoHeal: false });
+    await t.subscriber('insert into t values (0), (9)');
+    await t.source('insert into t values (1)');
+    expect(await conflictsOf(t)).toEqual([{ subscriber: { x: '0' }, source: { x: '1' } }]);
+  });
+});
+
+describe.concurrent("a conflict on one partition's own index", () => {
+  async function partitioned(context, root, [first, second], index) {
+    const t = await shared.scenario(context);
+    await t.both(root, `create table t0 partition of t ${first}; create table t1 partition of t ${second}`, index);
+    await t.link({ autoHeal: false, setReplicaIdentity: true });
+    return t;
+  }
+
+  test.for([
+    ['range', ['default', 'for values from (3) to (12)']],
+    ['hash', ['for values with (modulus 2, remainder 0)', 'for values with (modulus 2, remainder 1)']],
+  ])(
+    'names no row of another partition, nor one that a row for another partition equals: %s',
+    async ([method, bounds], context) => {
+      // Either way 1, 2 and 12 belong in t0, and 3 and 4 in t1.
+      const t = await partitioned(context, `${TABLE} partition by ${method} (id)`, bounds, 'create unique index own on t0 (v)');
+      await t.subscriber("insert into t0 values (2, 'a'), (12, 'b'); insert into t1 values (3, 'a')");
+      await t.source("insert into t values (4, 'b'), (1, 'a')");
+      expect((await t.finds('row-conflict')).key).toEqual({ id: '2' });
+      expect((await proposes(t, 'remove-conflicting-rows')).sql).toContain(`in (('2'));`);
+    },
+  );
+
+  test('is named with the partition key where the table has no key of its own', async (context) => {
+    const t = await partitioned(
+      context,
+      'create table t (id int not null, day int not null) partition by list ((day % 2))',
+      ['for values in (0)', 'for values in (1)'],
+      'alter table t0 add primary key (id); alter table t1 add primary key (id)',
+    );
+    await t.subscriber('insert into t values (1, 2), (1, 3)');
+    await t.source('insert into t values (1, 5)');
+    expect((await t.finds('row-conflict')).key).toEqual({ id: '1', day: '3' });
+    await t.approve();
+    await t.ticksUntil('the row', async () => (await t.subscriber('select from t where day = 5')).length > 0);
+    expect(await t.subscriber('select day from t order by day')).toEqual([{ day: 2 }, { day: 5 }]);
+  });
+});
+
+test('a row that is met only after a trigger has changed the new one outlives the approved way past it', async (context) => {
+  const t = await indexed(context, 'alter table t add unique (v)');
+  await t.subscriber(
+    "create function lowered() returns trigger language plpgsql as 'begin new.v := lower(new.v); return new; end'",
+    'create trigger lowered before insert on t for each row execute function lowered(); alter table t enable replica trigger lowered',
+    "insert into t values (7, 'a')",
+  );
+  await t.source("insert into t values (1, 'A')");
   await proposes(t, 'detach-tables');
   await t.approve();
   await t.ticksUntil('the offer of a repair', async () =>
