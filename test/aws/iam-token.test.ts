@@ -6,7 +6,7 @@ afterEach(() => vi.useRealTimers());
 
 const tokenFor = (host) => iamToken({ host, port: 5432, username: "o'dd user+(1)" });
 
-test('a token is the one that @aws-sdk/rds-signer 3.1193.0 makes from the same keys at the same time', async () => {
+test('a token is signed for the host, the port and the user', async () => {
   vi.setSystemTime('2026-01-02T03:04:05Z');
   expect((await tokenFor('shop.c1a2b3.eu-west-1.rds.amazonaws.com')).split('&')).toEqual([
     'shop.c1a2b3.eu-west-1.rds.amazonaws.com:5432/?Action=connect',

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { differenceOf } from '../../src/cli/links-file/difference.ts';
 import { upToDate } from '../../src/cli/links-file/outdated.ts';
 import { wideningsOf } from '../../src/client/widening.ts';
 import { linkRequestSchema, withDefaultNames } from '../../src/core/model/spec.ts';
+import { startServer } from '../support/servers.ts';
 
 const SEEDED = { seed: 7, numRuns: 150 };
 const BASE = { name: 'a', sourceCredentialId: 'local:s', subscriberCredentialId: 'local:t', tables: ['public.t'] };
@@ -80,38 +81,76 @@ describe('a change of spec', () => {
 });
 
 describe('a file that a migration has overtaken', () => {
-  const entry = (written, held, tables) =>
-    upToDate({ name: 'a', tables: [{ table: 'public.t', ...written }] }, { tables: [{ table: 'public.t', ...held }] }, tables)
-      .link.tables[0];
+  async function entry(written, stored, tables) {
+    const linkWith = (selection) => ({ name: 'a', tables: [{ table: 'public.t', ...selection }] });
+    return (await upToDate(linkWith(written), linkWith(stored), tables)).link.tables[0];
+  }
 
-  it('asks for what the link has, whichever listed columns were dropped or renamed', () => {
+  it('asks for what the link has, whichever listed columns were dropped or renamed', async () => {
     const fates = fc.array(fc.constantFrom('kept', 'dropped', 'renamed'), { maxLength: 8 });
-    fc.assert(
-      fc.property(fates, (all) => {
-        const written = ['id', ...all.map((_, n) => `c${n}`)];
-        const held = ['id', ...all.flatMap((fate, n) => ({ kept: `c${n}`, renamed: `new${n}`, dropped: [] })[fate])];
-        const tables = tablesWith(...held.map((name) => [name, name]));
-        expect(entry({ columns: written }, { columns: held }, tables).columns).toEqual(held);
-      }),
-      SEEDED,
-    );
+    const property = fc.asyncProperty(fates, async (all) => {
+      const written = ['id', ...all.map((_, n) => `c${n}`)];
+      const stored = ['id', ...all.flatMap((fate, n) => ({ kept: `c${n}`, renamed: `new${n}`, dropped: [] })[fate])];
+      const tables = tablesWith(...stored.map((name) => [name, name]));
+      expect((await entry({ columns: written }, { columns: stored }, tables)).columns).toEqual(stored);
+    });
+    await fc.assert(property, SEEDED);
   });
 
-  it('still adds a column that exists, and removes one beside a dropped one', () => {
+  it('still adds a column that exists, and removes one beside a dropped one', async () => {
     const tables = tablesWith(['id', 'id'], [null, 'gone'], ['email', 'email'], ['city']);
-    expect(entry({ columns: ['id', 'gone', 'city'] }, { columns: ['id', 'email'] }, tables).columns).toEqual(['id', 'city']);
+    const { columns } = await entry({ columns: ['id', 'gone', 'city'] }, { columns: ['id', 'email'] }, tables);
+    expect(columns).toEqual(['id', 'city']);
   });
 
-  it('keeps a filter that followed a rename, and no other', () => {
-    fc.assert(
-      fc.property(fc.string(), (text) => {
-        const literal = `'${text.replaceAll("'", "''")}'`;
-        const [held, tables] = [{ where: `("Area" = ${literal}::text)` }, tablesWith(['Area', 'Area'], ['city', 'city'])];
-        expect(entry({ where: `region=${literal}` }, held, tables).where).toBe(held.where);
-        for (const where of [`region <> ${literal}`, `city = ${literal}`])
-          expect(entry({ where }, held, tables).where).toBe(where);
-      }),
-      SEEDED,
-    );
+  describe('with a filter on a column that was renamed', () => {
+    const tables = tablesWith(['Area', 'Area'], ['city', 'city'], ['n', 'n']);
+    const filterOf = async (written, stored) => (await entry({ where: written }, { where: stored }, tables)).where;
+    let server;
+    beforeAll(async () => {
+      server = await startServer();
+    });
+    afterAll(() => server?.destroy());
+
+    /** As the server prints it once `region` is called `Area`. A check constraint is printed like a filter, also before 15. */
+    async function afterRename(filter) {
+      const [{ printed }] = await server.run('postgres', 'postgres', [
+        `create temporary table t (region varchar(20), city text, n bigint, check (${filter}))`,
+        'alter table t rename region to "Area"',
+        "select pg_get_expr(conbin, conrelid) as printed from pg_constraint where conrelid = 't'::regclass",
+      ]);
+      return printed;
+    }
+
+    it.each([
+      "REGION='eu'",
+      "region != 'eu' and n > -1 and n < 3000000000 and n <> 0",
+      "region in ('eu', 'us') or city not in ('a', 'b')",
+      "t.region like 'e%' and not (lower(city) ilike '%x' or region is null)",
+      "region::varchar(2) = 'eu' and n > 1.5",
+    ])("takes the link's filter for %s", async (written) => {
+      const stored = await afterRename(written);
+      expect(await filterOf(written, stored)).toBe(stored);
+    });
+
+    it.each([
+      "region = 'eu' and n > 1 or n < 0",
+      "region = 'eu' and (n > 2 or n < 0)",
+      "region <> 'eu' and (n > 1 or n < 0)",
+      "city = 'eu' and (n > 1 or n < 0)",
+      "region = 'eu' and (n > 1 or",
+    ])('keeps %s, which differs in more than the name', async (written) => {
+      expect(await filterOf(written, await afterRename("region = 'eu' and (n > 1 or n < 0)"))).toBe(written);
+    });
+
+    it('tells one string from another, whatever they hold', async () => {
+      const literal = (text) => `'${text.replaceAll("'", "''")}'`;
+      const property = fc.asyncProperty(fc.string(), async (text) => {
+        const [stored, other] = [`("Area" = ${literal(text)}::text)`, `region=${literal(`${text} `)}`];
+        expect(await filterOf(`region=${literal(text)}`, stored)).toBe(stored);
+        expect(await filterOf(other, stored)).toBe(other);
+      });
+      await fc.assert(property, SEEDED);
+    });
   });
 });

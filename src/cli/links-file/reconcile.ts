@@ -129,7 +129,7 @@ async function compare(client: ReplorchClient, written: LinkRequest): Promise<Co
   // Reading the tables queries both databases, which a link that asks for nothing more is spared.
   const mayWiden = wideningsOf(stored, written, new Map()).length > 0;
   const tables = mayWiden ? await readTables(client, written.name) : undefined;
-  const { link, outdated } = upToDate(written, stored, tables);
+  const { link, outdated } = await upToDate(written, stored, tables);
   return { link, stored, outdated, publishesMore: wideningsOf(stored, link, tables) };
 }
 
