@@ -80,6 +80,8 @@ describe('a row filter', () => {
     ["v = 'open", 'never closed'],
     ['true; select 1', 'semicolon'],
     ["v = '\0'", 'NUL'],
+    ["v = 1e'a'", "E'' string"],
+    ['v = 1$$a$$', '$ outside quotes'],
   ])('%j is refused with the cause', ([filter, cause]) => {
     expect(rowFilterProblem(filter)).toContain(cause);
   });
