@@ -16,6 +16,8 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      # It downloads the schema's version of PostgreSQL, if the runner has another.
+      - uses: mamba-org/setup-micromamba@v1
       - run: npm ci
       - name: Rehearse the new migrations on the schema as it was before them
         env:

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { rm } from 'node:fs/promises';
 import { postgresBinaries } from '../../src/local/postgres/binaries.ts';
 import { temporaryServerFolder } from '../../src/local/postgres/throwaway-server.ts';
-import { providePglogical } from './pglogical-package.ts';
+import { reportMissingPglogical } from './pglogical-package.ts';
 
 /** Decides once where servers come from, so that test files do not race to download them. */
 export default async function setUp() {
@@ -12,7 +12,7 @@ export default async function setUp() {
   for (const version of docker ? [] : [process.env.REPLORCH_TEST_SOURCE, process.env.REPLORCH_TEST_SUBSCRIBER]) {
     postgresBinaries(version ? Number(version) : undefined, console.log);
   }
-  providePglogical();
+  reportMissingPglogical();
   const templates = await temporaryServerFolder();
   process.env.REPLORCH_TEST_TEMPLATES = templates;
   return () => rm(templates, { recursive: true, force: true });

@@ -4,6 +4,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Endpoint } from '../../core/model/credential.ts';
+import { describeError } from '../../core/model/redact.ts';
 import { jsonLogger } from '../../local/json-logger.ts';
 import { majorOf, postgresBinaries } from '../../local/postgres/binaries.ts';
 import type { Report } from '../../local/postgres/downloads.ts';
@@ -32,7 +33,8 @@ export function twoVersions(report: Report): [string, string] {
   const atHand = postgresBinaries(undefined, report);
   try {
     return majorOf(atHand) < NEWEST ? [atHand, postgresBinaries(NEWEST, report)] : [postgresBinaries(NEWEST - 1, report), atHand];
-  } catch {
+  } catch (error) {
+    report(`Both servers will have one version. ${describeError(error)}`);
     return [atHand, atHand];
   }
 }

@@ -1,51 +1,52 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { describeError } from '../../core/model/redact.ts';
 import { OLDEST_MAJOR } from '../../core/model/versions.ts';
-import { cacheFolder, debianBinaries, downloadFromConda, downloadFromDebian, type Report } from './downloads.ts';
+import { cacheFolder, downloadFromConda, type Report } from './downloads.ts';
 
-const CONDA_DEFAULT = 18;
+/** What is downloaded when any version will do. */
+const DEFAULT_MAJOR = 18;
+/** Debian and Ubuntu keep the server's programs off PATH. */
+const DEBIAN = '/usr/lib/postgresql';
 
 /** The folder that holds initdb, pg_ctl and postgres, of `major` if one is given. Downloads them into the cache if need be. */
 export function postgresBinaries(major?: number, report: Report = () => undefined): string {
   const configured = process.env.REPLORCH_PG_BIN;
+  if (configured && isSuitable(configured, major)) return configured;
   if (configured && major === undefined) {
-    if (isSuitable(configured)) return configured;
     throw new Error(
       `REPLORCH_PG_BIN is ${configured}, which holds no PostgreSQL server of version ${OLDEST_MAJOR} or later. Point it at the folder that holds initdb, or unset it.`,
     );
   }
-  const find = (): string | undefined => candidates().find((folder) => isSuitable(folder, major));
-  const version = major ?? CONDA_DEFAULT;
-  const found =
-    find() ||
-    (downloadFromConda(`postgresql-${version}`, [`postgresql=${version}`], report) && find()) ||
-    // A distribution ships one version, so a particular one comes only from conda-forge.
-    (major === undefined && downloadFromDebian([], report) && find());
-  if (found) return found;
-  throw new Error(
-    `No PostgreSQL ${major ?? `${OLDEST_MAJOR} or later`} server was found, and none could be downloaded. Install one ` +
-      `(Debian or Ubuntu: sudo apt-get install postgresql${major ? `-${major}` : ''}; macOS: brew install postgresql@${version}; ` +
-      'anywhere: put micromamba on PATH), or set REPLORCH_PG_BIN to the folder that holds initdb.',
-  );
+  const installed = [...foldersOnPath(), ...binFolders(DEBIAN), ...binFolders(cacheFolder())];
+  return installed.find((folder) => isSuitable(folder, major)) ?? download(major, report);
 }
 
-function candidates(): string[] {
-  const onPath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'initdb'));
-  return [
-    ...(process.env.REPLORCH_PG_BIN ? [process.env.REPLORCH_PG_BIN] : []),
-    ...onPath.filter((program) => existsSync(program)).map((program) => dirname(realpathSync(program))),
-    ...binFolders('/usr/lib/postgresql', /^\d+$/),
-    ...binFolders('/opt/homebrew/opt', /^postgresql/),
-    ...binFolders('/usr/local/opt', /^postgresql/),
-    ...binFolders('/usr', /^pgsql-/),
-    ...binFolders(cacheFolder(), /^postgresql-/),
-    debianBinaries([]),
-  ];
+function download(major: number | undefined, report: Report): string {
+  const version = major ?? DEFAULT_MAJOR;
+  const folder = `postgresql-${version}`;
+  try {
+    downloadFromConda(folder, [`postgresql=${version}`], report);
+    return join(cacheFolder(), folder, 'bin');
+  } catch (error) {
+    throw new Error(
+      `No PostgreSQL ${major ?? `${OLDEST_MAJOR} or later`} server was found, and none could be downloaded (${describeError(error)}). ` +
+        'Set REPLORCH_PG_BIN to the folder that holds initdb, or let micromamba download it (https://mamba.readthedocs.io). ' +
+        `Or install it, on Debian or Ubuntu with: sudo apt-get install postgresql${major ? `-${major}` : ''}`,
+    );
+  }
 }
 
-function binFolders(root: string, pattern: RegExp): string[] {
-  const names = existsSync(root) ? readdirSync(root).filter((name) => pattern.test(name)) : [];
+/** A link to initdb is followed, since the other programs may have none. */
+function foldersOnPath(): string[] {
+  const programs = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'initdb'));
+  return programs.filter((program) => existsSync(program)).map((program) => dirname(realpathSync(program)));
+}
+
+/** The newest version comes first. */
+function binFolders(root: string): string[] {
+  const names = existsSync(root) ? readdirSync(root).filter((name) => /^(postgresql-)?\d+$/.test(name)) : [];
   return names.toSorted((one, other) => other.localeCompare(one, 'en', { numeric: true })).map((name) => join(root, name, 'bin'));
 }
 

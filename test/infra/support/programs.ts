@@ -21,19 +21,22 @@ export async function findProgram(name) {
   const { folder, packages } = PROGRAMS[name];
   const prefix = join(cacheFolder(), folder);
   const [program, ready] = [join(prefix, 'bin', name), join(prefix, '.installed')];
-  if (!existsSync(ready)) {
+  if (existsSync(ready)) return program;
+  try {
     await oneAtATime(() => {
       if (existsSync(ready)) return;
       // An install that was cut off leaves a program that does not run.
       rmSync(prefix, { recursive: true, force: true });
-      if (downloadFromConda(folder, packages, console.log)) writeFileSync(ready, '');
+      downloadFromConda(folder, packages, console.log);
+      writeFileSync(ready, '');
     });
+    return program;
+  } catch (error) {
+    const message = `${name} could not be installed from conda-forge: ${error.message}`;
+    if (process.env.CI && process.env.CI !== 'false') throw new Error(message);
+    process.stderr.write(`\n*** SKIPPING TESTS: ${message} ***\n\n`);
+    return undefined;
   }
-  if (existsSync(ready)) return program;
-  const message = `${name} could not be installed from conda-forge. Put micromamba on PATH to run the tests that need it.`;
-  if (process.env.CI && process.env.CI !== 'false') throw new Error(message);
-  process.stderr.write(`\n*** SKIPPING TESTS: ${message} ***\n\n`);
-  return undefined;
 }
 
 /** Test files run in processes of their own, and several want the same program. */
