@@ -1,5 +1,5 @@
 import { CommanderError } from 'commander';
-import { ApiError } from '../client/api-error.ts';
+import { ApiError, Unreachable } from '../client/api-error.ts';
 import { printable, printableLine } from '../client/wording/printable.ts';
 import { describeError } from '../core/model/redact.ts';
 import { Failure } from '../supervisor/failure.ts';
@@ -13,6 +13,9 @@ const COMMAND_LINE_REMEDIES = new Map([
   ['unreachable', 'Start it with `replorch serve`, or name another with --url or REPLORCH_URL.'],
   ['plan-changed', 'Nothing was changed.'],
 ]);
+
+/** Node's codes for a certificate that it does not accept. */
+const CERTIFICATE_CODE = /CERT|UNABLE_TO_VERIFY/;
 
 /** Says why a command failed, and returns its exit code. */
 export function reportFailure(error: unknown, json: boolean): number {
@@ -38,12 +41,11 @@ function explain(error: unknown): string {
   if (!(error instanceof ApiError)) return describeError(error);
   if (error.code === 'unauthorized')
     return 'The service refused the token. Set REPLORCH_TOKEN to one that is not revoked, or unset it and give the --data-dir that it uses.';
-  if (error.code === 'unreachable' && /CERT|UNABLE_TO_VERIFY/.test(error.message))
+  if (error instanceof Unreachable && CERTIFICATE_CODE.test(error.networkCode ?? ''))
     return `${error.message} Its certificate must be current and hold the name in --url. To trust a private CA: export NODE_EXTRA_CA_CERTS=/path/to/ca.pem`;
   // The message would repeat the first of the findings that follow it.
   if (error.code === 'preflight-failed') return 'Preflight failed, and nothing was changed.';
-  const message = error.message.replace('?force=true', '--force').replace('with PATCH', 'with `replorch update`');
-  return [message, COMMAND_LINE_REMEDIES.get(error.code) ?? []].flat().join(' ');
+  return [error.message, COMMAND_LINE_REMEDIES.get(error.code) ?? []].flat().join(' ');
 }
 
 function reasonOf(error: unknown): CommandError['reason'] {

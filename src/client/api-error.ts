@@ -22,3 +22,14 @@ export class ApiError extends Error {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
 }
+
+/** A call that got no answer. */
+export class Unreachable extends ApiError {
+  /** Node's code for the failure, such as ECONNREFUSED. A browser gives none. */
+  readonly networkCode: string | undefined;
+
+  constructor(origin: string, cause: string, networkCode?: string) {
+    super(0, 'unreachable', `Cannot reach the service at ${origin} (${cause}).`);
+    this.networkCode = networkCode;
+  }
+}

@@ -1,4 +1,4 @@
-import { ApiError } from './api-error.ts';
+import { ApiError, Unreachable } from './api-error.ts';
 
 /** API Gateway gives up after 30 s, and the service itself sooner. */
 const DEFAULT_TIMEOUT_MS = 45_000;
@@ -40,8 +40,8 @@ export async function send(options: ClientOptions, method: string, path: string,
   } catch (error) {
     signal?.throwIfAborted();
     if (error instanceof ApiError) throw error;
-    const cause = giveUp.signal.aborted ? `no answer in ${timeoutMs / 1000} s` : causeOf(error);
-    throw new ApiError(0, 'unreachable', `Cannot reach the service at ${new URL(url).origin} (${cause}).`);
+    const { origin } = new URL(url);
+    throw giveUp.signal.aborted ? new Unreachable(origin, `no answer in ${timeoutMs / 1000} s`) : unreachable(origin, error);
   } finally {
     clearTimeout(timer);
     signal?.removeEventListener('abort', abort);
@@ -68,8 +68,9 @@ export async function read(response: Response, url: string): Promise<object> {
   throw new ApiError(status, 'not-the-api', `${new URL(url).origin} answered ${status}, but not as the API does. ${remedy}`);
 }
 
-function causeOf(error: unknown): string {
+function unreachable(origin: string, error: unknown): Unreachable {
   const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
-  if (!(cause instanceof Error)) return String(cause);
-  return 'code' in cause ? String(cause.code) : cause.message;
+  if (!(cause instanceof Error)) return new Unreachable(origin, String(cause));
+  const code = 'code' in cause ? String(cause.code) : undefined;
+  return new Unreachable(origin, code ?? cause.message, code);
 }

@@ -205,6 +205,9 @@ describe.concurrent('against a real service', { timeout: 300_000 }, () => {
       autoHeal: true,
       verifyEverySeconds: 86_400,
     });
+    expect(await exits(0, 'update other --verify-every 0 --json')).toMatchObject({ verifyEverySeconds: 0 });
+    expect(await exits(0, 'get other')).toMatch(/verifyEverySeconds +0/);
+    expect(await exits(1, `create other ${sides} --table public.absent`)).toContain('that is: replorch update other');
     expect(await exits(0, 'update other --no-auto-heal --unset verifyEverySeconds')).not.toMatch(
       /verifyEverySeconds|autoHeal +true/,
     );

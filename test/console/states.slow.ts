@@ -263,6 +263,21 @@ describe('in states that are hard to bring about', () => {
     await told(page, leftovers[0].sql);
   });
 
+  it.each([
+    [undefined, '', '0', 0],
+    [0, '0', '', null],
+  ])('with verifyEverySeconds %s shows %j, and for %j saves %s', async (verifyEverySeconds, shown, typed, saved) => {
+    const link = { sourceCredentialId: 'local:shop', subscriberCredentialId: 'local:reports', locations: {} };
+    const orders = { ...link, tables: ['public.orders'], verifyEverySeconds };
+    const { page, changes } = await openLink({ orders }, 'light', '/settings');
+    const hours = page.getByLabel('Hours between verifies');
+    expect(await hours.inputValue()).toBe(shown);
+    await hours.fill(typed);
+    await button(page, 'Save').click();
+    await told(page, 'Changed verifyEverySeconds.');
+    expect(changes).toEqual([`PATCH orders ${JSON.stringify({ verifyEverySeconds: saved })}`]);
+  });
+
   it('keeps a badge its own size beside a long name on a phone', async () => {
     const replications = [summary('a-very-long-name-'.repeat(3), 'healthy'), summary('short', 'healthy')];
     const page = await open((await scriptedConsole({ replications: { replications } })).url, 'phone');

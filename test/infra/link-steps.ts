@@ -88,6 +88,13 @@ export function linkSteps() {
     await account.call('PATCH', PATH, { maxRetainedBytes: 5 * 2 ** 30 });
   });
 
+  test('an update turns the routine verify off, and another brings it back', async () => {
+    expect(await stack.deploy({ A: { ...BOTH_TABLES, verifyEverySeconds: 0 } })).toBeUndefined();
+    expect(await stored()).toMatchObject({ verifyEverySeconds: 0 });
+    expect(await stack.deploy({ A: BOTH_TABLES })).toBeUndefined();
+    expect(await stored()).not.toHaveProperty('verifyEverySeconds');
+  });
+
   test.for([
     ['a table that is missing', { tables: ['public.nothing'] }, /^Preflight refused.*public\.nothing/],
     ['a fixed field', { slotName: 'other' }, /^Fixed once catalog exists: slotName\./],

@@ -191,6 +191,13 @@ describe('addLink', () => {
     });
   });
 
+  test('can turn the routine verify off', () => {
+    const { stack, orchestrator } = newOrchestrator();
+    orchestrator.addLink('Orders', { ...good, verifyEverySeconds: 0 });
+    const link = resourceOf(Template.fromStack(stack).toJSON(), 'Custom::ReplorchLink');
+    expect(JSON.parse(resolved(link.Properties.Spec))).toMatchObject({ verifyEverySeconds: 0 });
+  });
+
   test('shares rules, grants and filters between links on servers of another stack, whatever the links are called', () => {
     const { stack: servers, vpc } = newStack();
     const { shop, reports } = addServers(servers, vpc);

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { ApiError } from '../../client/api-error.ts';
 import type { Answer } from '../../client/shapes.ts';
 import { readWidenings } from '../../client/widening.ts';
 import { formatLocation } from '../../client/wording/condition.ts';
@@ -21,6 +22,7 @@ import { wideningView } from '../views/widening.ts';
 import { addSpecOptions, readSpecOptions } from './spec-options.ts';
 
 const REMOVABLE = ['sourceAdminCredentialId', 'tables', 'schemas', 'exclude', 'excludeColumns', 'verifyEverySeconds'];
+const FORCE_HELPS = ['teardown-incomplete', 'source-unreachable', 'subscriber-unreachable'];
 
 export function addLinkCommands(program: Command): void {
   const creating = addSpecOptions(linkCommand(program, 'create', 'create or adopt one link', create), linkRequestSchema)
@@ -78,7 +80,7 @@ async function create(
     if (refused) process.exitCode = EXIT.attention;
     return;
   }
-  const created = await client.create(spec);
+  const created = await client.create(spec).catch(addingCommand(['name-taken'], `replorch update ${name}`));
   output.say(`${spec.adopt ? 'Adopted' : 'Created'} ${name}.`);
   if (!options.wait)
     return output.result(created, ({ status, findings }) => [
@@ -125,9 +127,17 @@ async function get({ client, output }: Context, name: string): Promise<void> {
 async function remove({ client, output }: Context, name: string, options: { force?: boolean; yes?: boolean }): Promise<void> {
   const { adopt } = await client.get(name);
   await confirm(`${describeDeletion(adopt)} Delete ${name}?`, options);
-  const answer = await client.delete(name, options);
+  const answer = await client.delete(name, options).catch(addingCommand(FORCE_HELPS, `replorch delete ${name} --force`));
   output.result(answer, ({ leftovers }) => [`Deleted ${name}.`, ...leftoversView(leftovers)]);
   if (answer.leftovers.some(({ kind }) => kind !== 'fence')) process.exitCode = EXIT.attention;
+}
+
+/** The API's errors with these codes end in a remedy for callers of HTTP. This adds the command that does the same. */
+function addingCommand(codes: string[], command: string): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof ApiError && codes.includes(error.code)) error.message += ` On the command line, that is: ${command}`;
+    throw error;
+  };
 }
 
 function linkView(link: Answer<'link'>): string[] {

@@ -46,24 +46,27 @@ function firstWrongTable(link: Node): Mistake[] | undefined {
   };
   if (tables.items.reduce((sum, table) => sum + columnsIn(table), 0) <= MANY_COLUMNS) return undefined;
   for (const [index, table] of tables.items.slice(0, MOST_ITEMS).entries()) {
-    const { mistakes } = check({ ...tables, items: [table] }, linkRequestSchema.shape.tables, SPELLINGS.get('tables')?.read);
-    if (mistakes.length > 0)
-      return mistakes.map(({ offset, message }) => ({ offset, message: message.replace(/^0/, `tables.${index}`) }));
+    const alone = { ...tables, items: [table] };
+    const inLink = ([, ...steps]: string[]): string[] => ['tables', String(index), ...steps];
+    const { mistakes } = check(alone, linkRequestSchema.shape.tables, SPELLINGS.get('tables')?.read, inLink);
+    if (mistakes.length > 0) return mistakes;
   }
   return undefined;
 }
 
+/** `shown` turns a path within the node into the one that a mistake names. */
 function check<Data>(
   node: Node,
   schema: z.ZodType<Data>,
   spell: (value: unknown) => unknown = (value) => value,
+  shown: (steps: string[]) => string[] = (steps) => steps,
 ): { data?: Data; mistakes: Mistake[] } {
   const tooLong: Mistake[] = [];
   const attempt = (): z.ZodSafeParseResult<Data> => schema.safeParse(spell(plain(node, tooLong)), { error: explainType });
   let checked = attempt();
   if (tooLong.length > 0) return { mistakes: tooLong };
   if (checked.error && retypeScalars(node, checked.error.issues)) checked = attempt();
-  return checked.success ? { data: checked.data, mistakes: [] } : { mistakes: mistakesOf(node, checked.error.issues) };
+  return checked.success ? { data: checked.data, mistakes: [] } : { mistakes: mistakesOf(node, checked.error.issues, shown) };
 }
 
 /** As the schema takes it. A text that is too long to check is left out, and added to `tooLong`. */
@@ -99,12 +102,12 @@ function retypeScalars(root: Node, issues: readonly z.core.$ZodIssue[], prefix: 
   return retyped.includes(true);
 }
 
-function mistakesOf(root: Node, issues: readonly z.core.$ZodIssue[]): Mistake[] {
+function mistakesOf(root: Node, issues: readonly z.core.$ZodIssue[], shown: (steps: string[]) => string[]): Mistake[] {
   return fieldProblems(issues).map(({ path, message }) => {
     const steps = path === '' ? [] : path.split('.');
     const unknownField = /^unknown field "(.*?)"; did/.exec(message)?.[1];
     const { offset } = locate(root, unknownField === undefined ? steps : [...steps, unknownField]);
-    return { offset, message: path ? `${path}: ${message}` : message };
+    return { offset, message: path ? `${shown(steps).join('.')}: ${message}` : message };
   });
 }
 

@@ -24,6 +24,8 @@ export class Watcher {
   readonly #link: ScratchLink;
   readonly #oldTriggers: ReadonlySet<string>;
   readonly #files: SqlFile[] = [];
+  /** The empty tables that the current file's DDL was found to depend on. */
+  readonly #reportedEmpty = new Set<string>();
   #version: string;
 
   private constructor(source: ScratchSource, link: ScratchLink, oldTriggers: DdlTrigger[], version: string) {
@@ -39,6 +41,7 @@ export class Watcher {
 
   begin(file: SqlFile): void {
     this.#files.push(file);
+    this.#reportedEmpty.clear();
   }
 
   /** After a transaction, with the SQL that it was sent as. */
@@ -86,9 +89,10 @@ export class Watcher {
     const table = names.length > 0 && (await this.#source.emptyOneOf(names));
     if (!table) return [];
     // A file that cannot be one transaction is sent twice.
-    const [name, path] = [formatTableName(table), this.#files.at(-1)?.path];
-    const isTold = this.changes.some((each) => each.reason === FOR_ROWS && each.table === name && each.file === path);
-    return isTold ? [] : [unseen(name, FOR_ROWS)];
+    const name = formatTableName(table);
+    if (this.#reportedEmpty.has(name)) return [];
+    this.#reportedEmpty.add(name);
+    return [unseen(name, FOR_ROWS)];
   }
 
   async #fire(trigger: DdlTrigger): Promise<Trial[]> {

@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import type { Answer } from '../../../client/shapes.ts';
 import { isUnderWay, jobTotals, verifyMethods } from '../../../client/wording/comparison.ts';
 import { counted, formatAge, formatNumber, formatSeconds } from '../../../client/wording/quantities.ts';
+import type { FindingCode } from '../../../core/model/finding.ts';
 import type { JobView } from '../../../core/model/job.ts';
 import { Badge, type Tone } from '../parts/badge.tsx';
 import { Loaded, Panel } from '../parts/panel.tsx';
@@ -17,6 +18,7 @@ const STATE_TONE: Record<JobView['state'], Tone> = {
   failed: 'critical',
   cancelled: 'neutral',
 };
+const GAPS: FindingCode[] = ['slot-lost', 'publication-lost', 'subscription-lost'];
 const VERBS = { repair: 'Repair', resync: 'Resync' };
 
 interface JobsProps extends Subject {
@@ -33,7 +35,7 @@ export function Jobs({ client, name, request, isOperator, health, list }: JobsPr
     request({ run: async () => `The job is ${(await client.cancelJob(name, jobId)).state}.` });
 
   // No repair lasts while the stream has a gap.
-  const remedy = health.findings.some(({ code }) => code.endsWith('-lost')) ? 'resync' : 'repair';
+  const remedy = health.findings.some(({ code }) => GAPS.includes(code)) ? 'resync' : 'repair';
   const verb = VERBS[remedy];
   const isPaused = health.status === 'paused';
   const known = unrepaired(list.data?.jobs ?? []);
