@@ -44,6 +44,7 @@ export const storedSecretSchema = z.preprocess(withoutOthersFields, secretSchema
 function withoutOthersFields(value: unknown): unknown {
   const shared = z.looseObject({ password: z.string() }).safeParse(value).data;
   if (!shared) return value;
+  // Secrets that have no password were once stored with an empty one, and are still in users' stores.
   if (shared.password === '') return { ...shared, password: undefined };
   const { sslcert, sslkey, authentication, ...rest } = shared;
   return {

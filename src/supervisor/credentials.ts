@@ -70,8 +70,8 @@ export class Credentials {
   }
 
   async put(id: string, secret: Secret): Promise<void> {
-    const { password = '' } = secret;
-    await this.#ask(id, (store, path) => (store.put ? store.put(path, { ...secret, password }) : readOnly(store)), [password]);
+    const passwords = secret.password ? [secret.password] : [];
+    await this.#ask(id, (store, path) => (store.put ? store.put(path, secret) : readOnly(store)), passwords);
     this.forget(id);
   }
 

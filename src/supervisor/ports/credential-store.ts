@@ -1,7 +1,4 @@
-import type { Secret as Fields } from '../../core/model/credential.ts';
-
-/** A secret as a store is given it. The password is empty where a certificate or IAM takes its place. */
-export type Secret = Fields & { password: string };
+import type { Secret } from '../../core/model/credential.ts';
 
 export interface StoredSecret {
   /** The secret's fields. They are validated after reading, so a store passes on whatever it holds. */
@@ -17,7 +14,7 @@ export interface CredentialStore {
   readonly cacheSeconds?: number;
   /** Undefined if there is no such secret. */
   get(path: string): Promise<StoredSecret | undefined>;
-  /** Left out by a read-only store. */
+  /** Left out by a read-only store. A secret has no password where a certificate or IAM takes its place. */
   put?(path: string, secret: Secret): Promise<void>;
   delete?(path: string): Promise<void>;
   /** For a store in which one secret has several paths. */
