@@ -1,7 +1,7 @@
 // Checks a links file against the schema, a part at a time, so that the work on a wrong file ends at its first mistakes.
 import type * as z from 'zod';
 import { type LinkRequest, linkRequestSchema } from '../../core/model/spec.ts';
-import { fieldProblems } from '../../core/model/strict-object.ts';
+import { flatIssues } from '../../core/model/strict-object.ts';
 import { linksFileSchema } from './schema.ts';
 import { EXTENSION, linkInApiSpelling, SPELLINGS } from './spellings.ts';
 import type { Fields, Mistake, Node } from './tree.ts';
@@ -47,7 +47,7 @@ function firstWrongTable(link: Node): Mistake[] | undefined {
   if (tables.items.reduce((sum, table) => sum + columnsIn(table), 0) <= MANY_COLUMNS) return undefined;
   for (const [index, table] of tables.items.slice(0, MOST_ITEMS).entries()) {
     const alone = { ...tables, items: [table] };
-    const inLink = ([, ...steps]: string[]): string[] => ['tables', String(index), ...steps];
+    const inLink = ([, ...steps]: Path): Path => ['tables', index, ...steps];
     const { mistakes } = check(alone, linkRequestSchema.shape.tables, SPELLINGS.get('tables')?.read, inLink);
     if (mistakes.length > 0) return mistakes;
   }
@@ -59,7 +59,7 @@ function check<Data>(
   node: Node,
   schema: z.ZodType<Data>,
   spell: (value: unknown) => unknown = (value) => value,
-  shown: (steps: string[]) => string[] = (steps) => steps,
+  shown: (path: Path) => Path = (path) => path,
 ): { data?: Data; mistakes: Mistake[] } {
   const tooLong: Mistake[] = [];
   const attempt = (): z.ZodSafeParseResult<Data> => schema.safeParse(spell(plain(node, tooLong)), { error: explainType });
@@ -102,12 +102,11 @@ function retypeScalars(root: Node, issues: readonly z.core.$ZodIssue[], prefix: 
   return retyped.includes(true);
 }
 
-function mistakesOf(root: Node, issues: readonly z.core.$ZodIssue[], shown: (steps: string[]) => string[]): Mistake[] {
-  return fieldProblems(issues).map(({ path, message }) => {
-    const steps = path === '' ? [] : path.split('.');
-    const unknownField = /^unknown field "(.*?)"; did/.exec(message)?.[1];
-    const { offset } = locate(root, unknownField === undefined ? steps : [...steps, unknownField]);
-    return { offset, message: path ? `${shown(steps).join('.')}: ${message}` : message };
+function mistakesOf(root: Node, issues: readonly z.core.$ZodIssue[], shown: (path: Path) => Path): Mistake[] {
+  return flatIssues(issues).map((issue) => {
+    const { path, message } = issue;
+    const { offset } = locate(root, issue.code === 'unrecognized_keys' ? [...path, ...issue.keys.slice(0, 1)] : path);
+    return { offset, message: path.length > 0 ? `${shown(path).join('.')}: ${message}` : message };
   });
 }
 

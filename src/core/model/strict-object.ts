@@ -23,14 +23,18 @@ export interface FieldProblem {
   message: string;
 }
 
-/** One entry per mistake. For a union, the complaints of the branch that has the input's own type. */
-export function fieldProblems(issues: readonly z.core.$ZodIssue[], prefix: readonly PropertyKey[] = []): FieldProblem[] {
+export function fieldProblems(issues: readonly z.core.$ZodIssue[]): FieldProblem[] {
+  return flatIssues(issues).map(({ path, message }) => ({ path: path.map(String).join('.'), message }));
+}
+
+/** One issue per mistake, with its whole path. For a union, the complaints of the branch that has the input's own type. */
+export function flatIssues(issues: readonly z.core.$ZodIssue[], prefix: readonly PropertyKey[] = []): z.core.$ZodIssue[] {
   return issues.flatMap((issue) => {
     const path = [...prefix, ...issue.path];
     const branch =
       issue.code === 'invalid_union' &&
       issue.errors.find((found) => !found.some((inner) => inner.code === 'invalid_type' && inner.path.length === 0));
-    return branch ? fieldProblems(branch, path) : [{ path: path.map(String).join('.'), message: issue.message }];
+    return branch ? flatIssues(branch, path) : [{ ...issue, path }];
   });
 }
 
