@@ -113,6 +113,16 @@ export class Session {
     return this.#send({ text });
   }
 
+  /** For work that needs the driver itself, as a COPY stream does. A failure may leave that half done, so it ends the session. */
+  async withClient<Result>(work: (client: pg.Client) => Promise<Result>): Promise<Result> {
+    try {
+      return await this.#watched(() => work(this.#client));
+    } catch (error) {
+      hangUp(this.#client);
+      throw error;
+    }
+  }
+
   /** As `script`, and answers the last statement's first value. `timeoutMs` is one that the text sets for itself. */
   async lastValue(text: string, timeoutMs = this.#timeoutMs): Promise<unknown> {
     const results = [await this.#watched(() => this.#client.query(text), timeoutMs)].flat();
