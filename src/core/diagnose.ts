@@ -20,40 +20,12 @@ import type { LinkState } from './model/state.ts';
 import type { Report, Status, TableStatus } from './model/status.ts';
 import { isApplyRetried, isCopyRetried } from './model/stream.ts';
 import type { Plan } from './plan.ts';
-import { checkCustomTypes } from './schema/alter-type.ts';
-import { checkBinary, checkTypes } from './schema/change-type.ts';
-import { checkConstraints } from './schema/constraints.ts';
-import { checkEnumLabels } from './schema/enum-labels.ts';
-import { checkExtraColumns } from './schema/extra-columns.ts';
-import { checkGeneratedColumns } from './schema/generated-columns.ts';
-import { checkInheritance } from './schema/inheritance.ts';
-import { checkIdentity } from './schema/keys.ts';
-import { checkMissingColumns } from './schema/new-columns.ts';
-import { checkColumnRenames } from './schema/rename-columns.ts';
-import { checkTableRenames } from './schema/rename-tables.ts';
-import { checkMissingOnSource, checkMissingTables } from './tables/create-table.ts';
+import { findingOf } from './schema/difference.ts';
+import { findDifferences } from './tables/differences.ts';
 import { checkLeftOut } from './tables/left-out.ts';
-import { checkTableReadiness } from './tables/readiness.ts';
-import { checkStandIns } from './tables/stand-ins.ts';
+import { checkMissingOnSource, checkTableReadiness } from './tables/readiness.ts';
 
 type Check = (context: Context, plan: Plan) => Finding[];
-
-/** Whether the subscriber's tables fit the source's. */
-export const STRUCTURE_CHECKS: ((context: Context) => Finding[])[] = [
-  checkMissingTables,
-  checkMissingColumns,
-  checkGeneratedColumns,
-  checkEnumLabels,
-  checkIdentity,
-  checkExtraColumns,
-  checkTableRenames,
-  checkColumnRenames,
-  checkBinary,
-  checkTypes,
-  checkCustomTypes,
-  checkConstraints,
-  checkInheritance,
-];
 
 /** Among findings of one severity, a cause comes before its effects. */
 const CHECKS: Check[] = [
@@ -65,9 +37,8 @@ const CHECKS: Check[] = [
   checkTableReadiness,
   (context) => (isEstablished(context) ? (context.dialect.checkLink?.(context) ?? []) : []),
   checkRowConflicts,
-  checkStandIns,
   checkPublicationOptions,
-  ...STRUCTURE_CHECKS,
+  (context, { differences = findDifferences(context) }) => differences.flatMap((each) => findingOf(context, each)),
   checkRefusal,
   checkOtherPublications,
   checkCoverage,

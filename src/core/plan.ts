@@ -1,7 +1,7 @@
 import { fenceNewTables } from './cutover/aftermath.ts';
+import { acceptRows, repairRows } from './data/repairs.ts';
 import { removeConflictingRows, rowConflicts } from './data/row-conflicts.ts';
 import { verifyOnSchedule } from './data/scheduled-verify.ts';
-import { acceptRows, repairRows } from './data/trust.ts';
 import { refreshConnection } from './link/credentials.ts';
 import { disableSubscription, restart, resume } from './link/pause.ts';
 import { provision } from './link/provision.ts';
@@ -13,35 +13,25 @@ import { tearDown } from './link/tear-down.ts';
 import { type Mirror, mirrorSchema } from './mirror/mirror.ts';
 import { cancelBuilds } from './mirror/tables.ts';
 import { withdrawFromApply } from './mirror/withdraw.ts';
-import { type Context, isFullyObserved, isOwnDatabase, STREAM_TO_REACH_IT, slotOf } from './model/context.ts';
+import { type Context, isFullyObserved, isOwnDatabase, slotOf } from './model/context.ts';
 import { isSwitching } from './model/cutover.ts';
-import { type Definition, is } from './model/definition.ts';
+import { type Definition, isInvalidIndex } from './model/definition.ts';
 import { gateOf } from './model/gate.ts';
-import { isJobOrder, type Proposal, type Step, toStep } from './model/proposal.ts';
+import { actionIdOf, isJobOrder, type Proposal, type Step } from './model/proposal.ts';
 import { mirrors } from './model/spec.ts';
 import { isBoundToFail, isCopyStuck, isFailing, keepsFailing } from './model/stream.ts';
 import { isMapped, type MappedTable } from './model/table-pair.ts';
-import { alterTypes } from './schema/alter-type.ts';
-import { changeTypes, forceText } from './schema/change-type.ts';
-import { dropConstraints, relaxExtraColumns, stricterRules } from './schema/constraints.ts';
-import { createTypes, renameTypes } from './schema/custom-types.ts';
+import { STREAM_TO_REACH_IT } from './model/waits.ts';
+import { stricterRules } from './schema/constraints.ts';
 import { isMirrored } from './schema/dependents.ts';
-import { addEnumLabels, renameEnumLabels } from './schema/enum-labels.ts';
-import { dropColumns } from './schema/extra-columns.ts';
-import { alignGeneratedColumns } from './schema/generated-columns.ts';
-import { changeInheritance } from './schema/inheritance.ts';
-import { changeKey } from './schema/keys.ts';
-import { addColumns, queuedTogether, releaseDefaults } from './schema/new-columns.ts';
-import { completeTable } from './schema/offers.ts';
-import { createPartitions, detachPartitions } from './schema/partitions.ts';
-import { renameColumns } from './schema/rename-columns.ts';
-import { renameTables } from './schema/rename-tables.ts';
-import { createTables } from './tables/create-table.ts';
-import { recover, replaceTable, unsubscribeDetached } from './tables/recovery.ts';
+import { type Difference, type DifferenceKind, proposalsOf } from './schema/difference.ts';
+import { queuedTogether } from './schema/new-columns.ts';
+import { findDifferences } from './tables/differences.ts';
+import { recover, unsubscribeDetached } from './tables/recovery.ts';
+import { replaceTable } from './tables/replace-table.ts';
 import { excludeColumns, setLogged, setReplicaIdentities, unpublishUnwritable } from './tables/source-writes.ts';
-import { addStandIns, dropStandIns } from './tables/stand-ins.ts';
 
-type Planner = (context: Context) => Proposal[];
+type Planner = (context: Context, differences: readonly Difference[]) => Proposal[];
 
 /** A worker that is merely starting is not worth reading the stream for. */
 const START_UP_MS = 1000;
@@ -50,31 +40,22 @@ function forEachTable(planner: (context: Context, pair: MappedTable) => Proposal
   return (context) => context.pairs.filter(isMapped).flatMap((pair) => planner(context, pair));
 }
 
+/** The fixes of these kinds of difference, in this order. */
+function fixing(...kinds: DifferenceKind[]): Planner {
+  return (_, differences) => kinds.flatMap((kind) => proposalsOf(differences.filter((each) => each.kind === kind)));
+}
+
 /** The quick remedies, in the order in which they run: a name is freed before it is used, and a type is made before its column. */
 const STRUCTURE: Planner[] = [
-  forceText,
+  // Queued binary values would fit neither another type nor a stand-in.
+  fixing('binary-transfer'),
   (context) => context.dialect.upkeep?.(context) ?? [],
   restorePublication,
   unsubscribeDetached,
-  renameTypes,
-  createTypes,
-  alterTypes,
-  renameEnumLabels,
-  addEnumLabels,
-  renameTables,
-  forEachTable(dropConstraints),
-  forEachTable(relaxExtraColumns),
-  forEachTable(renameColumns),
-  forEachTable(dropStandIns),
-  forEachTable(addColumns),
-  forEachTable(changeTypes),
-  forEachTable(changeKey),
-  forEachTable(alignGeneratedColumns),
-  forEachTable(detachPartitions),
-  forEachTable(createPartitions),
-  createTables,
-  changeInheritance,
-  forEachTable(addStandIns),
+  fixing('type-name', 'missing-type', 'type-definition', 'label-name', 'missing-label'),
+  fixing('table-name', 'stricter-constraint', 'required-column', 'column-name', 'spent-stand-in'),
+  fixing('missing-column', 'column-type', 'key', 'generated-column'),
+  fixing('old-partition', 'missing-partition', 'missing-table', 'inheritance', 'queued-column'),
   removeConflictingRows,
   withdrawFromApply,
 ];
@@ -84,17 +65,18 @@ const SET_UP: Planner[] = [unpublishTables, createPublication, publishTables, pr
 const AFTERWARDS: Planner[] = [
   refreshSubscription,
   fenceNewTables,
-  forEachTable(releaseDefaults),
-  forEachTable(dropColumns),
+  fixing('temporary-default', 'extra-column'),
   forEachTable(repairRows),
   forEachTable(acceptRows),
   forEachTable(replaceTable),
-  forEachTable(completeTable),
+  fixing('offer'),
   verifyOnSchedule,
 ];
 
 export interface Plan {
   steps: Step[];
+  /** What the steps were planned from. */
+  differences?: Difference[];
   /** What the mirror has found, where the definitions were read. */
   mirror?: Mirror | undefined;
 }
@@ -102,8 +84,8 @@ export interface Plan {
 /** Everything that would bring the link to what its spec asks, whoever may run it. */
 export function plan(context: Context): Plan {
   const { state, snapshot } = context;
-  if (state.phase === 'deleting') return { steps: tearDown(context).map(toStep) };
-  if (state.release) return { steps: release(context).map(toStep) };
+  if (state.phase === 'deleting') return { steps: tearDown(context).map(gateOf(context)) };
+  if (state.release) return { steps: release(context).map(gateOf(context)) };
   if (isSwitching(state.cutover)) return { steps: [] };
   const forSource = [
     ...setReplicaIdentities(context),
@@ -111,14 +93,14 @@ export function plan(context: Context): Plan {
     ...unpublishUnwritable(context),
     ...excludeColumns(context),
   ];
-  if (!isOwnDatabase(context, 'subscriber')) return { steps: forSource.map(toStep) };
+  if (!isOwnDatabase(context, 'subscriber')) return { steps: forSource.map(gateOf(context)) };
+
+  const differences = findDifferences(context);
   const ask = (planners: Planner[]): Proposal[] =>
-    isFullyObserved(context) ? planners.flatMap((planner) => planner(context)) : [];
+    isFullyObserved(context) ? planners.flatMap((planner) => planner(context, differences)) : [];
   const structure = ask(STRUCTURE);
-  const isOwnersRule = (): boolean =>
-    context.pairs.filter(isMapped).some((pair) => stricterRules(context, pair).some(({ isCause }) => isCause));
   const hasRemedy = structure.some((each) => mayUnblock(context, each)) || rowConflicts(context).length > 0;
-  const recovery = hasRemedy || !isFailing(context) || isOwnersRule() ? [] : ask([recover]);
+  const recovery = hasRemedy || !isFailing(context) || breaksOwnersRule(context) ? [] : ask([recover]);
   const isExplained = hasRemedy || Boolean(snapshot.stalled?.refusal ?? snapshot.copyRefusal);
   const mirror = mirrorSchema(context, structure);
   const proposals = [
@@ -136,22 +118,27 @@ export function plan(context: Context): Plan {
   ];
   const steps = merged(proposals)
     .map(gateOf(context, recovery))
-    .map((proposal) => toStep(withOwner(context, proposal)))
-    .filter(({ optional, action }) => !(optional && state.declined.includes(action.id)));
-  return { steps, mirror };
+    .filter(({ optional, action }) => !(optional && state.declined.includes(action.id)))
+    .map((step) => withOwner(context, step));
+  return { steps, differences, mirror };
+}
+
+/** Passing over the transaction would not help, since a repair would meet the same constraint. */
+function breaksOwnersRule(context: Context): boolean {
+  return context.pairs.filter(isMapped).some((pair) => stricterRules(context, pair).some(({ isCause }) => isCause));
 }
 
 /** Apply cannot write to a table of a role that the subscription's owner may not become, as a rotated login can be. */
-function withOwner({ state: { subscriptionOwner: owner }, snapshot }: Context, proposal: Proposal): Proposal {
-  const { work } = proposal;
+function withOwner({ state: { subscriptionOwner: owner }, snapshot }: Context, step: Step): Step {
+  const { work } = step;
   const isOwnersOwn = owner === undefined || owner === snapshot.subscriber?.login.name;
-  return isOwnersOwn || isJobOrder(work) || work.role !== 'subscriber' ? proposal : { ...proposal, work: { ...work, owner } };
+  return isOwnersOwn || isJobOrder(work) || work.role !== 'subscriber' ? step : { ...step, work: { ...work, owner } };
 }
 
 /** A remedy that the server has refused explains nothing any more. */
 function mayUnblock({ state }: Context, proposal: Proposal): boolean {
   if (!proposal.unblocks || proposal.waitingFor) return false;
-  return !state.failures.some(({ id, transient }) => !transient && id === toStep(proposal).action.id);
+  return !state.failures.some(({ id, transient }) => !transient && id === actionIdOf(proposal));
 }
 
 /** Whether apply is failing and the catalogs alone do not say why, whether it is time for a change, or which new column is which. */
@@ -163,7 +150,8 @@ export function needsPeek(context: Context): boolean {
   const isStuck = !skipping && (isStopped || (isBoundToFail(context) && state.stream.refusedLsn === undefined));
   if (!isStuck || state.gap || state.resync || !slotOf(context) || !isFullyObserved(context)) return false;
   if (context.pairs.filter(isMapped).some((pair) => queuedTogether(context, pair).length > 0)) return true;
-  const structure = STRUCTURE.flatMap((planner) => planner(context));
+  const differences = findDifferences(context);
+  const structure = STRUCTURE.flatMap((planner) => planner(context, differences));
   return (
     !structure.some((each) => mayUnblock(context, each)) || structure.some(({ waitingFor }) => waitingFor === STREAM_TO_REACH_IT)
   );
@@ -172,17 +160,16 @@ export function needsPeek(context: Context): boolean {
 /** Whether the plan has a use for the two databases' functions, views and the like. */
 export function needsDefinitions(context: Context): boolean {
   if (!isFullyObserved(context)) return false;
-  const planners = [createTypes, forEachTable(changeTypes), forEachTable(alignGeneratedColumns), forEachTable(completeTable)];
-  return mirrors(context.spec) || planners.some((planner) => planner(context).length > 0);
+  const kinds: DifferenceKind[] = ['missing-type', 'column-type', 'generated-column', 'offer'];
+  return mirrors(context.spec) || findDifferences(context).some(({ kind, fix }) => fix && kinds.includes(kind));
 }
 
 /** Whether the mirror may have left a statement running on the subscriber. */
 export function mayBeBuilding(context: Context): boolean {
   const { mirror } = context.state;
-  const isOursAndInvalid = (each: Definition): boolean =>
-    each.kind === 'index' && is(each, 'invalid') && isMirrored(context, each);
-  const held = mirror && context.snapshot.definitions?.subscriber.all;
-  return Object.values(mirror?.awaited ?? {}).some(({ tries }) => tries > 0) || (held?.some(isOursAndInvalid) ?? false);
+  const isOursAndInvalid = (each: Definition): boolean => isInvalidIndex(each) && isMirrored(context, each);
+  const existing = mirror && context.snapshot.definitions?.subscriber.all;
+  return Object.values(mirror?.awaited ?? {}).some(({ tries }) => tries > 0) || (existing?.some(isOursAndInvalid) ?? false);
 }
 
 /** Whether a first copy is failing. */

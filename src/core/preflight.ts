@@ -1,4 +1,3 @@
-import { STRUCTURE_CHECKS } from './diagnose.ts';
 import { checkCautions } from './link/cautions.ts';
 import { checkFailover } from './link/failover.ts';
 import { omittedBy } from './link/publication-options.ts';
@@ -9,17 +8,18 @@ import { type Context, isOwnDatabase, selectionsOf, slotOf } from './model/conte
 import { digest } from './model/digest.ts';
 import { credentialIdOf } from './model/direction.ts';
 import { critical, type Finding } from './model/finding.ts';
+import { gateOf } from './model/gate.ts';
 import { runsUnasked } from './model/policy.ts';
 import { correctCredential, withFlag } from './model/remedy.ts';
 import type { LinkSpec } from './model/spec.ts';
 import { publicationsOf } from './model/spec.ts';
 import { columnNamed, sameNames } from './model/structure.ts';
 import type { TablePair } from './model/table-pair.ts';
-import { plan } from './plan.ts';
+import { findingOf, proposalsOf } from './schema/difference.ts';
 import { literal } from './sql/quote.ts';
-import { checkMissingOnSource } from './tables/create-table.ts';
+import { findDifferences } from './tables/differences.ts';
 import { checkExclusions } from './tables/left-out.ts';
-import { checkTableReadiness } from './tables/readiness.ts';
+import { checkMissingOnSource, checkTableReadiness } from './tables/readiness.ts';
 import { setReplicaIdentities } from './tables/source-writes.ts';
 
 /** Everything that stands against a new link. The critical findings refuse it. */
@@ -100,15 +100,17 @@ function checkReadiness(context: Context): Finding[] {
 
 /** A difference that the link will remove by itself is only a warning. */
 function checkFit(context: Context): Finding[] {
-  const { spec } = context;
-  const remedies = plan(context).steps.filter(({ unblocks }) => unblocks);
-  const isRemedied = ({ table, code }: Finding): boolean => {
-    const own = remedies.filter((step) => step.table === undefined || step.table === table);
-    return code !== 'table-missing' && own.length > 0 && own.every(({ level }) => runsUnasked(level, spec));
-  };
-  return STRUCTURE_CHECKS.flatMap((check) => check(context)).map((finding) =>
-    finding.severity === 'critical' && isRemedied(finding) ? { ...finding, severity: 'warning' } : finding,
-  );
+  const gate = gateOf(context);
+  // What a stalled stream needs is no reason to refuse a change to its link.
+  const differences = findDifferences(context).filter(({ kind }) => kind !== 'queued-column');
+  return differences.flatMap((difference) => {
+    const [fix] = proposalsOf([difference]);
+    const isRemedied = fix?.unblocks && runsUnasked(gate(fix).level, context.spec);
+    return findingOf(context, difference).map((finding): Finding => {
+      const staysCritical = !isRemedied || finding.code === 'table-missing';
+      return finding.severity === 'critical' && !staysCritical ? { ...finding, severity: 'warning' } : finding;
+    });
+  });
 }
 
 function checkWidenedList({ spec }: Context, { name: table, source, subscriber, published, columnList }: TablePair): Finding[] {

@@ -14,7 +14,7 @@ import type { Step } from './model/proposal.ts';
 import { draftOf, type LinkState } from './model/state.ts';
 import type { Report } from './model/status.ts';
 import { START_PATIENCE_MS } from './model/stream.ts';
-import { markSuspect, suspectRows, suspectRowsOfKeyColumns, tableOidsOf } from './model/suspicion.ts';
+import { markAllSuspect, suspectRowsOfKeyColumns } from './model/suspicion.ts';
 import { needsTrialCopy, plan } from './plan.ts';
 import { suspectReplacedFunctions } from './schema/generated-columns.ts';
 import { followSchemaRenames } from './tables/follow-spec.ts';
@@ -61,8 +61,7 @@ export function takeIn(given: Observation, jobs: readonly Job[]): Context {
     suspectRestored(draft);
     suspectRowsOfKeyColumns(draft, source);
   }
-  for (const oid of moved ? tableOidsOf(state) : [])
-    markSuspect(draft, suspectRows(oid, 'a database was upgraded or replaced', { level: 'manual', leftovers: 'possible' }));
+  if (moved) markAllSuspect(draft, 'other-database');
   const server = isOwnDatabase(draft, 'subscriber') && isEstablished(draft) ? snapshot.subscriber : undefined;
   if (server?.subscription) trackStream(draft, server, server.subscription);
   if (state.phase === 'provisioning' && server && hasStarted(draft)) state.phase = 'running';

@@ -39,7 +39,6 @@ export interface Secrets {
 type Ending = 'commit' | 'rollback';
 
 const RUNS_SCRIPT = /^(create|alter) extension /;
-const CREATES = /^\s*create /m;
 /** The role lacks a privilege, does not exist, or may not subscribe without a password. */
 const UNFIT_ROLE = [INSUFFICIENT_PRIVILEGE, '22023', '2F003'];
 
@@ -61,10 +60,13 @@ export async function runOperation(
   throw refusals[0];
 }
 
-/** What a rotation's clone creates is the clone's, and out of the first role's reach. Only where that may not does the login act. */
+/**
+ * What a rotation's clone creates belongs to the clone, and is out of the first role's reach. So the work is done as the first
+ * role, and as the login only if that role may not do it. The source's replication role creates nothing that has an owner.
+ */
 async function runAsOwner(session: Session, operation: Operation, secrets: Secrets | undefined, ending: Ending): Promise<void> {
   const owner = operation.owner ?? session.capabilities.firstRole;
-  if (owner !== undefined && operation.statements.some((statement) => CREATES.test(statement))) {
+  if (owner !== undefined && operation.role !== 'source') {
     try {
       return await runAs(owner, session, operation, secrets, ending);
     } catch (error) {

@@ -3,7 +3,6 @@ import type { Context } from '../core/model/context.ts';
 import { critical, type Finding } from '../core/model/finding.ts';
 import { type Operation, onSubscriber } from '../core/model/proposal.ts';
 import { editLinksFile } from '../core/model/remedy.ts';
-import type { Server } from '../core/model/snapshot.ts';
 import { CONNECTION_PLACEHOLDER } from '../core/sql/conninfo.ts';
 import { identifier, identifiers } from '../core/sql/quote.ts';
 import { DatabaseFailure } from '../supervisor/failure.ts';
@@ -49,23 +48,21 @@ export async function probeRoute(
   });
 }
 
-export async function checkRoute({ snapshot }: Context, probe: () => Promise<void>): Promise<Finding[]> {
+export async function checkRoute(context: Context, probe: () => Promise<void>): Promise<Finding[]> {
   try {
     await probe();
     return [];
   } catch (error) {
     if (!(error instanceof DatabaseFailure)) throw error;
     return [
-      critical(
-        'cannot-connect',
-        `The subscriber cannot connect to the source: ${error.message}.`,
-        routeRemedy(error, snapshot.subscriber),
-      ),
+      critical('cannot-connect', `The subscriber cannot connect to the source: ${error.message}.`, routeRemedy(error, context)),
     ];
   }
 }
 
-function routeRemedy({ sqlState, message }: DatabaseFailure, subscriber: Server | undefined): string {
+function routeRemedy({ sqlState, message }: DatabaseFailure, { spec, snapshot: { subscriber } }: Context): string {
+  const field = (name: string): string =>
+    spec.direction === 'reversed' ? `subscriberFromSource.${name}` : `source.${name}FromSubscriber`;
   if (sqlState === '2F003')
     return "A subscription that no superuser owns must be asked for a password. Change the source's pg_hba.conf, and run there: SELECT pg_reload_conf();";
   if (
@@ -74,15 +71,15 @@ function routeRemedy({ sqlState, message }: DatabaseFailure, subscriber: Server 
     )
   )
     return editLinksFile(
-      "The subscriber's server is not given the credential's certificate. Put a certificate and its key there, the key with mode 0600, and give their paths as source.sslcertFromSubscriber and sslkeyFromSubscriber",
+      `The subscriber's server is not given the credential's certificate. Put a certificate and its key there, the key with mode 0600, and give their paths as ${field('sslcert')} and ${field('sslkey')}`,
     );
   if (/root certificate|certificate verify failed/.test(message))
     return editLinksFile(
       subscriber?.hosting
-        ? `No file can be put on the subscriber's server. Store the source's credential with sslmode=require. Or, if both servers have the same authority and region, try ${RDS_CA_FILE} as source.sslrootcertFromSubscriber`
-        : "Put the source's root certificate on the subscriber's server. Give its path there as source.sslrootcertFromSubscriber",
+        ? `No file can be put on the subscriber's server. Store the source's credential with sslmode=require. Or, if both servers have the same authority and region, try ${RDS_CA_FILE} as ${field('sslrootcert')}`
+        : `Put the source's root certificate on the subscriber's server. Give its path there as ${field('sslrootcert')}`,
     );
   return editLinksFile(
-    "Open the way from the subscriber's server to the source. If it has another address there, set source.hostFromSubscriber and portFromSubscriber",
+    `Open the way from the subscriber's server to the source. If it has another address there, set ${field('host')} and ${field('port')}`,
   );
 }

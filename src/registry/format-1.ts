@@ -5,7 +5,13 @@ import { actionSchema, levelSchema } from '../core/model/action.ts';
 import { locationsSchema } from '../core/model/link.ts';
 import { type LinkState, workingStateSchema } from '../core/model/state.ts';
 import { reportSchema } from '../core/model/status.ts';
-import { type Outline, positionSchema, type Suspicion, schemaStateSchema, type TableState } from '../core/model/table-state.ts';
+import {
+  type Fingerprint,
+  positionSchema,
+  type Suspicion,
+  schemaStateSchema,
+  type TableState,
+} from '../core/model/table-state.ts';
 
 const columnSchema = z.object({
   number: z.number(),
@@ -131,7 +137,7 @@ function migrateTable(table: z.infer<typeof tableSchema>, oid: number, memory: M
       difference: memory.differences.find((difference) => difference.table === oid),
       comparedAt: table.comparedAt,
     },
-    fingerprint: { source: outlinesOf(table, oid) },
+    fingerprint: { source: fingerprintsOf(table, oid) },
   };
 }
 
@@ -148,7 +154,7 @@ function migrateSuspicion({ mark, column, stale, ofCopy, ...rest }: z.infer<type
 }
 
 /** As much of a fingerprint as was kept, so that a migration that ran during the upgrade is still seen. */
-function outlinesOf({ name, storage, lastColumn, key, columns }: z.infer<typeof tableSchema>, oid: number): Outline[] {
+function fingerprintsOf({ name, storage, lastColumn, key, columns }: z.infer<typeof tableSchema>, oid: number): Fingerprint[] {
   const own = columns.map(({ number, name: columnName, type, version }) => ({
     attnum: number,
     name: columnName,

@@ -1,4 +1,4 @@
-import type { Action } from '../core/model/action.ts';
+import { type Action, isDdl } from '../core/model/action.ts';
 import type { Context } from '../core/model/context.ts';
 import { type Effect, withEffects } from '../core/model/effect.ts';
 import { THE_SERVICE } from '../core/model/event.ts';
@@ -76,7 +76,7 @@ export async function execute(execution: Execution, steps: Step[]): Promise<Acti
 
 function taskOf({ connections: { link, services }, context }: Execution, step: Step, operation: Operation): Task {
   const approval = link.state.approved.find(({ id }) => id === step.action.id);
-  const catalogVersion = isDdl(operation) ? context.snapshot.subscriber?.catalogVersion : undefined;
+  const catalogVersion = isDdl(step.kind) ? context.snapshot.subscriber?.catalogVersion : undefined;
   const intent = { action: recordable(step.action), by: approval?.by ?? THE_SERVICE, at: services.clock(), catalogVersion };
   return { step, operation, intent, isApproved: approval !== undefined };
 }
@@ -160,12 +160,6 @@ async function startJobs({ connections: { link, services }, lease }: Execution, 
   const { job: kind, keepsExtra, incremental, routine, action } = first;
   await orderJob(services, lease, { kind, by, targets: orders, keepsExtra, incremental, routine, reason: action.reason });
   return orders.map(({ action }) => ({ ...action, applied: true }));
-}
-
-function isDdl({ role, statements }: Operation): boolean {
-  return (
-    role === 'subscriber' && statements.some((statement) => /^(alter|create|drop) (table|type|domain|index) /.test(statement))
-  );
 }
 
 /**

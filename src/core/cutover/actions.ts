@@ -17,7 +17,7 @@ export function installFence(linkId: string, { pairs }: Context, side: Side): Op
 /** What a cutover would do, for a dry run. */
 export function cutoverActions({ linkId, context, back }: Survey, { reverse, maxPauseSeconds }: CutoverRequest): Action[] {
   const step = (kind: ActionKind, reason: string, work: Proposal['work'], ...hazards: Hazard[]): Action =>
-    toStep({ kind, level: 'routine', reason, hazards, work }).action;
+    toStep({ kind, cause: 'requested', reason, hazards, work }, 'routine').action;
   const on = (role: Operation['role'], ...statements: string[]): Operation => ({ role, statements });
   const otherSide = (action: Action): Action => ({ ...action, side: action.side === 'source' ? 'subscriber' : 'source' });
   const pause = `Writes stand still for up to ${maxPauseSeconds} s. A write that is refused gets SQLSTATE 25006.`;
@@ -34,7 +34,7 @@ export function cutoverActions({ linkId, context, back }: Survey, { reverse, max
       sideEffect('Reads every table on both sides.'),
     ),
     step('install-fence', "The source's fence stays open until the pause.", installFence(linkId, context, 'source')),
-    ...(reverse ? provisionWithoutCopy(back).map((proposal) => otherSide(toStep(proposal).action)) : []),
+    ...(reverse ? provisionWithoutCopy(back).map((proposal) => otherSide(toStep(proposal, 'routine').action)) : []),
     step(
       'close-fence',
       'The stream is then drained, and every sequence moved.',

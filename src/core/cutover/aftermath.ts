@@ -51,7 +51,7 @@ export function fenceNewTables({ state, pairs, catalogs }: Context): Proposal[] 
   return [
     {
       kind: 'fence-tables',
-      level: 'routine',
+      cause: 'requested',
       reason: `The old primary is to take no writes, and ${nameTables(open)} has no fence there yet.`,
       hazards: [],
       work: {

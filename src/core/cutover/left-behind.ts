@@ -1,8 +1,11 @@
 import type { Context } from '../model/context.ts';
-import type { Inventory } from '../model/cutover.ts';
+import type { DatabaseProperties } from '../model/cutover.ts';
+import { type Definition, is } from '../model/definition.ts';
+import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { critical, type Finding } from '../model/finding.ts';
 import { shellWord } from '../model/remedy.ts';
-import { formatTableName } from '../model/table-name.ts';
+import { formatTableName, unquote } from '../model/table-name.ts';
+import type { QualifiedName } from '../sql/quote.ts';
 import { hasLedgersName } from '../tables/membership.ts';
 
 export const LARGE_OBJECTS = 'large-objects';
@@ -18,10 +21,8 @@ function stays({ spec }: Context, message: string, advice: string, subject: Pick
 }
 
 /** What the source holds and the link does not carry. */
-export function checkLeftBehind(context: Context, { tables, largeObjects }: Inventory): Finding[] {
-  const carried = new Set(context.pairs.flatMap(({ source }) => context.catalogs.source.leaves(source).map(({ oid }) => oid)));
-  const others = new Map(tables.filter(({ oid }) => !carried.has(oid)).map((table) => [formatTableName(table), table]));
-  const ofTables = [...others].map(([table, described]) => {
+export function checkLeftBehind(context: Context, source: DefinitionGraph, { largeObjects }: DatabaseProperties): Finding[] {
+  const ofTables = [...tablesLeftBehind(context, source)].map(([table, described]) => {
     if (described.unlogged)
       return stays(context, `The rows of ${table} would stay behind: it is unlogged.`, 'Make it logged and add it to the link', {
         table,
@@ -37,6 +38,31 @@ export function checkLeftBehind(context: Context, { tables, largeObjects }: Inve
     ...checkPartialTables(context),
     ...(largeObjects > 0 ? [stays(context, message, 'Copy them with pg_dump', { object: LARGE_OBJECTS })] : []),
   ];
+}
+
+/** By name. A partition goes by that of its root. */
+function tablesLeftBehind(
+  { pairs, catalogs }: Context,
+  source: DefinitionGraph,
+): Map<string, QualifiedName & { unlogged: boolean }> {
+  const isPartition = (each: Definition): boolean => each.kind === 'table' && is(each, 'inherited');
+  const rootOf = (table: Definition): Definition => {
+    const parent = isPartition(table) && source.needs(table).find(({ kind }) => kind === 'table');
+    return parent ? rootOf(parent) : table;
+  };
+  const linked = new Set<number | undefined>(
+    pairs.flatMap((pair) => catalogs.source.withPartitions(pair.source).map(({ oid }) => oid)),
+  );
+  const leaves = source.all.filter(
+    (each) => each.kind === 'table' && !linked.has(each.oid) && !source.dependents(each).some(isPartition),
+  );
+  const tables = leaves.map((leaf) => {
+    const { schema = '', name = '' } = rootOf(leaf);
+    return { schema, name: unquote(name), unlogged: is(leaf, 'unlogged') };
+  });
+  return new Map(
+    tables.map((table) => [formatTableName(table), table] as const).toSorted(([one], [other]) => one.localeCompare(other)),
+  );
 }
 
 /** The tables of which the link carries only a part. */

@@ -1,5 +1,5 @@
 import type { Context } from '../model/context.ts';
-import type { CutoverRequest, Inventory } from '../model/cutover.ts';
+import type { CutoverRequest, DatabaseProperties } from '../model/cutover.ts';
 import type { Definition } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, info, worstFirst } from '../model/finding.ts';
@@ -11,8 +11,9 @@ import type { Report } from '../model/status.ts';
 import { nameTables } from '../model/table-pair.ts';
 import { DROP_FENCE, fenceComment } from '../sql/fence.ts';
 import { identifier, qualified } from '../sql/quote.ts';
+import { checkDatabase } from './database-properties.ts';
 import { checkLeftBehind } from './left-behind.ts';
-import { checkDatabase, checkDefinitions } from './schema-differences.ts';
+import { checkSchema } from './schema-differences.ts';
 
 const MOST_FINDINGS = 500;
 
@@ -24,7 +25,7 @@ export interface Survey {
   graphs: Graphs;
   /** The source's views that the subscriber has too, although it prints them differently. */
   sameViews: ReadonlySet<Definition>;
-  inventories: Record<Side, Inventory>;
+  properties: Record<Side, DatabaseProperties>;
 }
 
 /** Does the link itself run? Suspect rows are no obstacle, since the cutover verifies them. */
@@ -39,13 +40,13 @@ export function checkRunning({ spec, state, pairs }: Context, { status, findings
 }
 
 export function checkReadiness(survey: Survey): Finding[] {
-  const { context, graphs, inventories } = survey;
+  const { context, graphs, properties } = survey;
   return [
     ...checkFenceable(survey),
     ...checkOtherStreams(survey),
-    ...checkLeftBehind(context, inventories.source),
-    ...checkDefinitions(context, graphs, survey.sameViews),
-    ...checkDatabase(context, inventories),
+    ...checkLeftBehind(context, graphs.source, properties.source),
+    ...checkSchema(context, graphs, survey.sameViews),
+    ...checkDatabase(context, properties),
     ...adviseOnRows(survey),
   ];
 }
@@ -61,12 +62,12 @@ export function withAccepted(findings: readonly Finding[], { ignore }: CutoverRe
   return worstFirst(judged).slice(0, MOST_FINDINGS);
 }
 
-function checkFenceable({ linkId, context, back, inventories }: Survey): Finding[] {
+function checkFenceable({ linkId, context, back, properties }: Survey): Finding[] {
   return [['source', back] as const, ['subscriber', context] as const].flatMap(([side, { snapshot, pairs }]): Finding[] => {
     const server = snapshot.subscriber;
     if (!server) return [];
     const { login, database } = server;
-    const comment = inventories[side].fence;
+    const comment = properties[side].fence;
     if (comment !== null && comment !== fenceComment(linkId)) {
       const message = `The ${side} has a schema replorch that is not this link's. It may be the fence of an earlier cutover.`;
       return [critical('name-taken', message, `If no write is to be kept out of that database, run there: ${DROP_FENCE}`)];
@@ -88,9 +89,9 @@ function checkFenceable({ linkId, context, back, inventories }: Survey): Finding
 }
 
 /** Apply passes the fence. */
-function checkOtherStreams({ context: { spec, snapshot, pairs, catalogs }, back, inventories }: Survey): Finding[] {
+function checkOtherStreams({ context: { spec, snapshot, pairs, catalogs }, back, properties }: Survey): Finding[] {
   const { fedByOthers = [], looseFeeds = [] } = back.snapshot.subscriber ?? {};
-  const others = inventories.source.subscribed.filter(({ subscription }) => subscription !== back.spec.subscriptionName);
+  const others = properties.source.subscribed.filter(({ subscription }) => subscription !== back.spec.subscriptionName);
   const written = new Set([...others.map(({ oid }) => oid), ...(looseFeeds.length > 0 ? fedByOthers : [])]);
   const fed = pairs.filter(
     ({ source }) =>

@@ -1,13 +1,14 @@
-import { counterpartOf, versionsOf } from '../mirror/compare.ts';
 import { applyObstacle } from '../mirror/obstacles.ts';
 import type { Context } from '../model/context.ts';
-import type { Inventory } from '../model/cutover.ts';
-import { type Definition, type DefinitionKind, is, isIndexed, isRule } from '../model/definition.ts';
+import { type Definition, type DefinitionKind, is, isInvalidIndex, isRule } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Side } from '../model/snapshot.ts';
-import { identifier, literal } from '../sql/quote.ts';
+import { compareDefinitions, type DefinitionDifference, saysTheSame } from '../schema/compare-definitions.ts';
+import type { DifferenceKind } from '../schema/difference.ts';
+import { identifier } from '../sql/quote.ts';
+import { findDifferences } from '../tables/differences.ts';
 
 const OF_ROLES: DefinitionKind[] = ['owner', 'grant', 'revocation'];
 /** An application runs the same without these. What a schema holds is named by itself. */
@@ -17,34 +18,67 @@ const ACTIVE: DefinitionKind[] = ['trigger', 'rule', 'policy', 'row security'];
 const LONGEST_REMEDY = 2000;
 const MOST_ROLES_NAMED = 20;
 
-interface Difference {
-  wanted: Definition;
-  held: Definition | undefined;
-}
+/** The link can stream with these, but an application would notice them. */
+const OF_COLUMNS: DifferenceKind[] = ['missing-column', 'column-name', 'column-type'];
 
 /** What an application would find missing or changed on the subscriber. */
-export function checkDefinitions(context: Context, graphs: Graphs, sameViews: ReadonlySet<Definition>): Finding[] {
-  const tableOf = tableFinder(context, 'source');
-  const differences = differencesOf(context, graphs, tableOf).filter(({ wanted }) => !sameViews.has(wanted));
-  const ofObjects = differences.filter(({ wanted }) => !OF_ROLES.includes(wanted.kind));
-  return [
-    ...checkColumns(context),
-    ...ofObjects.map(({ wanted, held }) => {
-      const isMinor = MINOR.includes(wanted.kind) || wanted.reason !== undefined;
-      const obstacle = applyObstacle(context, graphs, wanted);
-      const lack = `The subscriber lacks ${wanted.label}${obstacle ? `: ${obstacle.reason}` : ''}.`;
-      const message = held ? `The subscriber has another form of ${wanted.label}.` : lack;
-      const remedy =
-        obstacle?.remedy ?? runOrMirror(context, held ? (wanted.alter ?? [...held.drop, ...wanted.create]) : wanted.create);
-      return (isMinor ? warning : critical)('schema-differs', message, remedy, { table: tableOf(graphs.source.root(wanted)) });
-    }),
-    ...checkOwnRules(context, graphs),
-    ...checkGrants(
-      context,
-      graphs,
-      differences.flatMap(({ wanted }) => (OF_ROLES.includes(wanted.kind) ? wanted : [])),
-    ),
-  ];
+export function checkSchema(context: Context, graphs: Graphs, sameViews: ReadonlySet<Definition>): Finding[] {
+  const ofColumns = findDifferences(context)
+    .filter(({ kind, harm }) => harm && OF_COLUMNS.includes(kind))
+    .map(({ text, table, column }) => critical('schema-differs', text, runOrMirror(context, []), { table, column }));
+  const tableOf = { source: tableFinder(context, 'source'), subscriber: tableFinder(context, 'subscriber') };
+  const wanted = carriedDefinitions(graphs, tableOf.source).filter((each) => !sameViews.has(each));
+  const differences = compareDefinitions(context, graphs, wanted, () => true).filter(isNoticeable);
+
+  const [ofObjects, ofOwnRules, ofRoles]: [Finding[], Finding[], Definition[]] = [[], [], []];
+  for (const difference of differences) {
+    if (difference.kind === 'extra') {
+      const { existing } = difference;
+      const table = tableOf.subscriber(graphs.subscriber.root(existing));
+      if (table) ofOwnRules.push(describeOwnRule(existing, table));
+    } else if (OF_ROLES.includes(difference.wanted.kind)) ofRoles.push(difference.wanted);
+    else
+      ofObjects.push({ ...describe(context, graphs, difference), table: tableOf.source(graphs.source.root(difference.wanted)) });
+  }
+  return [...ofColumns, ...ofObjects, ...ofOwnRules, ...checkGrants(context, graphs, ofRoles)];
+}
+
+/** The source's definitions that the subscriber is to have. Of an object that it lacks, only the object itself is named. */
+function carriedDefinitions({ source, subscriber }: Graphs, tableOf: (root: Definition) => string | undefined): Definition[] {
+  // A table that is left behind has its own finding, which covers what is built on it.
+  const absent = source.all.filter((each) => each.kind === 'table' && !is(each, 'inherited') && !tableOf(each));
+  const goWithThem = new Set(source.withDependents(absent.filter((each) => !subscriber.namesake(each))));
+  return source.all.filter((each) => {
+    const parent = source.get(each.parent);
+    const isLeftBehind = goWithThem.has(each) && !tableOf(source.root(each));
+    return !isLeftBehind && !(parent && !subscriber.namesake(parent)) && !isInvalidIndex(each);
+  });
+}
+
+function isNoticeable({ kind, wanted, existing }: DefinitionDifference): boolean {
+  // The subscriber's own indexes and views do no harm. Its own constraints and triggers would meet the application's writes.
+  if (kind === 'extra') return (isRule(existing) || ACTIVE.includes(existing.kind)) && !is(existing, 'inherited');
+  // An index or a constraint works the same under any name.
+  if (kind === 'renamed') return wanted.parent === undefined;
+  const isOnlyValidated = kind === 'changed' && is(wanted, 'invalid') && wanted.version === existing.version;
+  return !isOnlyValidated;
+}
+
+function describe(context: Context, graphs: Graphs, difference: Exclude<DefinitionDifference, { kind: 'extra' }>): Finding {
+  const { kind, wanted, existing } = difference;
+  const tell = MINOR.includes(wanted.kind) || wanted.reason !== undefined ? warning : critical;
+  const obstacle = applyObstacle(context, graphs, wanted);
+  if (kind === 'missing' || kind === 'renamed') {
+    const message = `The subscriber lacks ${wanted.label}${obstacle ? `: ${obstacle.reason}` : ''}.`;
+    return tell('schema-differs', message, obstacle?.remedy ?? runOrMirror(context, wanted.create));
+  }
+  const remedy = obstacle?.remedy ?? runOrMirror(context, wanted.alter ?? [...existing.drop, ...wanted.create]);
+  return tell('schema-differs', `The subscriber has another form of ${wanted.label}.`, remedy);
+}
+
+function describeOwnRule({ label, drop }: Definition, table: string): Finding {
+  const message = `Only the subscriber has ${label}, which the application would meet there.`;
+  return critical('schema-differs', message, `Run on the subscriber: ${drop.join('; ')};`, { table });
 }
 
 /** Gives the name of the link's table that a table or a partition of this side belongs to. */
@@ -55,40 +89,15 @@ function tableFinder({ pairs, catalogs }: Context, side: Side): (root: Definitio
   return (root) => (root.kind === 'table' ? names.get(root.oid) : undefined);
 }
 
-function differencesOf(context: Context, graphs: Graphs, tableOf: (root: Definition) => string | undefined): Difference[] {
-  const { source, subscriber } = graphs;
-  // A table that is left behind has its own finding, which covers what is built on it.
-  const absent = source.all.filter((each) => each.kind === 'table' && !is(each, 'inherited') && !tableOf(each));
-  const goWithThem = new Set(source.withDependents(absent.filter((each) => !subscriber.namesake(each))));
-  return source.all.flatMap((wanted): Difference[] => {
-    const parent = source.get(wanted.parent);
-    if (goWithThem.has(wanted) && !tableOf(source.root(wanted))) return [];
-    if ((parent && !subscriber.namesake(parent)) || (wanted.kind === 'index' && is(wanted, 'invalid'))) return [];
-    if (is(wanted, 'inherited') && !isIndexed(wanted) && wanted.kind !== 'table') return [];
-    const held = subscriber.namesake(wanted);
-    if (held ? isSame(context, wanted, held) : hasAlike(graphs, 'subscriber', wanted)) return [];
-    return [{ wanted, held }];
-  });
-}
-
-function isSame({ state }: Context, wanted: Definition, held: Definition): boolean {
-  if (is(held, 'invalid') && !is(wanted, 'invalid')) return false;
-  return wanted.version === held.version || state.mirror?.agreed[wanted.key] === versionsOf(wanted, held);
-}
-
 /** The views whose texts differ. From 16 on, a column is printed without its table where that is clear. */
-export function viewsInQuestion(context: Context, { source, subscriber }: Graphs): { wanted: Definition; held: Definition }[] {
+export function viewsInQuestion(
+  context: Context,
+  { source, subscriber }: Graphs,
+): { wanted: Definition; existing: Definition }[] {
   return source.all.flatMap((wanted) => {
-    const held = wanted.kind === 'view' || wanted.kind === 'materialized view' ? subscriber.namesake(wanted) : undefined;
-    return held?.kind === wanted.kind && !isSame(context, wanted, held) ? { wanted, held } : [];
+    const existing = wanted.kind === 'view' || wanted.kind === 'materialized view' ? subscriber.namesake(wanted) : undefined;
+    return existing?.kind === wanted.kind && !saysTheSame(context, wanted, existing) ? { wanted, existing } : [];
   });
-}
-
-/** Whether the same table has the same index or constraint on `side`, under another name. */
-function hasAlike(graphs: Graphs, side: Side, definition: Definition): boolean {
-  const parent = graphs[side === 'source' ? 'subscriber' : 'source'].get(definition.parent);
-  const there = parent && definition.body !== undefined ? graphs[side].namesake(parent) : undefined;
-  return (there ? graphs[side].parts(there) : []).some((each) => each.body === definition.body && !is(each, 'invalid'));
 }
 
 function runOrMirror({ spec }: Context, statements: readonly string[]): string {
@@ -97,29 +106,6 @@ function runOrMirror({ spec }: Context, statements: readonly string[]): string {
   return spec.mirror === 'all'
     ? `To see why the mirror has not made it equal: replorch health ${spec.name}`
     : `Make it equal yourself, or have the link copy the whole schema: replorch update ${spec.name} --mirror all`;
-}
-
-function checkColumns(context: Context): Finding[] {
-  return context.pairs.flatMap(({ name: table, columns }) =>
-    columns.flatMap(({ source, subscriber }) => {
-      if (source.name === subscriber?.name && source.type === subscriber.type) return [];
-      const held = subscriber ? `${subscriber.name} ${subscriber.type}` : 'missing';
-      const message = `The column ${source.name} ${source.type} of ${table} is ${held} on the subscriber.`;
-      return critical('schema-differs', message, runOrMirror(context, []), { table, column: source.name });
-    }),
-  );
-}
-
-/** The subscriber's own indexes and views do no harm. Its own constraints and triggers would meet the application's writes. */
-function checkOwnRules(context: Context, graphs: Graphs): Finding[] {
-  const { subscriber } = graphs;
-  const tableOf = tableFinder(context, 'subscriber');
-  return subscriber.all.flatMap((held) => {
-    const table = isRule(held) || ACTIVE.includes(held.kind) ? tableOf(subscriber.root(held)) : undefined;
-    if (!table || is(held, 'inherited') || counterpartOf(graphs, held) || hasAlike(graphs, 'source', held)) return [];
-    const message = `Only the subscriber has ${held.label}, which the application would meet there.`;
-    return critical('schema-differs', message, `Run on the subscriber: ${held.drop.join('; ')};`, { table });
-  });
 }
 
 function checkGrants(context: Context, { source, subscriber }: Graphs, lacking: Definition[]): Finding[] {
@@ -149,37 +135,4 @@ function checkGrants(context: Context, { source, subscriber }: Graphs, lacking: 
       );
     }),
   ];
-}
-
-/** What belongs to the database as a whole. */
-export function checkDatabase({ snapshot }: Context, { source, subscriber }: Record<Side, Inventory>): Finding[] {
-  const alter = `ALTER DATABASE ${identifier(snapshot.subscriber?.database ?? '')}`;
-  const settings = Object.entries(source.settings).filter(([name, value]) => subscriber.settings[name] !== value);
-  const triggers = source.eventTriggers.filter((name) => !subscriber.eventTriggers.includes(name));
-  const findings = [
-    ...settings.map(([name]) => {
-      // A setting's value can be a secret, so it is not shown.
-      const remedy = `Set it there with ${alter} SET. To see its value, run on the source: SELECT current_setting(${literal(name)});`;
-      return warning('schema-differs', `The source's database sets ${name}, and the subscriber's not in the same way.`, remedy);
-    }),
-    ...triggers.map((name) =>
-      warning(
-        'schema-differs',
-        `The subscriber lacks the event trigger ${name}.`,
-        `Create it there. To see it, run on the source: SELECT * FROM pg_event_trigger WHERE evtname = ${literal(name)};`,
-      ),
-    ),
-  ];
-  if (source.collation !== subscriber.collation) {
-    const message = `Text sorts by ${source.collation} on the source, and by ${subscriber.collation} on the subscriber.`;
-    const remedy = 'If that matters, move to a database with the same locale. To compare them: SELECT * FROM pg_database;';
-    findings.push(warning('schema-differs', message, remedy));
-  }
-  if (subscriber.isReadOnly) {
-    const remedy = `Run on the subscriber: ${alter} SET default_transaction_read_only = off;`;
-    findings.push(
-      critical('unsupported', "The subscriber's transactions are read-only by default, so it would take no write.", remedy),
-    );
-  }
-  return findings;
 }

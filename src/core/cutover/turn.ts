@@ -3,6 +3,7 @@ import type { Link } from '../model/link.ts';
 import { unreservedSlotName } from '../model/snapshot.ts';
 import type { LinkSpec } from '../model/spec.ts';
 import { type Cutover, type LinkState, newState, type WayBack } from '../model/state.ts';
+import { suspectRows } from '../model/suspicion.ts';
 import type { Suspicion } from '../model/table-state.ts';
 
 const LONGEST_STEM = 54;
@@ -80,15 +81,8 @@ export function afterSwitch(link: Link, cutover: Cutover, now: number): Pick<Lin
 /** Only a person may have the old primary's rows overwritten: they may be the only copy of a write. */
 function withSuspectTables(state: LinkState, at: number): LinkState {
   const serial = state.lastSuspicion + 1;
-  const reason = 'the cutover did not prove the two sides equal';
-  const suspicion: Suspicion = {
-    serial,
-    reason,
-    position: { lsn: '0/0', at },
-    level: 'manual',
-    precaution: 'unexplained',
-    tries: 0,
-  };
+  const { table: _, ...unproved } = suspectRows(0, 'unproved-cutover');
+  const suspicion: Suspicion = { ...unproved, serial, position: { lsn: '0/0', at }, tries: 0 };
   const tables = Object.entries(state.tables).map(([oid, table]) => [oid, { ...table, data: { suspicions: [suspicion] } }]);
   return { ...state, lastSuspicion: serial, tables: Object.fromEntries(tables) };
 }

@@ -1,10 +1,9 @@
 import type { Context } from '../model/context.ts';
-import type { Inventory } from '../model/cutover.ts';
+import type { DatabaseProperties } from '../model/cutover.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { makesOwnSlot } from '../model/dialect.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { type Grantee, grantOriginFunctions, grantReplicaRole } from '../model/grants.ts';
-import { editLinksFile } from '../model/remedy.ts';
 import { isShared } from '../model/table-pair.ts';
 import { checkPartialTables } from './left-behind.ts';
 
@@ -35,10 +34,8 @@ export function checkReversible(context: Context, { source }: Graphs): Finding[]
   ];
 }
 
-/** Preflight's findings for the other direction, worded for the two sides as they are now. */
+/** Preflight's findings for the other direction. They name each side by what it would be there, so each says which that is. */
 export function asWayBack(back: Context, findings: readonly Finding[]): Finding[] {
-  const swapped = (text: string): string =>
-    text.replace(/\b([Tt]he) (source|subscriber)\b/g, (_, the, side) => `${the} ${side === 'source' ? 'subscriber' : 'source'}`);
   const server = back.snapshot.subscriber;
   const cannotRepair = (grantee: Grantee): Finding =>
     warning(
@@ -51,19 +48,14 @@ export function asWayBack(back: Context, findings: readonly Finding[]): Finding[
   return [
     ...refusals.map((finding) => ({
       ...finding,
-      message: `The way back cannot be set up. ${swapped(finding.message)}`,
-      remedy:
-        /FromSubscriber/.test(finding.remedy) && back.spec.direction === 'reversed'
-          ? editLinksFile(
-              "Open the way from the source's server to the subscriber. If it has another address there, set subscriberFromSource",
-            )
-          : swapped(finding.remedy),
+      message: `The way back, with the new primary as its source and the old one as its subscriber, cannot be set up. ${finding.message}`,
+      remedy: `With the new primary as the source, and the old one as the subscriber: ${finding.remedy}`,
     })),
     ...(!server || server.bypassesTriggers || refusals.length > 0 ? [] : [cannotRepair(server)]),
   ];
 }
 
-export function checkOrigin({ snapshot }: Context, { mayAdvanceOrigins }: Inventory): Finding[] {
+export function checkOrigin({ snapshot }: Context, { mayAdvanceOrigins }: DatabaseProperties): Finding[] {
   if (mayAdvanceOrigins || !snapshot.subscriber) return [];
   const role = snapshot.subscriber.login.name;
   const remedy = `Run on the source: ${grantOriginFunctions(snapshot.subscriber, ['pg_replication_origin_advance(text, pg_lsn)'])}`;

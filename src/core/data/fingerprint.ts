@@ -2,23 +2,19 @@ import type { Catalog } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation } from '../model/context.ts';
 import type { PublishedTable } from '../model/snapshot.ts';
 import { type Column, columnNamed, primaryKey, type Table } from '../model/structure.ts';
-import { type Grounds, NAMES_REUSED, routineCheck, suspectColumn, suspectRows, unexplained } from '../model/suspicion.ts';
+import { type NewSuspicion, suspectColumn, suspectRows } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
-import type { Outline, TableState } from '../model/table-state.ts';
+import type { Fingerprint, TableState } from '../model/table-state.ts';
 import { supports } from '../model/versions.ts';
 import type { SchemaDiff, TableDiff } from '../schema/diff.ts';
 
 // A catalog row that is written gets a new xmin, also when the change is undone later in the same transaction. So every
 // change shows here, and those that are not on the short list of harmless and followed ones make the table suspect.
 
-const NEW_FILE = 'it was truncated or rewritten';
-export const REATTACHED = 'a partition was detached and attached again';
-const REWRITTEN = 'a migration rewrote the table, and a rewrite is not replicated';
-
-type Difference = TableDiff<Outline>;
+type TableChange = TableDiff<Fingerprint>;
 
 /** The table first, with the given columns, and then its partitions, whose columns change only with their root's. */
-export function outlinesOf(catalog: Catalog, table: Table, columns: readonly Column[]): Outline[] {
+export function fingerprintsOf(catalog: Catalog, table: Table, columns: readonly Column[]): Fingerprint[] {
   return catalog.withPartitions(table).map((each) => ({
     oid: each.oid,
     name: formatTableName(each),
@@ -45,16 +41,16 @@ export function outlinesOf(catalog: Catalog, table: Table, columns: readonly Col
 }
 
 /** A release that kept less has left some fields out, and nothing is known about those. */
-function moved({ before, after }: Difference, field: keyof Outline): boolean {
+function moved({ before, after }: TableChange, field: keyof Fingerprint): boolean {
   return before[field] !== undefined && before[field] !== after[field];
 }
 
-export function isRewritten({ kept }: SchemaDiff<Outline>): boolean {
+export function isRewritten({ kept }: SchemaDiff<Fingerprint>): boolean {
   return kept.some((table) => moved(table, 'relfilenode'));
 }
 
-export function isUnchanged({ added, dropped, kept }: SchemaDiff<Outline>): boolean {
-  const isAltered = (table: Difference): boolean =>
+export function isUnchanged({ added, dropped, kept }: SchemaDiff<Fingerprint>): boolean {
+  const isAltered = (table: TableChange): boolean =>
     (['name', 'xmin', 'relfilenode', 'rowTypeXmin', 'inheritsXmin', 'parents', 'key'] as const).some((field) =>
       moved(table, field),
     ) ||
@@ -63,22 +59,21 @@ export function isUnchanged({ added, dropped, kept }: SchemaDiff<Outline>): bool
   return added.length + dropped.length === 0 && !kept.some(isAltered);
 }
 
-/** Changes to one side's table, or to one of its partitions, that end as they began or that leave only a new file. */
-function undone({ dialect }: Observation, table: Difference, now: Table | undefined): string | undefined {
-  const { constraints } = table;
+/** Whether a table or a partition, on either side, went through a change that ended as it began. */
+function changedAndBack({ dialect }: Observation, table: TableChange, now: Table | undefined): boolean {
+  const { added, dropped } = table.constraints;
   // A table's row type is renamed, moved and given away with it, and no GRANT touches it.
-  if (moved(table, 'rowTypeXmin') && !moved(table, 'name') && !moved(table, 'owner')) return 'it had another name for a while';
-  if (moved(table, 'inheritsXmin')) return REATTACHED;
-  if (constraints.dropped.some(({ definition }) => constraints.added.some((each) => each.definition === definition)))
-    return 'a key was dropped and made again';
-  // A GRANT that is repeated also writes the row and changes nothing. Elsewhere, a lack of identity cannot lose a change.
+  const hadOtherName = moved(table, 'rowTypeXmin') && !moved(table, 'name') && !moved(table, 'owner');
+  const hasRemadeKey = dropped.some(({ definition }) => added.some((each) => each.definition === definition));
+  // A repeated GRANT also writes the row and changes nothing. So that counts only where a lack of identity loses changes silently.
   const needsIdentity = dialect.traits.needsKey || (now?.identity === 'full' && now.partitionOf !== null);
-  const isIdle = !(['settings', 'name', 'relfilenode'] as const).some((field) => moved(table, field));
-  return needsIdentity && moved(table, 'xmin') && isIdle ? 'its replica identity may have changed for a while' : undefined;
+  const isOnlyWritten =
+    moved(table, 'xmin') && !(['settings', 'name', 'relfilenode'] as const).some((field) => moved(table, field));
+  return hadOtherName || hasRemadeKey || (needsIdentity && isOnlyWritten);
 }
 
 /** The columns that another's values may have reached. Apply goes by name, so that takes a name that was given up. */
-function exposedColumns(observation: Observation, stored: TableState, table: Difference, now: Table): number[] {
+function exposedColumns(observation: Observation, stored: TableState, table: TableChange, now: Table): number[] {
   const { added, dropped, renamed, retyped, kept } = table.columns;
   const written = kept.filter(({ before, after }) => before.xmin !== after.xmin);
   const isUndone = ({ before, after }: (typeof kept)[number]): boolean =>
@@ -95,12 +90,12 @@ function exposedColumns(observation: Observation, stored: TableState, table: Dif
   return [...new Set([...added, ...written.map(({ after }) => after), ...queued].map(({ attnum }) => attnum))];
 }
 
-export function cameAndWent({ before }: Difference, now: Table): boolean {
+export function cameAndWent({ before }: TableChange, now: Table): boolean {
   return now.relnatts - before.relnatts > now.columns.filter(({ attnum }) => attnum > before.relnatts).length;
 }
 
 /** The partitions that were attached and may have brought rows. One that came with its parent is covered by that. */
-function attachedWithRows({ added }: SchemaDiff<Outline>, catalog: Catalog): Table[] {
+function attachedWithRows({ added }: SchemaDiff<Fingerprint>, catalog: Catalog): Table[] {
   const attached = new Set(added.flatMap(({ oid }) => catalog.table(oid) ?? []).filter((each) => each.partitionOf?.attached));
   return [...attached]
     .filter((each) => !catalog.ancestors(each).some((ancestor) => attached.has(ancestor)))
@@ -108,12 +103,12 @@ function attachedWithRows({ added }: SchemaDiff<Outline>, catalog: Catalog): Tab
 }
 
 /** What the source's changes to a table, since it was last seen, may have done to the subscriber's rows. */
-export function sourceGrounds(
+export function sourceSuspicions(
   observation: Observation,
   stored: TableState,
-  changes: SchemaDiff<Outline>,
+  changes: SchemaDiff<Fingerprint>,
   { table, catalog, published }: { table: Table; catalog: Catalog; published: PublishedTable | undefined },
-): Grounds[] {
+): NewSuspicion[] {
   const { oid } = table;
   const [own] = changes.kept;
   if (!own) return [];
@@ -121,60 +116,50 @@ export function sourceGrounds(
   const isHeldBack = observation.spec.merge && observation.snapshot.source?.publication?.omits.includes('truncate');
   // On 13 VACUUM FULL leaves an empty table just as TRUNCATE does, and a guess is no ground for deleting rows.
   const tellsTruncate = supports(observation.snapshot.source, 'unknownRowCount');
-  const grounds = changes.kept.flatMap((each) => {
+  const found: NewSuspicion[] = [];
+  for (const each of changes.kept) {
     const now = catalog.table(each.after.oid);
-    const reason = undone(observation, each, now);
-    const isReplaced = moved(each, 'relfilenode') && (!published?.sendsTruncate || isHeldBack);
+    if (moved(each, 'inheritsXmin')) found.push(suspectRows(oid, 'reattached-partition'));
+    else if (changedAndBack(observation, each, now)) found.push(suspectRows(oid, 'changed-and-back'));
+    if (!moved(each, 'relfilenode') || (published?.sendsTruncate && !isHeldBack)) continue;
     // A move to another tablespace keeps the count of rows, which a table that was never analyzed lacks too.
     const wasTruncated = tellsTruncate && now?.truncated && !moved(each, 'settings');
-    return [
-      ...(reason ? [unexplained(oid, reason)] : []),
-      ...(isReplaced ? [wasTruncated ? unexplained(oid, NEW_FILE, 'deleted') : routineCheck(oid, NEW_FILE)] : []),
-    ];
-  });
-  if (moved(own, 'key')) grounds.push(unexplained(oid, 'the key changed', 'deleted'));
-
+    found.push(suspectRows(oid, 'new-file', wasTruncated ? { leftovers: 'deleted' } : {}));
+  }
+  if (moved(own, 'key')) found.push(suspectRows(oid, 'key-changed'));
   // ALTER TYPE ... USING changes every row and publishes none. VACUUM FULL also makes a new file, but leaves the columns be.
   const converted = own.columns.kept.filter(({ before, after }) => isRewritten(changes) && before.xmin !== after.xmin);
-  for (const { after } of converted) grounds.push(...suspectColumn(table, after.attnum, REWRITTEN));
+  for (const { after } of converted) found.push(...suspectColumn(table, after.attnum, 'rewritten-column'));
   for (const attnum of exposedColumns(observation, stored, own, table)) {
     const isNew = stored.columns.find((column) => column.attnum === attnum)?.subscriberAttnum === undefined;
-    if (!isNew && converted.some(({ after }) => after.attnum === attnum)) continue;
-    grounds.push(...suspectColumn(table, attnum, NAMES_REUSED, { level: 'additive', precaution: 'unexplained' }));
+    if (isNew || !converted.some(({ after }) => after.attnum === attnum))
+      found.push(...suspectColumn(table, attnum, 'reused-name'));
   }
-
-  for (const partition of attachedWithRows(changes, catalog)) {
-    const reason = `the partition ${formatTableName(partition)} was attached, and any rows that it brought are not replicated`;
-    // Its rows may all have come after the ATTACH, and so by the stream. No catalog tells.
-    grounds.push(suspectRows(oid, reason, { partition: partition.oid, precaution: 'copy' }));
-  }
-  if (changes.dropped.length > 0) grounds.push(unexplained(oid, 'a partition was detached or dropped'));
-  return grounds;
+  // Its rows may all have come after the ATTACH, and so by the stream. No catalog tells.
+  for (const partition of attachedWithRows(changes, catalog))
+    found.push(suspectRows(oid, 'attached-partition', { partition: partition.oid, name: formatTableName(partition) }));
+  if (changes.dropped.length > 0) found.push(suspectRows(oid, 'removed-partition'));
+  return found;
 }
 
 /** The same for the subscriber's own table, where nothing explains a new file or a column that was altered to no effect. */
-export function subscriberGrounds(
+export function subscriberSuspicions(
   observation: Observation,
   { partitions }: TableState,
-  changes: SchemaDiff<Outline>,
+  changes: SchemaDiff<Fingerprint>,
   { oid, catalog }: { oid: number; catalog: Catalog },
-): Grounds[] {
-  const reasons = changes.kept.flatMap((each) => {
+): NewSuspicion[] {
+  const isAltered = (each: TableChange): boolean => {
     const { renamed, retyped, kept } = each.columns;
     const written = kept.filter(({ before, after }) => before.xmin !== after.xmin && before.settings === after.settings);
     const isExplained = written.length <= 1 && written.length === renamed.length + retyped.length;
-    const now = catalog.table(each.after.oid);
-    return [
-      moved(each, 'relfilenode') && NEW_FILE,
-      (!isExplained || moved(each, 'key')) && 'its columns or its key were altered',
-      undone(observation, each, now),
-    ];
-  });
-  if (changes.dropped.length > 0) reasons.push('a partition was detached or dropped');
+    const hasMoved = (['relfilenode', 'key', 'inheritsXmin'] as const).some((field) => moved(each, field));
+    return !isExplained || hasMoved || changedAndBack(observation, each, catalog.table(each.after.oid));
+  };
   const sourceOids = new Map(Object.entries(partitions).map(([sourceOid, subscriberOid]) => [subscriberOid, Number(sourceOid)]));
-  const attached = attachedWithRows(changes, catalog).map((partition) => ({
-    ...routineCheck(oid, `on the subscriber, the partition ${formatTableName(partition)} was attached`),
-    partition: sourceOids.get(partition.oid),
-  }));
-  return [...reasons.flatMap((reason) => (reason ? [routineCheck(oid, `on the subscriber, ${reason}`)] : [])), ...attached];
+  const attached = attachedWithRows(changes, catalog).map((partition) =>
+    suspectRows(oid, 'subscriber-attached', { partition: sourceOids.get(partition.oid), name: formatTableName(partition) }),
+  );
+  const isSuspect = changes.dropped.length > 0 || changes.kept.some(isAltered);
+  return isSuspect ? [suspectRows(oid, 'subscriber-altered'), ...attached] : attached;
 }

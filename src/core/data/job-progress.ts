@@ -1,8 +1,9 @@
 import { type Context, isAppliedThrough, isFullyObserved } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import { THE_SERVICE } from '../model/event.ts';
+import { levelOn } from '../model/gate.ts';
 import type { Job, TableWork } from '../model/job.ts';
-import { hasStandingApproval, isWithinPolicy } from '../model/policy.ts';
+import { isWithinPolicy } from '../model/policy.ts';
 import {
   DIFFERENCE_KINDS,
   type DifferenceKind,
@@ -13,11 +14,14 @@ import {
 } from '../model/row-task.ts';
 import { primaryKey } from '../model/structure.ts';
 import { isMapped, isShared, keepsExtraRows, mappedColumns, type TablePair } from '../model/table-pair.ts';
+import type { Suspicion } from '../model/table-state.ts';
+import { STREAM_TO_PASS_ATTACH, STREAM_TO_PASS_SUSPICION } from '../model/waits.ts';
 import { isTooNarrow } from '../schema/change-type.ts';
 import { columnsThatHideRows } from '../schema/extra-columns.ts';
 import { computedColumns } from '../schema/generated-columns.ts';
 import { startingPoint } from './incremental.ts';
 import { partitionPair } from './partition-jobs.ts';
+import { fillOf } from './row-losses.ts';
 import { unnoticedAttaches } from './stale-sender.ts';
 
 const WAIT_LIMIT_MS = 15 * 60_000;
@@ -36,9 +40,9 @@ export function rowWorkObstacle(context: Context, pair: TablePair): string | und
   )
     return 'the publication to send every change';
   if (pair.stored.standIns.length > 0 || pair.stored.renamed) return 'the subscriber to catch up with a migration';
-  if (unnoticedAttaches(context, pair.stored).length > 0) return 'the stream to pass the ATTACH PARTITION and be started anew';
+  if (unnoticedAttaches(context, pair.stored).length > 0) return STREAM_TO_PASS_ATTACH;
   const isPassed = pair.stored.data.suspicions.every(({ position }) => isAppliedThrough(context, position));
-  return isPassed ? undefined : 'the stream to pass the change that made the rows suspect';
+  return isPassed ? undefined : STREAM_TO_PASS_SUSPICION;
 }
 
 /** Why repairing a table's rows would not last. */
@@ -143,10 +147,10 @@ function ignoredDifferences(context: Context, pair: TablePair, mode: RowMode): D
 }
 
 /** A fill that the service started by itself leaves out the columns that its policy does not cover. */
-function columnsToFill({ spec }: Context, job: Job, pair: TablePair, work: TableWork): number[] {
-  const allowed = pair.stored.data.suspicions.filter(
-    ({ level }) => job.by !== THE_SERVICE || isWithinPolicy(level, spec) || (spec.mirror === 'all' && hasStandingApproval(spec)),
-  );
+function columnsToFill(context: Context, job: Job, pair: TablePair, work: TableWork): number[] {
+  const isCovered = (suspicion: Suspicion): boolean =>
+    isWithinPolicy(levelOn(context, pair, fillOf(pair, [suspicion])), context.spec);
+  const allowed = pair.stored.data.suspicions.filter((suspicion) => job.by !== THE_SERVICE || isCovered(suspicion));
   return work.columns ?? [...new Set(allowed.flatMap(({ attnum }) => attnum ?? []))];
 }
 

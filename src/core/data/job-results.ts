@@ -118,8 +118,16 @@ function clearAnswered(data: TableState['data'], work: TableWork, at: number): v
   // Filling a column may have removed all of a known difference. Only a verify of the whole table can tell.
   const filled = data.suspicions.find(({ attnum }) => attnum !== undefined && work.columns?.includes(attnum));
   if (filled && data.difference?.missing === 0 && data.difference.extra === 0) {
-    const { serial, position, reason } = filled;
-    data.suspicions.push({ serial, position: { ...position, at }, reason, level: 'manual', precaution: 'unexplained', tries: 0 });
+    const { serial, position, code, reason } = filled;
+    data.suspicions.push({
+      serial,
+      position: { ...position, at },
+      code,
+      reason,
+      level: 'manual',
+      precaution: 'unexplained',
+      tries: 0,
+    });
     data.difference = undefined;
   }
   data.suspicions = data.suspicions.flatMap((suspicion) => {
@@ -143,7 +151,6 @@ export function suspectColumnsAddedDuringRepair(draft: Observation, jobs: readon
   const repairs = jobs.filter(({ kind }) => kind === 'repair' || kind === 'resync');
   for (const oid of new Set(repairs.flatMap(({ tables }) => tables.map((table) => table.rootOid ?? table.oid)))) {
     const added = draft.state.tables[oid]?.columns.filter((column) => column.added?.position.at === draft.now) ?? [];
-    for (const { attnum } of added)
-      markSuspect(draft, suspectRows(oid, 'it was added while the table was being repaired', { attnum, level: 'additive' }));
+    for (const { attnum } of added) markSuspect(draft, suspectRows(oid, 'added-during-repair', { attnum }));
   }
 }

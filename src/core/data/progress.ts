@@ -2,7 +2,7 @@ import { isOwnDatabase, type Observation, slotOf } from '../model/context.ts';
 import { type Lsn, reached } from '../model/lsn.ts';
 import type { Subscription } from '../model/snapshot.ts';
 import type { Progress, StreamState } from '../model/state.ts';
-import { markSuspect, routineCheck, tableOidsOf, unexplained } from '../model/suspicion.ts';
+import { markAllSuspect, markSuspect, suspectRows } from '../model/suspicion.ts';
 
 // Changes are lost without an error if anything but apply moves the slot or the origin, or if the subscriber goes back in time.
 
@@ -33,24 +33,22 @@ export function trackProgress(draft: Observation, subscription: Subscription, wa
   const endedByItself =
     isPast && !wasAltered && !subscription.disablesOnError && 'a stall ended, and not through anything that is known';
   const reason = before && (unexplainedMove(before, now, stream, subscription) || endedByItself);
-  if (reason) suspectAll(draft, tableOidsOf(state), reason);
-  else if (before && mayHaveBeenRestored(before, now))
-    markSuspect(
-      draft,
-      ...tableOidsOf(state).map((oid) => routineCheck(oid, 'the subscriber was restarted, and may have been restored')),
-    );
-
+  if (reason) suspectStream(draft, reason);
+  else if (before && mayHaveBeenRestored(before, now)) markAllSuspect(draft, 'restarted', { name: 'subscriber' });
   const { discarded } = stream;
-  if (discarded && before && before.sourceStartedAt !== now.sourceStartedAt)
-    suspectAll(draft, discarded.tables, 'the source restarted, and may have sent discarded changes again');
+  if (discarded && before && before.sourceStartedAt !== now.sourceStartedAt) {
+    const name = 'the source restarted, and may have sent discarded changes again';
+    for (const oid of discarded.tables) markSuspect(draft, suspectRows(oid, 'stream-moved', { name }));
+  }
   if (isBeyond(now.originLsn, discarded?.lsn, true)) stream.discarded = undefined;
   if (isPast || wasAltered) stream.refusedLsn = undefined;
   // The worker clears a SKIP itself, which writes the subscription's row once more.
   Object.assign(stream, { progress: now, ownChange: (stream.ownChange && subscription.skips) || undefined });
 }
 
-export function suspectAll(draft: Observation, oids: number[], reason: string): void {
-  markSuspect(draft, ...oids.map((oid) => unexplained(oid, reason)));
+/** Something other than apply may have taken changes out of the stream. */
+export function suspectStream(draft: Observation, how: string): void {
+  markAllSuspect(draft, 'stream-moved', { name: how });
 }
 
 function isBeyond(lsn: Lsn | null | undefined, other: Lsn | null | undefined, orAt = false): boolean {

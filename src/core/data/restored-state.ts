@@ -1,6 +1,6 @@
 import type { Observation } from '../model/context.ts';
 import type { LinkState } from '../model/state.ts';
-import { markSuspect, tableOidsOf, unexplained } from '../model/suspicion.ts';
+import { markAllSuspect } from '../model/suspicion.ts';
 
 /** A state that comes from a backup. Its approvals may since have been used or withdrawn, so they are asked for again. */
 export function afterRestore(state: LinkState): LinkState {
@@ -10,6 +10,6 @@ export function afterRestore(state: LinkState): LinkState {
 /** What was learned after the backup is lost, such as that a transaction was skipped or that a verify found a difference. */
 export function suspectRestored(draft: Observation): void {
   if (!draft.state.restored) return;
-  markSuspect(draft, ...tableOidsOf(draft.state).map((oid) => unexplained(oid, 'the registry was restored from a backup')));
+  markAllSuspect(draft, 'restored-registry');
   draft.state.restored = undefined;
 }

@@ -1,4 +1,4 @@
-import { type Level, mildest } from '../model/action.ts';
+import type { Cause } from '../model/cause.ts';
 import type { Context } from '../model/context.ts';
 import { onRows, TRY_AGAIN } from '../model/effect.ts';
 import { critical, type Finding } from '../model/finding.ts';
@@ -17,6 +17,7 @@ import { relationsOf } from '../schema/queued-changes.ts';
 import { type ColumnRename, columnRenames } from '../schema/rename-columns.ts';
 import { tableRename } from '../schema/rename-tables.ts';
 import { identifiers, literal, ownRows } from '../sql/quote.ts';
+import { causeOfRepair } from './row-losses.ts';
 
 /** The server runs out of stack on a much longer list of keys that have several columns. */
 const KEYS_PER_STATEMENT = 1000;
@@ -78,41 +79,45 @@ export function removeConflictingRows(context: Context): Proposal[] {
   if (met.length === 0) return [];
   const ofStalled = met.map((each) => {
     const { keys, laterKeys } = each.conflict;
-    const level = levelFor(context, each);
+    const cause = causeFor(context, each);
     // A table that will be repaired anyway needs no such choice.
-    return removal(context, each, level, level === 'manual' ? keys : [...keys, ...laterKeys], 'The stalled transaction collides');
+    return removal(
+      context,
+      each,
+      cause,
+      cause === 'judgement' ? keys : [...keys, ...laterKeys],
+      'The stalled transaction collides',
+    );
   });
   const ahead = [
-    ...met.filter((each) => levelFor(context, each) === 'manual'),
+    ...met.filter((each) => causeFor(context, each) === 'judgement'),
     ...rowConflicts(context, context.snapshot.stalled?.laterConflicts ?? []),
   ];
   // Behind a migration, the table as it is now does not tell which rows will be in the way.
   const ofLater = ahead
     .filter(({ pair, conflict }) => conflict.laterKeys.length > 0 && pair.stored.changed === undefined)
-    .map((each) => removal(context, each, 'manual', each.conflict.laterKeys, 'Transactions behind the stalled one collide'));
+    .map((each) => removal(context, each, 'judgement', each.conflict.laterKeys, 'Transactions behind the stalled one collide'));
   return [...ofStalled, ...ofLater];
 }
 
-function removal(context: Context, found: RowConflict, level: Level, keys: Conflict['keys'], subject: string): Proposal {
+function removal(context: Context, found: RowConflict, cause: Cause, keys: Conflict['keys'], subject: string): Proposal {
   const { pair, conflict } = found;
   const { source, subscriber } = pair;
   const { statements, waitingFor } = asReplica(context, subscriber);
   // A row that collided on another index may be one that the source has too, with another value there.
-  const removed = suspectRows(source.oid, 'rows were removed to let the stream through', {
-    level: level === 'manual' ? level : 'follow',
-  });
+  const removed = suspectRows(source.oid, 'removed-rows', cause === 'judgement' ? { level: 'manual' } : {});
   const deletingJobs = context.jobs.filter(({ keepsExtra }) => !keepsExtra);
   const areGivenUp = isUnderWay(deletingJobs, source.oid, ['repair', 'resync']) || originOfExtraRows(context, pair) === 'source';
-  const origin = level !== 'manual' && areGivenUp ? 'source' : 'subscriber';
+  const origin = cause !== 'judgement' && areGivenUp ? 'source' : 'subscriber';
   return {
     kind: 'remove-conflicting-rows',
-    level,
+    cause,
     table: pair.name,
     reason: `${subject} on ${conflict.constraint} with ${keys.length === 1 ? 'a row' : `${keys.length} rows`} of the subscriber.`,
     hazards: [loss('deletes-rows', origin, "The subscriber's version is lost for good, and the source's takes its place.")],
     work: onSubscriber(...statements, ...deletions(subscriber, keys)),
     waitingFor,
-    before: level === 'manual' && isOnKey(found) ? [] : onRows(removed),
+    before: cause === 'judgement' && isOnKey(found) ? [] : onRows(removed),
     after: [TRY_AGAIN],
   };
 }
@@ -134,13 +139,13 @@ function isOnKey({ pair, conflict }: RowConflict): boolean {
  * A conflict is a person's to decide. The exception is a table known to hold leftovers of the source's own, from a
  * migration or a gap in the stream, whose repair is allowed anyway: that repair cannot pass the stall.
  */
-function levelFor(context: Context, found: RowConflict): Level {
+function causeFor(context: Context, found: RowConflict): Cause {
   const { pair } = found;
   const stale = pair.stored.data.suspicions.filter(
     ({ leftovers, precaution }) => leftovers === 'deleted' || (leftovers && isOnKey(found) && !precaution),
   );
-  if (stale.length === 0 || isShared(context, pair)) return 'manual';
-  return isUnderWay(context.jobs, pair.source.oid, ['repair', 'resync'])
-    ? 'routine'
-    : mildest(...stale.map(({ level }) => level));
+  if (stale.length === 0 || isShared(context, pair)) return 'judgement';
+  if (isUnderWay(context.jobs, pair.source.oid, ['repair', 'resync'])) return 'approved';
+  const cause = causeOfRepair(stale);
+  return cause === 'mismatch' ? 'judgement' : cause;
 }

@@ -3,7 +3,7 @@ import { isActive } from '../model/job.ts';
 import type { Proposal } from '../model/proposal.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { isReplicated, type TableState } from '../model/table-state.ts';
-import { READS_BOTH } from './trust.ts';
+import { READS_BOTH } from './row-losses.ts';
 
 // With `verifyEverySeconds`, every table is verified on that schedule. Without it there is the routine verify, which reads
 // only the tables that were written to, and gives way to every other job.
@@ -46,7 +46,7 @@ export function verifyOnSchedule(context: Context): Proposal[] {
 function verify({ name, source }: TablePair, reason: string, routine?: true): Proposal {
   return {
     kind: 'scheduled-verify',
-    level: 'routine',
+    cause: 'requested',
     table: name,
     reason,
     hazards: [READS_BOTH],

@@ -1,8 +1,8 @@
 import { isAppliedThrough, type Observation } from '../model/context.ts';
 import type { Subscription } from '../model/snapshot.ts';
+import { isFor } from '../model/suspicion.ts';
 import type { Suspicion, TableState } from '../model/table-state.ts';
 import { supports } from '../model/versions.ts';
-import { REATTACHED } from './fingerprint.ts';
 
 // Before 15, a walsender that has once found a table unpublished does not notice that it is attached to a published one. It
 // drops that partition's changes without an error for as long as it lives. So the stream is started anew once it has passed
@@ -11,8 +11,8 @@ import { REATTACHED } from './fingerprint.ts';
 /** The table's suspicions that tell of an ATTACH which the present walsender may have missed. */
 export function unnoticedAttaches({ state, snapshot: { source } }: Observation, { data }: TableState): Suspicion[] {
   if (!source?.publication?.viaRoot || supports(source, 'senderNoticesAttach')) return [];
-  const isAttach = ({ partition, precaution, reason }: Suspicion): boolean =>
-    (partition !== undefined && precaution === 'copy') || reason === REATTACHED;
+  const isAttach = (each: Suspicion): boolean =>
+    (each.partition !== undefined && each.precaution === 'copy') || isFor(each, 'reattached-partition');
   return data.suspicions.filter((each) => isAttach(each) && each.serial > (state.stream.restartedFor ?? 0));
 }
 

@@ -3,7 +3,7 @@ import { digest } from '../model/digest.ts';
 import type { Side } from '../model/snapshot.ts';
 import type { LinkState } from '../model/state.ts';
 import { backOff } from '../model/stream.ts';
-import { markSuspect, routineCheck } from '../model/suspicion.ts';
+import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import { isShared, type TablePair } from '../model/table-pair.ts';
 import type { TableState } from '../model/table-state.ts';
 import type { Sighting, WriteCounts, WriteWatch } from '../model/write-counts.ts';
@@ -19,8 +19,6 @@ const AT_REST_MS = 1200;
 const REPORTED_WITHIN_MS = 15_000;
 const LONGEST_PATIENCE_MS = 3_600_000;
 const ALARMS_FORGOTTEN_MS = 86_400_000;
-
-const WRITTEN_ON_SUBSCRIBER = 'the subscriber has counted more writes to it than the source';
 
 type Counts = Record<Side, number>;
 
@@ -190,7 +188,7 @@ function alarmDueAt({ writeAlarms }: TableState, { since }: Sighting): number {
 function raiseAlarm(context: Context, { source, stored }: TablePair): void {
   const { now } = context;
   const recent = stored.writeAlarms && now - stored.writeAlarms.at < ALARMS_FORGOTTEN_MS ? stored.writeAlarms.count : 0;
-  markSuspect(context, routineCheck(source.oid, WRITTEN_ON_SUBSCRIBER));
+  markSuspect(context, suspectRows(source.oid, 'subscriber-written'));
   // A clean verify takes this back. Until then, no repair overwrites or deletes what may have been written.
   stored.ownRows = 'written';
   stored.writeAlarms = { count: recent + 1, at: now };

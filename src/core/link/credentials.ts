@@ -15,7 +15,7 @@ export function refreshConnection(context: Context): Proposal[] {
   return [
     {
       kind: 'refresh-connection',
-      level: 'routine',
+      cause: 'requested',
       reason: `The ${connection === state.connection ? 'subscriber' : 'source'} credential has changed.`,
       hazards: [
         sideEffect(

@@ -3,7 +3,7 @@ import { credentialIdOf } from '../model/direction.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { changeSetting, correctCredential } from '../model/remedy.ts';
 import type { Lineage } from '../model/snapshot.ts';
-import { markSuspect, routineCheck, suspectRows, tableOidsOf } from '../model/suspicion.ts';
+import { markAllSuspect } from '../model/suspicion.ts';
 import { supports } from '../model/versions.ts';
 import { identifier, literal } from '../sql/quote.ts';
 
@@ -23,8 +23,7 @@ export function trackTimeline(observation: Observation): void {
   // A disk snapshot brings back the slot and the timeline, and Aurora keeps the slot through a failover that loses commits.
   // Once such a source has written past the subscriber's position, only its new start shows.
   if (state.gap || startedAt === undefined || startedAt === snapshot.source?.startedAt) return;
-  const reason = 'the source was restarted, and may have been restored';
-  markSuspect(observation, ...tableOidsOf(state).map((oid) => routineCheck(oid, reason)));
+  markAllSuspect(observation, 'restarted', { name: 'source' });
 }
 
 function trackPromotion(observation: Observation, lineage: Lineage, timeline: number): void {
@@ -35,9 +34,7 @@ function trackPromotion(observation: Observation, lineage: Lineage, timeline: nu
   const wasPromoted = before !== undefined && timeline > before.id;
   // A subscription that is ahead of the source silently skips all that the source writes until it has got that far.
   if (before && (timeline < before.id || slotIsAhead || (wasPromoted && (!slot || slot.lost)))) state.gap = 'timeline';
-  const reason = 'the source failed over, and may have lost changes that the subscriber had';
-  for (const oid of wasPromoted && !before.isGuarded && !state.gap ? tableOidsOf(state) : [])
-    markSuspect(observation, suspectRows(oid, reason, { leftovers: 'possible' }));
+  if (wasPromoted && !before.isGuarded && !state.gap) markAllSuspect(observation, 'failed-over');
   // A standby that is away for a moment holds the stream back all the same.
   const isGuarded = waitsForStandby && slotFailsOver && standbys <= 1;
   state.timeline = { id: timeline, isGuarded };

@@ -32,7 +32,7 @@ export function disableSubscription(context: Context): Proposal[] {
   return [
     {
       kind: 'disable-subscription',
-      level: 'routine',
+      cause: 'requested',
       reason,
       hazards: [sideEffect('WAL piles up on the source meanwhile.')],
       work: dialect.disable(context),
@@ -62,7 +62,7 @@ export function resume(context: Context, isExplained: boolean): Proposal[] {
   return [
     {
       kind: 'resume',
-      level: stop.by === 'unknown' ? 'manual' : 'routine',
+      cause: stop.by === 'unknown' ? 'judgement' : 'requested',
       reason: WHY_RESUME[stop.by],
       hazards: stop.by === 'unknown' ? [sideEffect('If a person disabled it, this undoes that.')] : [],
       work: dialect.enable(context),
@@ -84,7 +84,7 @@ export function restart(context: Context, isExplained: boolean): Proposal[] {
   return [
     {
       kind: 'resume',
-      level: 'routine',
+      cause: 'requested',
       reason: 'The apply worker is down, and the cause may be gone.',
       hazards: [],
       work: dialect.restart(context),

@@ -39,7 +39,7 @@ export function provision(context: Context): Proposal[] {
   const tableObstacle = pairs.map((pair) => (resync ? misnamed(pair) : firstCopyObstacle(context, pair))).find(Boolean);
   const createSlot: Proposal | undefined = dialect.createSlot && {
     kind: 'create-slot',
-    level: 'routine',
+    cause: 'requested',
     reason: `The link needs the slot ${spec.slotName}. Making it waits for the transactions that are open on the source.`,
     hazards: [sideEffect('From now on the source keeps WAL until the subscriber has applied it.')],
     work: dialect.createSlot(context),
@@ -48,7 +48,7 @@ export function provision(context: Context): Proposal[] {
   };
   const subscribe: Proposal = {
     kind: 'create-subscription',
-    level: 'routine',
+    cause: 'requested',
     reason: `The link needs the subscription ${spec.subscriptionName}.`,
     hazards: [sideEffect("PostgreSQL keeps the source role's password in the subscriber's catalog.")],
     work: dialect.subscribe(context, spec.copyData && !resync),
@@ -87,7 +87,7 @@ export function provisionWithoutCopy(context: Context): Proposal[] {
   const { spec, snapshot, dialect, pairs } = context;
   const step = (kind: ActionKind, name: string, work: Proposal['work'], ...hazards: Hazard[]): Proposal => ({
     kind,
-    level: 'routine',
+    cause: 'requested',
     reason: `The other direction needs ${name}.`,
     hazards,
     work,

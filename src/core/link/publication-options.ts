@@ -1,5 +1,5 @@
-import { suspectAll } from '../data/progress.ts';
-import type { Level } from '../model/action.ts';
+import { suspectStream } from '../data/progress.ts';
+import type { Cause } from '../model/cause.ts';
 import { type Context, isEstablished, type Observation } from '../model/context.ts';
 import { OWN_CHANGE } from '../model/effect.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
@@ -8,7 +8,6 @@ import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import type { LinkSpec } from '../model/spec.ts';
 import { publicationsOf } from '../model/spec.ts';
-import { tableOidsOf } from '../model/suspicion.ts';
 
 const OPERATIONS = ['insert', 'update', 'delete', 'truncate'];
 
@@ -29,7 +28,7 @@ export function trackPublicationOptions(draft: Observation): void {
   if (!publication) return;
   const { xmin, omits } = publication;
   const chosen = state.publication?.omits ?? (state.owns.publication ? omittedBy(spec) : omits);
-  if ((state.publication?.xmin ?? xmin) !== xmin) suspectAll(draft, tableOidsOf(state), "the publication's options were changed");
+  if ((state.publication?.xmin ?? xmin) !== xmin) suspectStream(draft, "the publication's options were changed");
   state.publication = { xmin, omits: chosen.filter((operation) => omits.includes(operation)) };
 }
 
@@ -67,9 +66,9 @@ export function restorePublication(context: Context): Proposal[] {
   const { state, dialect } = context;
   const omits = context.snapshot.source?.publication?.omits ?? [];
   const omitted = isEstablished(context) ? newlyOmitted(context) : [];
-  const restore = (level: Level, reason: string, kept: string[]): Proposal => ({
+  const restore = (cause: Cause, reason: string, kept: string[]): Proposal => ({
     kind: 'restore-publication',
-    level,
+    cause,
     reason,
     hazards: state.owns.publication
       ? []
@@ -77,9 +76,11 @@ export function restorePublication(context: Context): Proposal[] {
     work: dialect.setPublished(context, allBut(kept)),
   });
   if (hasLostRoot(context))
-    return [{ ...restore('follow', 'The link needs partitions to be published through their root.', omits), unblocks: true }];
+    return [
+      { ...restore('source-changed', 'The link needs partitions to be published through their root.', omits), unblocks: true },
+    ];
   const kept = omits.filter((operation) => !omitted.includes(operation));
-  return omitted.length > 0 ? [restore('manual', `The publication has stopped sending ${omitted.join(', ')}.`, kept)] : [];
+  return omitted.length > 0 ? [restore('judgement', `The publication has stopped sending ${omitted.join(', ')}.`, kept)] : [];
 }
 
 function otherPublications({ spec, snapshot }: Context): string[] {
@@ -101,7 +102,7 @@ export function readOwnPublication(context: Context): Proposal[] {
   return [
     {
       kind: 'read-own-publication',
-      level: 'manual',
+      cause: 'judgement',
       reason: `The subscription also reads ${others.join(', ')}, which the link was not set up with.`,
       hazards: [sideEffect('The tables that only those have are no longer kept up.')],
       work: context.dialect.stopReading(context, others),

@@ -1,11 +1,12 @@
-import { type Level, levelSchema, mildest } from '../model/action.ts';
+import type { Level } from '../model/action.ts';
+import { type Cause, strongestCause } from '../model/cause.ts';
 import { type Context, isEstablished } from '../model/context.ts';
 import { type Effect, onLink, onRows, onTable } from '../model/effect.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { loss, sideEffect } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
-import { type Grounds, suspectRows } from '../model/suspicion.ts';
+import { type NewSuspicion, suspectRows } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import {
   awaitsCopy,
@@ -14,7 +15,7 @@ import {
   holdsForeignRows,
   isMapped,
   isUncopyable,
-  joiningLevel,
+  joiningCause,
   mappedColumns,
   nameTables,
   skipsCopy,
@@ -27,7 +28,7 @@ import { missingColumns } from '../schema/new-columns.ts';
 import { disclosures } from '../tables/left-out.ts';
 import { withoutFirstCopy } from '../tables/phase.ts';
 import { tableObstacles } from '../tables/readiness.ts';
-import { OUT_OF_PUBLICATION, publishedAsAsked } from '../tables/source-table.ts';
+import { publishedAsAsked } from '../tables/source-table.ts';
 import { hasLostRoot } from './publication-options.ts';
 import { checkSetUp } from './set-up.ts';
 
@@ -54,9 +55,8 @@ export function joiningObstacle(context: Context, pair: TablePair): string | und
 }
 
 /** Has a repair fetch the table's rows, in place of a first copy. */
-export function admitRows(pair: TablePair, level: Level, leftovers: Grounds['leftovers']): Effect[] {
-  const grounds = suspectRows(pair.source.oid, 'the table joined the link without a first copy', { level, leftovers });
-  return [...withoutFirstCopy(pair), ...onRows(grounds)];
+export function admitRows(pair: TablePair, level: Level, leftovers: NewSuspicion['leftovers']): Effect[] {
+  return [...withoutFirstCopy(pair), ...onRows(suspectRows(pair.source.oid, 'no-first-copy', { level, leftovers }))];
 }
 
 /** Goes before a table starts to be replicated on our say-so. */
@@ -78,7 +78,7 @@ export function createPublication(context: Context): Proposal[] {
   return [
     {
       kind: 'create-publication',
-      level: 'routine',
+      cause: 'requested',
       reason: `The link needs the publication ${spec.publicationName}, for ${nameTables(pairs)}.`,
       hazards: [],
       work: dialect.publish(context, pairs),
@@ -100,44 +100,45 @@ export function publishTables(context: Context): Proposal[] {
   // A column list that is only there for excludeColumns takes in a new column as readily as no list would.
   const hasNewColumn = (pair: TablePair): boolean =>
     !pair.selection?.columns && pair.columnList !== undefined && hasOtherExclusions(pair);
-  const levelOf = (pair: TablePair): Level =>
-    state.owns.publication && disclosures(context, pair).length === 0
-      ? mildest(joiningLevel(context, pair), hasNewColumn(pair) ? 'additive' : 'manual')
-      : 'manual';
+  const causeOf = (pair: TablePair): Cause =>
+    state.owns.publication
+      ? strongestCause(joiningCause(context, pair), hasNewColumn(pair) ? 'source-added' : 'judgement')
+      : 'judgement';
   const obstacles = new Map(awaiting.map((pair) => [pair, joiningObstacle(context, pair)]));
-  const groups = levelSchema.options.flatMap((level) =>
-    [false, true].map((waits) => ({
-      level,
-      pairs: awaiting.filter((pair) => levelOf(pair) === level && Boolean(obstacles.get(pair)) === waits),
-    })),
-  );
-  return groups
-    .filter(({ pairs }) => pairs.length > 0)
-    .map(({ level, pairs }) => ({
-      kind: 'publish-tables',
-      level,
-      table: pairs.length === 1 ? pairs[0]?.name : undefined,
-      reason: `The publication does not have ${nameTables(pairs)} as the link asks.`,
-      hazards: [
-        ...(state.owns.publication
-          ? []
-          : [sideEffect('The publication is not ours, and its other subscribers get these tables too.')]),
-        ...(pairs.some((pair) => holdsForeignRows(context, pair)) ? [loss('deletes-rows', 'subscriber', REPLACES_ROWS)] : []),
-        ...pairs.flatMap((pair) => disclosures(context, pair)),
-      ],
-      work: dialect.publish(context, pairs),
-      waitingFor: pairs.map((pair) => obstacles.get(pair)).find(Boolean),
-      before: pairs.flatMap((pair) => [
-        ...claimFirstRows(context, pair),
-        // A job that began before the table left must not answer for the time in between.
-        ...(pair.published ? [] : onRows(suspectRows(pair.source.oid, OUT_OF_PUBLICATION, { leftovers: 'possible' }))),
-      ]),
-      ifApproved: pairs.flatMap((pair) => [
-        ...(holdsForeignRows(context, pair) ? replacingRows(pair) : []),
-        onTable(pair, { admitted: true }),
-      ]),
-      after: pairs.flatMap(publishedAsAsked),
-    }));
+  // A table that waits, or takes an approval, must not hold up the others.
+  const groups = new Map<string, { cause: Cause; pairs: TablePair[] }>();
+  for (const pair of awaiting) {
+    const cause = disclosures(context, pair).length > 0 ? 'judgement' : causeOf(pair);
+    const key = `${cause} ${Boolean(obstacles.get(pair))}`;
+    const group = groups.get(key) ?? { cause, pairs: [] };
+    group.pairs.push(pair);
+    groups.set(key, group);
+  }
+  return [...groups.values()].map(({ cause, pairs }) => ({
+    kind: 'publish-tables',
+    cause,
+    table: pairs.length === 1 ? pairs[0]?.name : undefined,
+    reason: `The publication does not have ${nameTables(pairs)} as the link asks.`,
+    hazards: [
+      ...(state.owns.publication
+        ? []
+        : [sideEffect('The publication is not ours, and its other subscribers get these tables too.')]),
+      ...(pairs.some((pair) => holdsForeignRows(context, pair)) ? [loss('deletes-rows', 'subscriber', REPLACES_ROWS)] : []),
+      ...pairs.flatMap((pair) => disclosures(context, pair)),
+    ],
+    work: dialect.publish(context, pairs),
+    waitingFor: pairs.map((pair) => obstacles.get(pair)).find(Boolean),
+    before: pairs.flatMap((pair) => [
+      ...claimFirstRows(context, pair),
+      // A job that began before the table left must not answer for the time in between.
+      ...(pair.published ? [] : onRows(suspectRows(pair.source.oid, 'unpublished'))),
+    ]),
+    ifApproved: pairs.flatMap((pair) => [
+      ...(holdsForeignRows(context, pair) ? replacingRows(pair) : []),
+      onTable(pair, { admitted: true }),
+    ]),
+    after: pairs.flatMap(publishedAsAsked),
+  }));
 }
 
 export function unpublishTables(context: Context): Proposal[] {
@@ -149,7 +150,7 @@ export function unpublishTables(context: Context): Proposal[] {
   );
   const hazards = [sideEffect("The subscriber's rows stay, and are no longer kept up.")];
   return [
-    { kind: 'unpublish-tables', level: 'routine', reason: `The link no longer asks for ${nameTables(pairs)}.`, hazards, work },
+    { kind: 'unpublish-tables', cause: 'requested', reason: `The link no longer asks for ${nameTables(pairs)}.`, hazards, work },
   ];
 }
 

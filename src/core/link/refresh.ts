@@ -1,4 +1,4 @@
-import { strictest } from '../model/action.ts';
+import { weakestCause } from '../model/cause.ts';
 import type { Context } from '../model/context.ts';
 import { loss } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
@@ -7,7 +7,7 @@ import {
   awaitsCopy,
   holdsForeignRows,
   isUncopyable,
-  joiningLevel,
+  joiningCause,
   nameTables,
   skipsCopy,
   type TablePair,
@@ -37,7 +37,7 @@ export function refreshSubscription(context: Context): Proposal[] {
   return [
     {
       kind: 'refresh-subscription',
-      level: strictest(...incoming.map((pair) => joiningLevel(context, pair))),
+      cause: weakestCause(...incoming.map((pair) => joiningCause(context, pair))),
       table: incoming.length === 1 ? incoming[0]?.name : undefined,
       reason:
         incoming.length > 0

@@ -4,11 +4,7 @@ import { critical, type Finding } from '../model/finding.ts';
 import { hasEnded, isActive, type Job } from '../model/job.ts';
 import { publicationsOf } from '../model/spec.ts';
 import { resumeAllowed } from '../model/stream.ts';
-import { type Grounds, keepSuspect, markSuspect, suspectRows, tableOidsOf } from '../model/suspicion.ts';
-
-function withoutStream(oid: number): Grounds {
-  return suspectRows(oid, 'changes were lost while the link had no stream', { level: 'manual', leftovers: 'deleted' });
-}
+import { keepSuspect, markAllSuspect, suspectRows, tableOidsOf } from '../model/suspicion.ts';
 
 /**
  * Moves a resync on: `clear` takes down what is left of the old stream, `build` makes a new one and leaves it stopped,
@@ -16,14 +12,14 @@ function withoutStream(oid: number): Grounds {
  */
 export function trackResync(draft: Observation, jobs: readonly Job[]): void {
   const { state, snapshot, now } = draft;
-  for (const oid of state.release ? tableOidsOf(state) : []) keepSuspect(draft, withoutStream(oid));
+  for (const oid of state.release ? tableOidsOf(state) : []) keepSuspect(draft, suspectRows(oid, 'no-stream'));
   if (!state.resync) return;
   const { jobId } = state.resync;
   const subscription = snapshot.subscriber?.subscription;
   const slot = slotOf(draft);
   if (state.resync.stage === 'clear' && !slot && !(subscription && (subscription.enabled || replacesSubscription(draft)))) {
     state.resync = { jobId, stage: 'build' };
-    for (const oid of tableOidsOf(state)) markSuspect(draft, withoutStream(oid));
+    markAllSuspect(draft, 'no-stream');
   }
   if (state.resync.stage === 'build' && slot && subscription && !subscription.starting && snapshot.source?.publication) {
     state.resync = { jobId, stage: 'prune' };

@@ -1,7 +1,6 @@
-import { suspectAll } from '../data/progress.ts';
+import { suspectStream } from '../data/progress.ts';
 import { isOwnDatabase, type Observation, slotOf } from '../model/context.ts';
 import { START_PATIENCE_MS, seenWorker } from '../model/stream.ts';
-import { tableOidsOf } from '../model/suspicion.ts';
 
 // Whatever another reader of the slot confirms is never sent to the subscriber.
 
@@ -24,8 +23,7 @@ export function trackSender(draft: Observation): void {
     sender.isForeign = sender.isForeign !== false || progress?.confirmedLsn !== slot.confirmedLsn;
   }
   // Once more when the reader has gone, since an earlier verify cannot answer for all that it took.
-  if (wasForeign !== (sender?.isForeign === true))
-    suspectAll(draft, tableOidsOf(state), 'another process has read from the slot');
+  if (wasForeign !== (sender?.isForeign === true)) suspectStream(draft, 'another process has read from the slot');
 }
 
 /** The source's process that keeps the worker from the slot: another reader, or the walsender of a worker that is long gone. */

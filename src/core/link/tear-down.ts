@@ -18,7 +18,7 @@ export function dropSubscription(context: Context): Proposal {
   const reason = `The subscription ${context.spec.subscriptionName} is no longer needed.`;
   return {
     kind: 'drop-subscription',
-    level: 'routine',
+    cause: 'requested',
     reason,
     hazards: [],
     work: context.dialect.dropSubscription(context),
@@ -31,7 +31,7 @@ function dropSlotFromSubscriber(context: Context): Proposal[] {
   if (!work || !context.state.owns.slot || isOwnDatabase(context, 'source')) return [];
   const reason = `The service cannot get into the source, so the subscription ${context.spec.subscriptionName} is to take its slot with it.`;
   const after = [onLink({ owns: { ...context.state.owns, slot: false } })];
-  return [{ kind: 'drop-subscription-and-slot', level: 'routine', reason, hazards: [], work, after }];
+  return [{ kind: 'drop-subscription-and-slot', cause: 'requested', reason, hazards: [], work, after }];
 }
 
 /** A slot cannot be dropped while its walsender lives, which may be for a while after the subscriber has gone. */
@@ -47,7 +47,13 @@ export function dropSlots(slots: readonly Slot[]): Proposal {
   perform pg_sleep(0.02);
 end loop; end`;
   const work = { role: 'source' as const, statements: [`do $$ ${loop} $$`], timeoutMs: 5000 };
-  return { kind: 'drop-slots', level: 'routine', reason: `The slot ${names.join(', ')} is no longer needed.`, hazards: [], work };
+  return {
+    kind: 'drop-slots',
+    cause: 'requested',
+    reason: `The slot ${names.join(', ')} is no longer needed.`,
+    hazards: [],
+    work,
+  };
 }
 
 function ownSlots(context: Context): Slot[] {
@@ -75,7 +81,7 @@ function dropLinkObjects(context: Context): Proposal[] {
   if (ownSlots(context).length > 0) proposals.push(dropSlots(ownSlots(context)));
   if (state.owns.publication && snapshot.source?.publication && !isPublicationShared(context)) {
     const reason = `The publication ${spec.publicationName} is no longer needed.`;
-    proposals.push({ kind: 'drop-publication', level: 'routine', reason, hazards: [], work: dialect.dropPublication(context) });
+    proposals.push({ kind: 'drop-publication', cause: 'requested', reason, hazards: [], work: dialect.dropPublication(context) });
   }
   return proposals;
 }

@@ -1,11 +1,10 @@
-import { ALTERED_BY_HAND, suspectAll, trackProgress } from '../data/progress.ts';
+import { ALTERED_BY_HAND, suspectStream, trackProgress } from '../data/progress.ts';
 import { trackStaleSender } from '../data/stale-sender.ts';
 import { isAppliedThrough, type Observation, slotOf } from '../model/context.ts';
 import { reached } from '../model/lsn.ts';
 import type { SubscriberState, Subscription } from '../model/snapshot.ts';
 import type { StreamState } from '../model/state.ts';
 import { COPY_PROVED_MS, isCaughtUp, seenWorker } from '../model/stream.ts';
-import { tableOidsOf } from '../model/suspicion.ts';
 import { isRecovering } from '../model/table-state.ts';
 import { trackFailedTries } from './failed-tries.ts';
 import { trackSender } from './slot-holder.ts';
@@ -32,7 +31,7 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
   const readyTables = subscription.tables.filter((table) => table.state === 'ready').length;
   const isCopied = readyTables === subscription.tables.length;
   stream.stop = stopOf(stream, subscription, (stream.statsResetAt ?? subscriber.statsResetAt) !== subscriber.statsResetAt, now);
-  if (stream.stop?.by === 'person' && stop?.by !== 'person') suspectAll(draft, tableOidsOf(state), ALTERED_BY_HAND);
+  if (stream.stop?.by === 'person' && stop?.by !== 'person') suspectStream(draft, ALTERED_BY_HAND);
   const errors = subscription.errors ?? 0;
   // The counter can rise just before the subscription shows as disabled, so a rise is written off once a worker has outlived it.
   const isSettled = !subscription.enabled || (lastSeen?.errors === errors && workerAge >= WORKER_PROVED_MS);

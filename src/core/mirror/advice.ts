@@ -1,6 +1,6 @@
 import type { Context } from '../model/context.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
-import { hasStandingApproval } from '../model/policy.ts';
+import { mirrorsUnasked } from '../model/policy.ts';
 import { withFlag } from '../model/remedy.ts';
 
 /** What someone who sets `mirror` should know, and what it cannot go with. */
@@ -10,7 +10,7 @@ export function adviseOnMirror({ spec, snapshot }: Context): Finding[] {
     const message = 'With merge, several sources share the tables, so no one of them can decide the whole schema.';
     return [critical('unsupported', message, withFlag('Mirror only the indexes', '--mirror indexes'))];
   }
-  if (!hasStandingApproval(spec)) return [];
+  if (!mirrorsUnasked(spec)) return [];
   const login = snapshot.subscriber?.login.name ?? "the subscriber's login";
   const message = `With mirror set to all, nobody is asked: the source's functions and other definitions run on the subscriber as ${login}, the tables and columns that the source drops are dropped there too, types are changed, and rows that the source has removed are removed.`;
   return [

@@ -3,11 +3,12 @@ import { isFullyObserved } from '../model/context.ts';
 import { is } from '../model/definition.ts';
 import type { Effect } from '../model/effect.ts';
 import { type Finding, info } from '../model/finding.ts';
+import { mirrorsUnasked } from '../model/policy.ts';
 import { isJobOrder, onSubscriber, type Proposal } from '../model/proposal.ts';
 import { hidePasswords } from '../model/redact.ts';
 import { NO_REMEDY, OLDEST_TRANSACTIONS } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
-import { subjectOf } from './compare.ts';
+import { subjectOf } from './changes.ts';
 import { type MirrorPlan, planMirror } from './propose.ts';
 import { type Scope, scopeOf } from './scope.ts';
 import { analyzeTables, dropOrphanedKeys, dropTables, renamePartitions } from './tables.ts';
@@ -47,8 +48,8 @@ export function mirrorSchema(context: Context, structure: readonly Proposal[]): 
 function groupPrivileges(proposals: readonly Proposal[]): Proposal[] {
   const groups = new Map<unknown, Proposal[]>();
   for (const proposal of proposals) {
-    const { kind, table, level, waitingFor } = proposal;
-    const key = kind === 'set-privileges' && table ? [table, level, waitingFor].join() : proposal;
+    const { kind, table, cause, waitingFor } = proposal;
+    const key = kind === 'set-privileges' && table ? [table, cause, waitingFor].join() : proposal;
     groups.set(key, [...(groups.get(key) ?? []), proposal]);
   }
   return [...groups.values()].flatMap(([first, ...rest]) => {
@@ -79,7 +80,7 @@ export function checkMirror(context: Context, mirror: Mirror | undefined): Findi
   const withheld = [...scope.withheld].filter(([each, { reason }]) => reason && !scope.subscriber.namesake(each));
   const ofRoles = [...scope.withheld.values()].filter(({ role }) => role !== undefined);
   const unlogged = [...scope.wanted].filter((each) => is(each, 'unlogged') && !scope.pairs.has(each.oid));
-  const open = proposals.filter(({ kind, level }) => kind !== 'analyze' || level !== 'manual').length;
+  const open = proposals.filter(({ kind }) => kind !== 'analyze' || mirrorsUnasked(context.spec)).length;
   return [
     ...(open > 0
       ? [notCopied(`The mirror has ${open} ${open === 1 ? 'action' : 'actions'} to go.`, `To see them: replorch plan ${name}`)]

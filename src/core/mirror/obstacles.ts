@@ -32,7 +32,7 @@ export function obstacleTo(
   if (kind === 'not null' && is(definition, 'invalid') && !supports(context.snapshot.subscriber, 'notNullConstraints'))
     return {
       reason: "it is NOT VALID, which the subscriber's version does not allow for NOT NULL",
-      remedy: `Fill the column's NULLs, and run on the source: ALTER TABLE ${graphs.source.root(definition).label.replace(/^the \w+ /, '')} VALIDATE CONSTRAINT ${definition.name};`,
+      remedy: `Fill the column's NULLs, and run on the source: ALTER TABLE ${graphs.source.root(definition).identity} VALIDATE CONSTRAINT ${definition.name};`,
     };
   return (
     roleObstacle(context, graphs, definition) ??
@@ -65,8 +65,10 @@ function roleObstacle({ snapshot }: Context, { source, subscriber }: Graphs, def
   if (privilege === 'MAINTAIN' && !supports(snapshot.subscriber, 'maintainPrivilege')) return LEFT_OUT;
   // An owner has every privilege without a grant.
   const object = kind === 'grant' && !actAs && definition.columns.length === 0 ? source.get(definition.parent) : undefined;
-  const held = object && subscriber.namesake(object);
-  return held && roles[0] !== undefined && subscriber.get(`the owner@${held.id}`)?.roles[0] === roles[0] ? LEFT_OUT : undefined;
+  const existing = object && subscriber.namesake(object);
+  return existing && roles[0] !== undefined && subscriber.get(`the owner@${existing.id}`)?.roles[0] === roles[0]
+    ? LEFT_OUT
+    : undefined;
 }
 
 /**
@@ -115,9 +117,9 @@ function streamObstacle(context: Context, { source }: Graphs, definition: Defini
 export function applyObstacle(context: Context, { source }: Graphs, definition: Definition): Obstacle | undefined {
   const error = refusalOf(context, definition);
   if (error === undefined) return undefined;
-  const pinning = functionsBehind(source, definition).map(({ label, schema = 'public' }) => {
+  const pinning = functionsBehind(source, definition).map(({ identity, schema = 'public' }) => {
     const path = [...new Set([schema, 'public'])].map(identifier).join(', ');
-    return `ALTER ${label.replace(/^the \w+/, 'FUNCTION')} SET search_path = ${path};`;
+    return `ALTER FUNCTION ${identity} SET search_path = ${path};`;
   });
   return {
     reason: `apply, whose search_path is empty, could not evaluate it (${error})`,

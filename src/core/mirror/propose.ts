@@ -1,5 +1,5 @@
 import type { ActionKind } from '../model/action.ts';
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT, sourcePosition } from '../model/context.ts';
+import { type Context, isAppliedThrough, sourcePosition } from '../model/context.ts';
 import {
   DEFINITION_KINDS,
   type Definition,
@@ -7,22 +7,23 @@ import {
   is,
   isAttribute,
   isIndexed,
+  isInvalidIndex,
   isRule,
 } from '../model/definition.ts';
 import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { type Effect, onTable } from '../model/effect.ts';
 import { type Hazard, loss } from '../model/hazard.ts';
 import type { AwaitedDefinition } from '../model/mirror-state.ts';
-import { mirrorLevel } from '../model/policy.ts';
 import type { Operation, Proposal, Trial } from '../model/proposal.ts';
 import { backOff } from '../model/stream.ts';
 import type { TablePair } from '../model/table-pair.ts';
+import { BUILD_TO_END, STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { BRIEF_LOCK, REWRITE, RUNS_SOURCE_SQL } from '../schema/alter-table.ts';
 import { isMirrored, isSubscribersOwn } from '../schema/dependents.ts';
 import { functionsBehind, trialOf } from '../schema/trials.ts';
-import { compare, type MirrorChange, subjectOf } from './compare.ts';
+import { type MirrorChange, mirrorChanges, subjectOf } from './changes.ts';
 import type { Scope } from './scope.ts';
-import { altersInPlace, wayOf } from './statements.ts';
+import { altersInPlace, sqlFor } from './statements.ts';
 
 /** A change that is made in two steps, or meets a lock once, is not yet in trouble. */
 const FREE_TRIES = 3;
@@ -44,9 +45,9 @@ export interface MirrorPlan {
 export function planMirror(context: Context, scope: Scope, isMigrating: boolean): MirrorPlan {
   const rank = (change: MirrorChange): number =>
     IN_ORDER.indexOf(change.action) * DEFINITION_KINDS.length + DEFINITION_KINDS.indexOf(subjectOf(change).kind);
-  const changes = compare(context, scope).toSorted((one, other) => rank(one) - rank(other));
+  const changes = mirrorChanges(context, scope).toSorted((one, other) => rank(one) - rank(other));
   const pending = new Map(changes.flatMap((change) => (change.wanted ? [[change.wanted, change] as const] : [])));
-  const ways = new Map(changes.map((change) => [change, wayOf(context, scope, change)]));
+  const planned = new Map(changes.map((change) => [change, sqlFor(context, scope, change)]));
   const awaited = (change: MirrorChange): Definition | undefined =>
     change.action === 'drop' || !change.wanted
       ? undefined
@@ -58,14 +59,14 @@ export function planMirror(context: Context, scope: Scope, isMigrating: boolean)
   const isStuck = (change: MirrorChange | undefined, seen: MirrorChange[] = []): boolean =>
     change !== undefined &&
     !seen.includes(change) &&
-    ('blocker' in (ways.get(change) ?? {}) ||
+    ('blocker' in (planned.get(change) ?? {}) ||
       isBackingOff(context, change.wanted) ||
       isStuck(pending.get(awaited(change) as Definition), [...seen, change]));
 
   const plan: MirrorPlan = { proposals: [], blocked: [], failing: [] };
-  for (const [change, way] of ways) {
-    if ('blocker' in way) {
-      if (!isMigrating) plan.blocked.push({ change, blocker: way.blocker });
+  for (const [change, sql] of planned) {
+    if ('blocker' in sql) {
+      if (!isMigrating) plan.blocked.push({ change, blocker: sql.blocker });
       continue;
     }
     // Until the names agree, most of what seems to be gone is not.
@@ -73,11 +74,11 @@ export function planMirror(context: Context, scope: Scope, isMigrating: boolean)
     const waitingFor =
       (isMigrating && !isSafeWhileMigrating(scope, change) ? 'the tables to follow the migration' : undefined) ??
       awaited(change)?.label ??
-      way.waitingFor ??
-      timingObstacle(context, scope, change, way.work);
+      sql.waitingFor ??
+      timingObstacle(context, scope, change, sql.work);
     // An invalid index slows every write down, however long the next build is put off.
     const isHeldBack = !clearsUpAfterBuild(change) && isStuck(change);
-    const proposal = proposalOf(context, scope, change, { work: way.work, waitingFor }, isHeldBack);
+    const proposal = proposalOf(context, scope, change, { work: sql.work, waitingFor }, isHeldBack);
     plan.proposals.push(proposal);
     if (isHeldBack && change.wanted && isBackingOff(context, change.wanted))
       plan.failing.push({ wanted: change.wanted, proposal });
@@ -110,13 +111,13 @@ function attachmentsTo(source: DefinitionGraph, index: Definition): Definition[]
 }
 
 /** A function's text has no name in it that a rename changes. What holds a table's new name, or is on a dropped table, is in the way. */
-function isSafeWhileMigrating({ source, subscriber }: Scope, { action, wanted, held }: MirrorChange): boolean {
-  if (action === 'replace') return wanted.kind === 'function' && altersInPlace(wanted, held);
-  return action === 'drop' && source.namesake(held)?.kind === 'table' && subscriber.root(held) === held;
+function isSafeWhileMigrating({ source, subscriber }: Scope, { action, wanted, existing }: MirrorChange): boolean {
+  if (action === 'replace') return wanted.kind === 'function' && altersInPlace(wanted, existing);
+  return action === 'drop' && source.namesake(existing)?.kind === 'table' && subscriber.root(existing) === existing;
 }
 
-function clearsUpAfterBuild({ action, held }: MirrorChange): boolean {
-  return action === 'drop' && held.kind === 'index' && is(held, 'invalid');
+function clearsUpAfterBuild({ action, existing }: MirrorChange): boolean {
+  return action === 'drop' && isInvalidIndex(existing);
 }
 
 function isBackingOff({ state, snapshot, now }: Context, wanted: Definition | undefined): boolean {
@@ -132,11 +133,10 @@ function timingObstacle(context: Context, scope: Scope, change: MirrorChange, wo
   const { action, wanted } = change;
   const { builds } = context.snapshot;
   const isAbandoned = clearsUpAfterBuild(change);
-  if (isAbandoned && !builds?.invalid.some((id) => id === change.held?.id)) return 'its build to end';
+  if (isAbandoned && !builds?.invalid.some((id) => id === change.existing?.id)) return 'its build to end';
   // Any other statement on the table would queue behind the build, and apply behind that.
   const isOnTable = wanted !== undefined && scope.source.root(wanted).kind === 'table';
-  if (builds?.pids.length && (work.background || isAbandoned || (isOnTable && action !== 'drop')))
-    return 'an index or a scan that is under way';
+  if (builds?.pids.length && (work.background || isAbandoned || (isOnTable && action !== 'drop'))) return BUILD_TO_END;
   if (action === 'drop') return undefined;
   const holder = action === 'create' ? scope.subscriber.namesake(wanted) : undefined;
   if (holder) return `${holder.label} to give up its name`;
@@ -174,10 +174,10 @@ function kindOf(change: MirrorChange): ActionKind {
 }
 
 function reasonOf(change: MirrorChange): string {
-  const { action, wanted, held } = change;
+  const { action, wanted, existing } = change;
   if (!wanted) return `The source no longer has ${subjectOf(change).label}.`;
-  if (action === 'rename') return `On the source, ${held.label} is called ${wanted.name}.`;
-  if (held && clearsUpAfterBuild(change)) return `A build has left ${held.label} invalid.`;
+  if (action === 'rename') return `On the source, ${existing.label} is called ${wanted.name}.`;
+  if (existing && clearsUpAfterBuild(change)) return `A build has left ${existing.label} invalid.`;
   return action === 'create' || action === 'complete'
     ? `The source has ${wanted.label}.`
     : `The source has changed ${wanted.label}.`;
@@ -185,21 +185,25 @@ function reasonOf(change: MirrorChange): string {
 
 /** A function's new body is also tried in what the mirror has built on the old one. */
 function trialsFor(context: Context, { subscriber }: Scope, wanted: Definition, { statements }: Operation): Trial[] {
-  const held = wanted.kind === 'function' ? subscriber.namesake(wanted) : undefined;
-  if (!held) return trialOf(wanted);
+  const existing = wanted.kind === 'function' ? subscriber.namesake(wanted) : undefined;
+  if (!existing) return trialOf(wanted);
   const isBuiltOnIt = (each: Definition): boolean =>
-    each.trials !== undefined && isMirrored(context, each) && functionsBehind(subscriber, each).includes(held);
+    each.trials !== undefined && isMirrored(context, each) && functionsBehind(subscriber, each).includes(existing);
   return subscriber.all.filter(isBuiltOnIt).flatMap((each) => trialOf(each, statements));
 }
 
 /** The subscriber's own object that a change would alter, be it only by giving it the source's owner or grants. */
-function ownObjectOf(context: Context, { source, subscriber }: Scope, { wanted, held }: MirrorChange): Definition | undefined {
+function ownObjectOf(
+  context: Context,
+  { source, subscriber }: Scope,
+  { wanted, existing }: MirrorChange,
+): Definition | undefined {
   const parent = wanted && isAttribute(wanted) ? source.get(wanted.parent) : undefined;
-  const altered = parent ? subscriber.namesake(parent) : held;
+  const altered = parent ? subscriber.namesake(parent) : existing;
   return altered && isSubscribersOwn(context, altered) ? altered : undefined;
 }
 
-function lossesOf({ action, wanted, held }: MirrorChange, own: Definition | undefined): Hazard[] {
+function lossesOf({ action, wanted, existing }: MirrorChange, own: Definition | undefined): Hazard[] {
   if (own)
     return [
       loss(
@@ -208,7 +212,7 @@ function lossesOf({ action, wanted, held }: MirrorChange, own: Definition | unde
         `The subscriber's own users made ${own.label}. It becomes the source's, and is dropped with that.`,
       ),
     ];
-  return action === 'drop' && !wanted && !isAttribute(held)
+  return action === 'drop' && !wanted && !isAttribute(existing)
     ? [loss('drops-object', 'source', 'It is dropped on the subscriber too.')]
     : [];
 }
@@ -220,18 +224,19 @@ function proposalOf(
   { work, waitingFor }: { work: Operation; waitingFor: string | undefined },
   isStuck: boolean,
 ): Proposal {
-  const { action, wanted, held } = change;
+  const { action, wanted, existing } = change;
   const definition = subjectOf(change);
   const root = wanted ? scope.source.root(wanted) : scope.source.namesake(scope.subscriber.root(definition));
   const pair = root?.kind === 'table' ? scope.pairs.get(root.oid) : undefined;
   const awaited = wanted && context.state.mirror?.awaited[wanted.key];
   const note = (set: Partial<AwaitedDefinition>): Effect[] => (wanted ? [{ on: 'definition', key: wanted.key, set }] : []);
+  const cause = awaited?.approved ? 'approved' : 'definition';
   const own = ownObjectOf(context, scope, change);
   const makes = action === 'create' || action === 'replace';
   const scans = makes && (isRule(definition) || isIndexed(definition) || ['generated column', 'type'].includes(definition.kind));
   return {
     kind: kindOf(change),
-    level: isStuck ? 'manual' : awaited?.approved ? 'routine' : mirrorLevel(context.spec),
+    cause: isStuck ? 'judgement' : cause,
     table: pair?.name,
     object: definition.kind,
     reason: reasonOf(change),
@@ -246,7 +251,7 @@ function proposalOf(
     optional: true,
     before: [
       // Clearing up after a build is no try of its own.
-      ...(action === 'drop' && is(held, 'invalid') ? [] : note({ tries: (awaited?.tries ?? 0) + 1, triedAt: context.now })),
+      ...(action === 'drop' && is(existing, 'invalid') ? [] : note({ tries: (awaited?.tries ?? 0) + 1, triedAt: context.now })),
       ...(pair && makes && (definition.kind === 'statistics' || (isIndexed(definition) && !is(definition, 'plain')))
         ? [onTable(pair, { analyzed: undefined })]
         : []),

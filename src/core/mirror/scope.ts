@@ -1,5 +1,5 @@
 import { type Context, isFullyObserved } from '../model/context.ts';
-import { type Definition, type DefinitionKind, is, isAttribute, isIndexed } from '../model/definition.ts';
+import { type Definition, type DefinitionKind, is, isAttribute, isIndexed, isInvalidIndex } from '../model/definition.ts';
 import { type Graphs, graphsOf } from '../model/definition-graph.ts';
 import { isExcludedTable } from '../model/exclusions.ts';
 import { NO_REMEDY } from '../model/remedy.ts';
@@ -83,8 +83,8 @@ function obstacleFinder(
     const pair = root.kind === 'table' ? pairs.get(root.oid) : undefined;
     if (definition.kind === 'table') return pair || isUnloggedAndAskedFor(context, definition) ? undefined : LEFT_OUT;
     const parent = source.get(definition.parent);
-    if ((parent && obstacleOf(parent)) || (definition.kind === 'index' && is(definition, 'invalid'))) return LEFT_OUT;
-    // What only describes or fills a column goes without saying when the column is left out.
+    if ((parent && obstacleOf(parent)) || isInvalidIndex(definition)) return LEFT_OUT;
+    // A column that is left out takes its default, comment and the like with it, and those need no finding of their own.
     const isMinor = isAttribute(definition) || ['sequence', 'default', 'identity'].includes(definition.kind);
     const column = definition.columns.map(unsentColumn).find(Boolean);
     if (column) return isMinor ? LEFT_OUT : { reason: `it needs ${column}, which is not replicated`, remedy: NO_REMEDY };

@@ -8,11 +8,11 @@ import { definerOf, SLOW_MS } from '../schema/alter-table.ts';
 import { around, columnBlockers, dropAll, isLookupKey, isMirrored } from '../schema/dependents.ts';
 import { creation } from '../schema/prerequisites.ts';
 import { identifier, qualified } from '../sql/quote.ts';
-import type { MirrorChange } from './compare.ts';
+import type { MirrorChange } from './changes.ts';
 import { hasSamePartitions, type Scope } from './scope.ts';
 
 /** How a change is made, or what keeps it from ever being made. */
-export type Way = { work: Operation; waitingFor?: string | undefined } | { blocker: Definition };
+export type ChangeSql = { work: Operation; waitingFor?: string | undefined } | { blocker: Definition };
 
 export function inBackground(...statements: string[]): Operation {
   return { ...onSubscriber(...statements), background: true };
@@ -20,18 +20,18 @@ export function inBackground(...statements: string[]): Operation {
 
 const inTransaction = (statements: string[]): Operation => ({ ...onSubscriber(...statements), timeoutMs: SLOW_MS });
 
-export function wayOf(context: Context, scope: Scope, change: MirrorChange): Way {
+export function sqlFor(context: Context, scope: Scope, change: MirrorChange): ChangeSql {
   switch (change.action) {
     case 'create':
       return { work: create(context, scope, change.wanted) };
     case 'drop':
-      return drop(context, scope, change.held);
+      return drop(context, scope, change.existing);
     case 'rename':
-      return rename(context, scope, change.wanted, change.held);
+      return rename(context, scope, change.wanted, change.existing);
     case 'replace':
-      return replace(context, scope, change.wanted, change.held);
+      return replace(context, scope, change.wanted, change.existing);
     case 'complete':
-      return { work: complete(change.wanted, change.held) };
+      return { work: complete(change.wanted, change.existing) };
   }
 }
 
@@ -42,12 +42,12 @@ function create(context: Context, { source, pairs }: Scope, wanted: Definition):
   if (!on) return inTransaction(creation(source, wanted));
   const { oid } = source.root(wanted);
   const [pair, table] = [pairs.get(oid), context.catalogs.source.table(oid)];
-  const held = table && (context.catalogs.subscriber.named(table) ?? table);
+  const existing = table && (context.catalogs.subscriber.named(table) ?? table);
   const index = (how: string, only = ''): string =>
     `create ${is(wanted, 'unique') ? 'unique ' : ''}index ${how}${name} on ${only}${on} ${using}`;
   const notValid = `alter table ${on} add constraint ${name} ${clause} not valid`;
   if (is(wanted, 'invalid') || is(wanted, 'check')) return inTransaction(underSearchPath(wanted, [notValid]));
-  if (!held?.partitioning) {
+  if (!existing?.partitioning) {
     if (using) return inBackground(...(wanted.searchPath ?? []), index('concurrently '));
     return inTransaction(is(wanted, 'foreign') ? [notValid] : wanted.create);
   }
@@ -57,9 +57,9 @@ function create(context: Context, { source, pairs }: Scope, wanted: Definition):
   return inTransaction(underSearchPath(wanted, [onParent]));
 }
 
-function complete(wanted: Definition, held: Definition): Operation {
+function complete(wanted: Definition, existing: Definition): Operation {
   const { on, name, clause = '' } = wanted;
-  if (held.kind !== 'index') return inBackground(`alter table ${on} validate constraint ${name}`);
+  if (existing.kind !== 'index') return inBackground(`alter table ${on} validate constraint ${name}`);
   const timing = / DEFERRABLE( INITIALLY DEFERRED)?$/.exec(clause)?.[0] ?? '';
   return inTransaction([
     `alter table ${on} add constraint ${name} ${is(wanted, 'primary') ? 'primary key' : 'unique'} using index ${name}${timing}`,
@@ -67,72 +67,78 @@ function complete(wanted: Definition, held: Definition): Operation {
 }
 
 /** What the mirror brought goes with it, and comes back if the source still has it. What is the subscriber's own keeps it. */
-export function drop(context: Context, { subscriber }: Graphs, held: Definition, gone: Definition[] = []): Way {
-  const dependents = subscriber.withDependents([held]).filter((each) => each !== held && !gone.includes(each));
+export function drop(context: Context, { subscriber }: Graphs, existing: Definition, gone: Definition[] = []): ChangeSql {
+  const dependents = subscriber.withDependents([existing]).filter((each) => each !== existing && !gone.includes(each));
   const goesAlong = (each: Definition): boolean =>
-    isAttribute(each) || is(each, 'inherited') || isMirrored(context, each) || subscriber.root(each) === held;
+    isAttribute(each) || is(each, 'inherited') || isMirrored(context, each) || subscriber.root(each) === existing;
   const blocker = dependents.find((each) => !goesAlong(each));
   if (blocker) return { blocker };
-  const user = dependents.find((each) => each.kind === 'table' || (held.kind !== 'table' && isLookupKey(subscriber, each)));
-  const isInUse = user ?? (isIndexed(held) && isLookupKey(subscriber, held) ? subscriber.root(held) : undefined);
+  const user = dependents.find((each) => each.kind === 'table' || (existing.kind !== 'table' && isLookupKey(subscriber, each)));
+  const isInUse = user ?? (isIndexed(existing) && isLookupKey(subscriber, existing) ? subscriber.root(existing) : undefined);
   return {
-    work: inTransaction([...dropAll(dependents), ...held.drop]),
+    work: inTransaction([...dropAll(dependents), ...existing.drop]),
     waitingFor: isInUse && `${isInUse.label} to do without it`,
   };
 }
 
-function rename(context: Context, { subscriber }: Scope, wanted: Definition, held: Definition): Way {
+function rename(context: Context, { subscriber }: Scope, wanted: Definition, existing: Definition): ChangeSql {
   const holder = wanted.kind === 'not null' ? undefined : subscriber.namesake(wanted);
   if (holder && !isMirrored(context, holder) && !is(holder, 'primary', 'inherited')) return { blocker: holder };
   // Two may have swapped their names. The one that steps aside is renamed or dropped in the next round.
   const aside = holder?.rename ? [`${holder.rename}replorch_${digest(holder.id)}`] : [];
   return {
-    work: inTransaction([...aside, `${held.rename}${wanted.name}`]),
+    work: inTransaction([...aside, `${existing.rename}${wanted.name}`]),
     waitingFor: holder && !holder.rename ? `${holder.label} to be dropped` : undefined,
   };
 }
 
-function replace(context: Context, scope: Scope, wanted: Definition, held: Definition): Way {
-  if (altersInPlace(wanted, held)) return { work: inTransaction(wanted.alter ?? []) };
-  if (isAttribute(held) || held.kind === 'default') {
-    const goesFirst = ['setting', 'grant'].includes(held.kind) || is(wanted, 'invalid');
-    return { work: inTransaction([...(goesFirst ? held.drop : []), ...wanted.create]) };
+function replace(context: Context, scope: Scope, wanted: Definition, existing: Definition): ChangeSql {
+  if (altersInPlace(wanted, existing)) return { work: inTransaction(wanted.alter ?? []) };
+  if (isAttribute(existing) || existing.kind === 'default') {
+    const goesFirst = ['setting', 'grant'].includes(existing.kind) || is(wanted, 'invalid');
+    return { work: inTransaction([...(goesFirst ? existing.drop : []), ...wanted.create]) };
   }
-  const tables = scope.subscriber.withDependents([held]).filter((each) => each.kind === 'table' && each !== held);
-  if (tables.length > 0) return replaceColumnsType(context, scope, wanted, held, tables);
-  const statements = [...(held.kind === 'table' ? held.drop : []), ...wanted.create];
-  return { work: inTransaction(around(context, [held], statements, [held])) };
+  const tables = scope.subscriber.withDependents([existing]).filter((each) => each.kind === 'table' && each !== existing);
+  if (tables.length > 0) return replaceColumnsType(context, scope, wanted, existing, tables);
+  const statements = [...(existing.kind === 'table' ? existing.drop : []), ...wanted.create];
+  return { work: inTransaction(around(context, [existing], statements, [existing])) };
 }
 
-export function altersInPlace(wanted: Definition, held: Definition): boolean {
-  return wanted.kind === held.kind && wanted.alter !== undefined && (wanted.shape ?? '').startsWith(held.shape ?? '');
+export function altersInPlace(wanted: Definition, existing: Definition): boolean {
+  return wanted.kind === existing.kind && wanted.alter !== undefined && (wanted.shape ?? '').startsWith(existing.shape ?? '');
 }
 
 /** An enum loses a label only by being swapped for a new type of the same name, and so it is done here too. */
-function replaceColumnsType(context: Context, scope: Scope, wanted: Definition, held: Definition, tables: Definition[]): Way {
+function replaceColumnsType(
+  context: Context,
+  scope: Scope,
+  wanted: Definition,
+  existing: Definition,
+  tables: Definition[],
+): ChangeSql {
   const { subscriber } = scope;
   const pairs = context.pairs.filter(isMapped);
   const linked = new Set(
     pairs.flatMap((pair) => context.catalogs.subscriber.withPartitions(pair.subscriber)).map(({ oid }) => oid),
   );
-  const usesItself = (table: Definition): boolean => table.needs.includes(held.id);
+  const usesItself = (table: Definition): boolean => table.needs.includes(existing.id);
   const blocker = tables.find(
-    (table) => held.kind !== 'type' || context.spec.mirror !== 'all' || !linked.has(table.oid ?? 0) || !usesItself(table),
+    (table) => existing.kind !== 'type' || context.spec.mirror !== 'all' || !linked.has(table.oid ?? 0) || !usesItself(table),
   );
   if (blocker) return { blocker };
   const columns = pairs.flatMap(({ subscriber: table }) =>
     table.columns
       .filter(
         (column) =>
-          column.customType === held.oid &&
+          column.customType === existing.oid &&
           !column.generated &&
           qualified(definerOf(context, table, column)) === qualified(table),
       )
       .map((column) => ({ table, column })),
   );
-  const old = `replorch_${digest(held.id)}`;
+  const old = `replorch_${digest(existing.id)}`;
   const blockers = [
-    ...subscriber.dependents(held).filter((each) => each.kind !== 'table' && !isLookupKey(subscriber, each)),
+    ...subscriber.dependents(existing).filter((each) => each.kind !== 'table' && !isLookupKey(subscriber, each)),
     ...columns.flatMap(({ table, column }) => columnBlockers(context, table, column.name, 'convert')),
   ];
   const converted = columns.map(
@@ -140,10 +146,10 @@ function replaceColumnsType(context: Context, scope: Scope, wanted: Definition, 
       `alter table ${qualified(table)} alter column ${identifier(name)} type ${type} using ${identifier(name)}::text::${type}`,
   );
   const statements = [
-    `${held.rename}${old}`,
+    `${existing.rename}${old}`,
     ...wanted.create,
     ...converted,
-    `drop type ${identifier(held.schema ?? '')}.${old}`,
+    `drop type ${identifier(existing.schema ?? '')}.${old}`,
   ];
   return { work: inTransaction(around(context, blockers, statements)) };
 }

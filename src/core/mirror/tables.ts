@@ -1,18 +1,19 @@
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
+import { type Context, isAppliedThrough } from '../model/context.ts';
 import { type Definition, is } from '../model/definition.ts';
 import { onTable } from '../model/effect.ts';
 import { loss } from '../model/hazard.ts';
-import { mirrorLevel } from '../model/policy.ts';
+import { mirrorsUnasked } from '../model/policy.ts';
 import { onSubscriber, type Proposal } from '../model/proposal.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { nameTables } from '../model/table-pair.ts';
+import { STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { BRIEF_LOCK, createSchemas } from '../schema/alter-table.ts';
 import { isMirrored } from '../schema/dependents.ts';
 import { moveTable } from '../schema/rename-tables.ts';
 import { qualified } from '../sql/quote.ts';
 import type { MirrorPlan } from './propose.ts';
 import type { Scope } from './scope.ts';
-import { drop, inBackground, type Way } from './statements.ts';
+import { type ChangeSql, drop, inBackground } from './statements.ts';
 
 // What the mirror does to whole tables, beyond what the stream needs.
 
@@ -24,34 +25,34 @@ export function dropTables(context: Context, scope: Scope): Pick<MirrorPlan, 'pr
   const result: Pick<MirrorPlan, 'proposals' | 'blocked'> = { proposals: [], blocked: [] };
   const isArchive = snapshot.source?.publication?.omits.some((each) => each === 'delete' || each === 'truncate');
   for (const { subscriberOid, dropped, isOnlyCopy } of spec.mirror === 'all' && !isArchive ? state.unpublishedTables : []) {
-    const held = scope.subscriber.relation(subscriberOid);
+    const existing = scope.subscriber.relation(subscriberOid);
     if (
       !dropped ||
-      !held ||
+      !existing ||
       snapshot.subscriber?.fedByOthers.includes(subscriberOid) ||
       catalogs.subscriber.table(subscriberOid)?.partitionOf
     )
       continue;
     // A table that has its name now will take it over, unless that has one of its own here.
-    const successor = scope.source.namesake(held);
+    const successor = scope.source.namesake(existing);
     const isMappedElsewhere = context.pairs.some(({ source, subscriber, stored }) =>
       source.oid === successor?.oid ? subscriber !== undefined : (successor?.oid ?? 0) in stored.partitions,
     );
     if (successor?.kind === 'table' && !isMappedElsewhere && !is(successor, 'unlogged')) continue;
-    const partitions = scope.subscriber.dependents(held).filter(({ kind }) => kind === 'table');
-    const way = dropTable(context, scope, held, partitions);
-    if ('blocker' in way) {
-      result.blocked.push({ change: { action: 'drop', held }, blocker: way.blocker });
+    const partitions = scope.subscriber.dependents(existing).filter(({ kind }) => kind === 'table');
+    const sql = dropTable(context, scope, existing, partitions);
+    if ('blocker' in sql) {
+      result.blocked.push({ change: { action: 'drop', existing }, blocker: sql.blocker });
       continue;
     }
     result.proposals.push({
       kind: 'drop-table',
-      level: mirrorLevel(spec),
+      cause: 'definition',
       object: 'table',
-      reason: `The source no longer has ${held.label}.`,
+      reason: `The source no longer has ${existing.label}.`,
       hazards: [loss('drops-object', isOnlyCopy ? 'subscriber' : 'source', 'Its rows on the subscriber are lost for good.')],
-      work: { ...way.work, approvalKey: subscriberOid },
-      waitingFor: isAppliedThrough(context, dropped) ? way.waitingFor : STREAM_TO_REACH_IT,
+      work: { ...sql.work, approvalKey: subscriberOid },
+      waitingFor: isAppliedThrough(context, dropped) ? sql.waitingFor : STREAM_TO_REACH_IT,
       optional: true,
     });
   }
@@ -66,7 +67,7 @@ export function dropOrphanedKeys(context: Context, { subscriber }: Scope): Propo
     .filter((each) => is(each, 'foreign') && isMirrored(context, each));
   return keys.map((key) => ({
     kind: 'drop-object',
-    level: mirrorLevel(context.spec),
+    cause: 'definition',
     object: key.kind,
     reason: `The link no longer has the table of ${key.label}, which would refuse a TRUNCATE of the one that it refers to.`,
     hazards: [BRIEF_LOCK],
@@ -76,9 +77,9 @@ export function dropOrphanedKeys(context: Context, { subscriber }: Scope): Propo
 }
 
 /** Its partitions go with it. An inheritance child must go first, or stop inheriting. */
-function dropTable(context: Context, scope: Scope, held: Definition, children: Definition[]): Way {
+function dropTable(context: Context, scope: Scope, existing: Definition, children: Definition[]): ChangeSql {
   const partitions = children.filter((each) => is(each, 'inherited'));
-  const ways = partitions.map((each) =>
+  const planned = partitions.map((each) =>
     dropTable(
       context,
       scope,
@@ -86,13 +87,13 @@ function dropTable(context: Context, scope: Scope, held: Definition, children: D
       scope.subscriber.dependents(each).filter(({ kind }) => kind === 'table'),
     ),
   );
-  const all = [...ways, drop(context, scope, held, partitions)];
-  const works = all.flatMap((way) => ('work' in way ? way : []));
+  const all = [...planned, drop(context, scope, existing, partitions)];
+  const works = all.flatMap((sql) => ('work' in sql ? sql : []));
   const statements = works.flatMap(({ work }) => work.statements);
   return (
-    all.find((way) => 'blocker' in way) ?? {
+    all.find((sql) => 'blocker' in sql) ?? {
       work: onSubscriber(...statements),
-      waitingFor: works.find((way) => way.waitingFor)?.waitingFor,
+      waitingFor: works.find((sql) => sql.waitingFor)?.waitingFor,
     }
   );
 }
@@ -102,19 +103,19 @@ export function renamePartitions(context: Context): Proposal[] {
   const { spec, catalogs } = context;
   return (spec.mirror === 'all' ? context.pairs : []).flatMap((pair) =>
     Object.entries(pair.stored.partitions).flatMap(([oid, subscriberOid]) => {
-      const [wanted, held] = [catalogs.source.table(Number(oid)), catalogs.subscriber.table(subscriberOid)];
-      if (!wanted || !held || qualified(wanted) === qualified(held)) return [];
+      const [wanted, existing] = [catalogs.source.table(Number(oid)), catalogs.subscriber.table(subscriberOid)];
+      if (!wanted || !existing || qualified(wanted) === qualified(existing)) return [];
       const holder = catalogs.subscriber.named(wanted);
       const isSibling = holder && Object.values(pair.stored.partitions).includes(holder.oid);
       const aside = isSibling ? moveTable(holder, { ...holder, name: `replorch_${holder.oid}` }) : [];
       return {
         kind: 'rename-object',
-        level: mirrorLevel(spec),
+        cause: 'definition',
         table: pair.name,
         object: 'table',
-        reason: `On the source, the partition ${formatTableName(held)} is called ${formatTableName(wanted)}.`,
+        reason: `On the source, the partition ${formatTableName(existing)} is called ${formatTableName(wanted)}.`,
         hazards: [BRIEF_LOCK],
-        work: onSubscriber(...createSchemas(context, [wanted]), ...aside, ...moveTable(held, wanted)),
+        work: onSubscriber(...createSchemas(context, [wanted]), ...aside, ...moveTable(existing, wanted)),
         waitingFor: holder && !isSibling ? 'the table that has this name to be dropped' : undefined,
         optional: true,
       };
@@ -124,9 +125,9 @@ export function renamePartitions(context: Context): Proposal[] {
 
 /** Autovacuum would get to it late, and never to a partitioned table. An index on an expression has statistics of its own. */
 export function analyzeTables(context: Context, others: readonly Proposal[]): Proposal[] {
-  const awaitsIndex = new Set(
-    others.flatMap(({ object, table, level }) => (level !== 'manual' && object === 'index' ? [table] : [])),
-  );
+  const isComing = ({ cause }: Proposal): boolean =>
+    cause === 'approved' || (cause === 'definition' && mirrorsUnasked(context.spec));
+  const awaitsIndex = new Set(others.flatMap((each) => (each.object === 'index' && isComing(each) ? [each.table] : [])));
   const due = context.pairs.filter(({ stored, leaving }) => !stored.analyzed && !leaving);
   const ready = due.filter(
     ({ name, syncState, stored }) => syncState === 'ready' && stored.data.suspicions.length === 0 && !awaitsIndex.has(name),
@@ -136,7 +137,7 @@ export function analyzeTables(context: Context, others: readonly Proposal[]): Pr
   return [
     {
       kind: 'analyze',
-      level: mirrorLevel(context.spec),
+      cause: 'definition',
       object: 'statistics',
       reason: `The subscriber's planner needs statistics of ${nameTables(pairs)}.`,
       hazards: [],
@@ -161,7 +162,7 @@ export function cancelBuilds({ state, snapshot }: Context): Proposal[] {
   return [
     {
       kind: 'cancel-build',
-      level: 'routine',
+      cause: 'requested',
       reason: `${victim.kind} could not get its lock while the mirror was building.`,
       hazards: [],
       work: onSubscriber(`select ${pids.map((pid) => `pg_cancel_backend(${pid})`).join(', ')}`),

@@ -3,8 +3,9 @@ import { type Definition, is, isAttribute } from '../model/definition.ts';
 import type { MirrorState } from '../model/mirror-state.ts';
 import { mirrors } from '../model/spec.ts';
 import type { LinkState } from '../model/state.ts';
+import { counterpartOf, versionsOf } from '../schema/compare-definitions.ts';
 import { refusalOf } from '../schema/trials.ts';
-import { compare, counterpartOf, isOurs, versionsOf } from './compare.ts';
+import { isOurs, mirrorChanges } from './changes.ts';
 import { scopeOf } from './scope.ts';
 
 /** The state with what the two databases' definitions show: which the subscriber has from the source, and which it awaits. */
@@ -24,25 +25,25 @@ export function withMirror(context: Context): LinkState {
     ...(refused.length > 0 && { refused: Object.fromEntries(refused) }),
   };
   const own = new Set(earlier.own);
-  for (const held of scope.subscriber.all) {
-    const { id, key } = held;
-    const [wanted, awaited] = [counterpartOf(scope, held), earlier.awaited[key]];
+  for (const existing of scope.subscriber.all) {
+    const { id, key } = existing;
+    const [wanted, awaited] = [counterpartOf(scope, existing), earlier.awaited[key]];
     const wasShared = id in earlier.shared || rebuilt.has(key) || Boolean(awaited?.tries);
-    const isNamesake = state.mirror !== undefined && wanted !== undefined && wanted.version !== held.version;
+    const isNamesake = state.mirror !== undefined && wanted !== undefined && wanted.version !== existing.version;
     const isUnexplained = !wasShared && !awaited && (!wanted || isNamesake);
-    if (isUnexplained && !own.has(id) && isMadeByName(held) && !isOurs(context, scope, held)) own.add(id);
+    if (isUnexplained && !own.has(id) && isMadeByName(existing) && !isOurs(context, scope, existing)) own.add(id);
     if (own.has(id)) continue;
     // An index that the source is building anew is left out for now, and still the source's. So is what apply cannot evaluate.
     const isLeftOutForNow = wanted !== undefined && (is(wanted, 'invalid') || mirror.refused?.[key] !== undefined);
     const isShared = wanted ? scope.wanted.has(wanted) || (wasShared && isLeftOutForNow) : wasShared;
     if (isShared) mirror.shared[id] = key;
-    if (!wanted || !isShared || wanted.version === held.version || wanted.kind !== held.kind) continue;
+    if (!wanted || !isShared || wanted.version === existing.version || wanted.kind !== existing.kind) continue;
     const isMade = awaited?.applied && awaited.version === awaitedVersion(wanted);
-    if (isMade || earlier.agreed[key] === versionsOf(wanted, held)) mirror.agreed[key] = versionsOf(wanted, held);
+    if (isMade || earlier.agreed[key] === versionsOf(wanted, existing)) mirror.agreed[key] = versionsOf(wanted, existing);
   }
   const stillThere = [...own].filter((id) => scope.subscriber.get(id));
   if (stillThere.length > 0) mirror.own = stillThere;
-  for (const { wanted } of compare({ ...context, state: { ...state, mirror } }, scope)) {
+  for (const { wanted } of mirrorChanges({ ...context, state: { ...state, mirror } }, scope)) {
     if (!wanted) continue;
     const [awaited, version] = [earlier.awaited[wanted.key], awaitedVersion(wanted)];
     mirror.awaited[wanted.key] =
@@ -52,9 +53,9 @@ export function withMirror(context: Context): LinkState {
 }
 
 /** Whether only a statement of its own makes it. The rest comes with a table, or is made by the link for the stream's sake. */
-function isMadeByName(held: Definition): boolean {
-  const isTheLinks = ['schema', 'extension', 'table', 'generated column', 'default', 'identity'].includes(held.kind);
-  return !isTheLinks && !isAttribute(held);
+function isMadeByName(existing: Definition): boolean {
+  const isTheLinks = ['schema', 'extension', 'table', 'generated column', 'default', 'identity'].includes(existing.kind);
+  return !isTheLinks && !isAttribute(existing);
 }
 
 /** A rule that was dropped and made again has other rows before it. */

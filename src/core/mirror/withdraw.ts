@@ -1,7 +1,6 @@
 import type { Context } from '../model/context.ts';
 import { type Definition, is } from '../model/definition.ts';
 import { TRY_AGAIN } from '../model/effect.ts';
-import { mirrorLevel } from '../model/policy.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { unquote } from '../model/table-name.ts';
 import { BRIEF_LOCK } from '../schema/alter-table.ts';
@@ -20,20 +19,20 @@ export function withdrawFromApply(context: Context): Proposal[] {
   const scope = hasCause && scopeOf(context);
   if (!scope) return [];
   const evaluated = scope.subscriber.all.filter((each) => each.trials && isMirrored(context, each));
-  const culprits = new Map(evaluated.map((held) => [held, errorFrom(context, scope, held)]));
-  return evaluated.flatMap((held) => {
-    const stallsWith = culprits.get(held);
-    const error = stallsWith ?? refusalOf(context, held);
+  const culprits = new Map(evaluated.map((existing) => [existing, errorFrom(context, scope, existing)]));
+  return evaluated.flatMap((existing) => {
+    const stallsWith = culprits.get(existing);
+    const error = stallsWith ?? refusalOf(context, existing);
     // A partition's index goes with its parent's.
-    const way = error === undefined || is(held, 'inherited') ? undefined : drop(context, scope, held);
-    if (error === undefined || !way || 'blocker' in way) return [];
+    const sql = error === undefined || is(existing, 'inherited') ? undefined : drop(context, scope, existing);
+    if (error === undefined || !sql || 'blocker' in sql) return [];
     return {
       kind: 'drop-object',
-      level: mirrorLevel(context.spec),
-      object: held.kind,
-      reason: `Apply cannot evaluate ${held.label}: ${error}.`,
+      cause: 'definition',
+      object: existing.kind,
+      reason: `Apply cannot evaluate ${existing.label}: ${error}.`,
       hazards: [BRIEF_LOCK],
-      ...way,
+      ...sql,
       ...(stallsWith === undefined ? { optional: true } : { unblocks: true, after: [TRY_AGAIN] }),
       before: [...culprits].flatMap(([each, cause]) => (cause === undefined ? [] : leaveOut(context, each, cause))),
     };
@@ -41,24 +40,28 @@ export function withdrawFromApply(context: Context): Proposal[] {
 }
 
 /** What the subscriber said to the row that it refuses, if this definition is why. */
-function errorFrom({ snapshot, catalogs, pairs }: Context, { source, subscriber }: Scope, held: Definition): string | undefined {
+function errorFrom(
+  { snapshot, catalogs, pairs }: Context,
+  { source, subscriber }: Scope,
+  existing: Definition,
+): string | undefined {
   const { stalled, copyRefusal } = snapshot;
   const refusal = stalled?.refusal ?? copyRefusal;
   const target = stalled?.refusal
     ? stalled.relations[stalled.refusal.relation]?.target
     : pairs.find(({ name }) => name === copyRefusal?.table)?.subscriber;
   if (!refusal || !target) return undefined;
-  const root = subscriber.root(held);
+  const root = subscriber.root(existing);
   const isInReach = root.kind === 'type' || catalogs.subscriber.withPartitions(target).some(({ oid }) => oid === root.oid);
-  const functions = functionsBehind(subscriber, held);
+  const functions = functionsBehind(subscriber, existing);
   // If the source has changed it or one of them, the mirror has only to follow.
   const isCurrent = (each: Definition): boolean => source.namesake(each)?.version === each.version;
-  if (!isInReach || !source.namesake(held) || !functions.every(isCurrent)) return undefined;
-  const texts = [held, ...functions].flatMap(({ create }) => create);
+  if (!isInReach || !source.namesake(existing) || !functions.every(isCurrent)) return undefined;
+  const texts = [existing, ...functions].flatMap(({ create }) => create);
   const wasRunning = refusal.functions?.some((name) =>
     texts.some((text) => text.includes(`${name}(`) || text.includes(`${name}"(`)),
   );
-  const isViolated = is(held, 'check') && refusal.constraint === unquote(held.name ?? '');
+  const isViolated = is(existing, 'check') && refusal.constraint === unquote(existing.name ?? '');
   if (!wasRunning && !isViolated) return undefined;
   // The message is stored, and the server's own may quote the row.
   return `a row got SQLSTATE ${refusal.sqlState}`;

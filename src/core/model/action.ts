@@ -4,46 +4,63 @@ import { digest } from './digest.ts';
 export const levelSchema = z.enum(['routine', 'additive', 'follow', 'manual']);
 export type Level = z.infer<typeof levelSchema>;
 
+/** These change the subscriber's schema. */
+const DDL_KINDS = [
+  'add-column',
+  'add-constraint',
+  'add-enum-labels',
+  'add-generated-column',
+  'add-stand-ins',
+  'alter-object',
+  'alter-type',
+  'change-inheritance',
+  'change-key',
+  'change-type',
+  'create-index',
+  'create-object',
+  'create-partition',
+  'create-table',
+  'create-type',
+  'detach-partition',
+  'drop-column',
+  'drop-constraint',
+  'drop-expression',
+  'drop-object',
+  'drop-stand-ins',
+  'drop-table',
+  'redefine-generated-column',
+  'release-default',
+  'rename-columns',
+  'rename-enum-labels',
+  'rename-object',
+  'rename-table',
+  'rename-type',
+  'replace-object',
+  'replace-table',
+  'set-default',
+  'set-privileges',
+  'widen-type',
+] as const;
+
 /** What the planner can propose. An action that is stored may come from another release, so there the kind is any text. */
 export type ActionKind =
+  | (typeof DDL_KINDS)[number]
   | 'accept-rows'
-  | 'add-column'
-  | 'add-constraint'
-  | 'add-enum-labels'
-  | 'add-generated-column'
-  | 'add-stand-ins'
   | 'advance-copy'
   | 'advance-slot'
-  | 'alter-object'
-  | 'alter-type'
   | 'analyze'
   | 'cancel-build'
-  | 'change-inheritance'
-  | 'change-key'
-  | 'change-type'
   | 'close-fence'
-  | 'create-index'
-  | 'create-object'
-  | 'create-partition'
   | 'create-publication'
   | 'create-slot'
   | 'create-subscription'
-  | 'create-table'
-  | 'create-type'
-  | 'detach-partition'
   | 'detach-tables'
   | 'disable-subscription'
-  | 'drop-column'
-  | 'drop-constraint'
-  | 'drop-expression'
   | 'drop-node'
-  | 'drop-object'
   | 'drop-publication'
   | 'drop-slots'
-  | 'drop-stand-ins'
   | 'drop-subscription'
   | 'drop-subscription-and-slot'
-  | 'drop-table'
   | 'exclude-columns'
   | 'fence-tables'
   | 'fill-columns'
@@ -54,37 +71,29 @@ export type ActionKind =
   | 'publish-sequences'
   | 'publish-tables'
   | 'read-own-publication'
-  | 'redefine-generated-column'
   | 'refresh-connection'
   | 'refresh-subscription'
   | 'refresh-view'
-  | 'release-default'
   | 'remove-conflicting-rows'
-  | 'rename-columns'
-  | 'rename-enum-labels'
-  | 'rename-object'
-  | 'rename-table'
-  | 'rename-type'
   | 'repair-table'
-  | 'replace-object'
-  | 'replace-table'
   | 'restart-copy'
   | 'restore-conflict-mode'
   | 'restore-publication'
   | 'resume'
   | 'revive-copy'
   | 'scheduled-verify'
-  | 'set-default'
   | 'set-logged'
-  | 'set-privileges'
   | 'set-replica-identity'
   | 'skip-transaction'
   | 'unpublish-tables'
   | 'unpublish-unwritable'
   | 'unsubscribe-tables'
   | 'verify-table'
-  | 'verify-tables'
-  | 'widen-type';
+  | 'verify-tables';
+
+export function isDdl(kind: ActionKind): boolean {
+  return DDL_KINDS.some((each) => each === kind);
+}
 
 export const actionSchema = z.object({
   id: z.string(),

@@ -88,8 +88,6 @@ export function isAppliedThrough(observation: Observation, position: Position | 
   );
 }
 
-export const STREAM_TO_REACH_IT = 'the stream to reach this change';
-
 /** Whether a table can leave the publication without another reader losing it. A slot does not say what it reads. */
 export function ownsPublicationAlone(context: Context): boolean {
   const { spec, state, snapshot } = context;

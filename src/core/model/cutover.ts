@@ -66,10 +66,8 @@ export function hasSwitched({ steps }: Pick<CutoverRecord, 'steps'>): boolean {
   return steps.some(({ step }) => step === 'finishing');
 }
 
-/** What a database holds that neither the link's structure nor the definitions show. */
-export const inventorySchema = z.object({
-  /** Those that hold rows. A partition goes by the name of its root. */
-  tables: z.array(z.object({ oid: z.number(), schema: z.string(), name: z.string(), unlogged: z.boolean() })),
+/** What belongs to a database as a whole, and to none of its schemas. */
+export const databasePropertiesSchema = z.object({
   /** The tables that built-in subscriptions write to. */
   subscribed: z.array(z.object({ oid: z.number(), subscription: z.string() })),
   largeObjects: z.number(),
@@ -82,4 +80,4 @@ export const inventorySchema = z.object({
   /** The comment on the fence's schema, if there is such a schema. */
   fence: z.string().nullable(),
 });
-export type Inventory = z.infer<typeof inventorySchema>;
+export type DatabaseProperties = z.infer<typeof databasePropertiesSchema>;

@@ -44,6 +44,10 @@ export class DefinitionGraph {
     return this.get(`pg_class/${oid}/0`);
   }
 
+  generatedColumn(table: number, attnum: number): Definition | undefined {
+    return this.get(`pg_class/${table}/${attnum}`);
+  }
+
   type(oid: number): Definition | undefined {
     return this.get(`pg_type/${oid}/0`);
   }
@@ -69,7 +73,7 @@ export class DefinitionGraph {
   /** Those that use one column of a table. */
   users(table: number, attnum: number): Definition[] {
     const relation = this.relation(table);
-    const generated = this.get(`pg_class/${table}/${attnum}`);
+    const generated = this.generatedColumn(table, attnum);
     if (generated) return this.dependents(generated);
     const uses = ({ columns }: Definition): boolean => columns.some((each) => each.table === table && each.attnum === attnum);
     return relation ? this.dependents(relation).filter(uses) : [];

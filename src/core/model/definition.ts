@@ -59,7 +59,9 @@ export interface Definition {
   /** A digest of what it says. */
   version: string;
   kind: DefinitionKind;
+  /** How people are told of it, and how SQL names it or, if it is only said of an object, that object. */
   label: string;
+  identity: string;
   schema?: string | undefined;
   /** For a table, a view or a type. */
   oid?: number | undefined;
@@ -136,6 +138,11 @@ export function isAttribute({ kind }: Definition): boolean {
 
 export function is(definition: Definition, ...flags: DefinitionFlag[]): boolean {
   return flags.some((flag) => definition.flags.includes(flag));
+}
+
+/** An index whose build has failed, or is still under way. */
+export function isInvalidIndex(definition: Definition): boolean {
+  return definition.kind === 'index' && is(definition, 'invalid');
 }
 
 /** For statements that are put together from a definition's `clause` or `using`. */

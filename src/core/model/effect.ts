@@ -1,7 +1,7 @@
 import type { Observation } from './context.ts';
 import type { AwaitedDefinition } from './mirror-state.ts';
 import { draftOf, type LinkState, type StreamState, type WorkingState } from './state.ts';
-import { type Grounds, markSuspect } from './suspicion.ts';
+import { markSuspect, type NewSuspicion } from './suspicion.ts';
 import type { ColumnPair, TablePair } from './table-pair.ts';
 import type { ColumnState, TableState, UnpublishedTable } from './table-state.ts';
 
@@ -16,7 +16,7 @@ export type Effect =
   | { on: 'definition'; key: string; set: Partial<AwaitedDefinition> }
   | { on: 'refusal'; key: string; version: string; error: string }
   | { on: 'takeover'; id: string }
-  | { on: 'rows'; suspect: Grounds }
+  | { on: 'rows'; suspect: NewSuspicion }
   | { on: 'unpublished'; table: UnpublishedTable };
 
 const MOST_UNPUBLISHED_TABLES = 1000;
@@ -25,7 +25,7 @@ export const onLink = (set: Partial<WorkingState>): Effect => ({ on: 'link', set
 export const onStream = (set: Partial<StreamState>): Effect => ({ on: 'stream', set });
 export const onTable = ({ source }: TablePair, set: Partial<TableState>): Effect => ({ on: 'table', oid: source.oid, set });
 export const addToTable = ({ source }: TablePair, append: Partial<Lists>): Effect => ({ on: 'table', oid: source.oid, append });
-export const onRows = (...grounds: Grounds[]): Effect[] => grounds.map((suspect) => ({ on: 'rows', suspect }));
+export const onRows = (...suspicions: NewSuspicion[]): Effect[] => suspicions.map((suspect) => ({ on: 'rows', suspect }));
 export const onColumn = ({ source }: TablePair, { stored }: ColumnPair, set: Partial<ColumnState>): Effect => ({
   on: 'column',
   oid: source.oid,

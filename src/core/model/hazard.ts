@@ -1,7 +1,7 @@
 // What an action can do. The gate decides by the code and the origin. The text is only for the person who is asked.
 
 /** Something on the subscriber is gone afterwards, or is no longer what it was. */
-export type LossCode = 'deletes-rows' | 'overwrites-rows' | 'drops-object' | 'takes-over';
+export type LossCode = 'deletes-rows' | 'overwrites-rows' | 'drops-column' | 'converts-column' | 'drops-object' | 'takes-over';
 
 /** `source`: it was copied from the source, which is known to have let it go. `subscriber`: it may exist nowhere else. */
 export type Origin = 'source' | 'subscriber';

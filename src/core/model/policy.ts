@@ -28,12 +28,8 @@ export function runsUnasked(level: Level, spec: LinkSpec): boolean {
 }
 
 /** Whether the source's definitions may run on the subscriber unasked. */
-export function hasStandingApproval(spec: LinkSpec): boolean {
+export function mirrorsUnasked(spec: LinkSpec): boolean {
   return mirrors(spec) && runsUnasked('follow', spec);
-}
-
-export function mirrorLevel(spec: LinkSpec): Level {
-  return hasStandingApproval(spec) ? 'follow' : 'manual';
 }
 
 function isApproved({ approved }: LinkState, step: Step): boolean {

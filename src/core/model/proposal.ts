@@ -1,4 +1,5 @@
 import type { Action, ActionKind, Level } from './action.ts';
+import type { Cause } from './cause.ts';
 import type { DefinitionKind } from './definition.ts';
 import { digest } from './digest.ts';
 import type { Effect } from './effect.ts';
@@ -58,10 +59,11 @@ export interface JobOrder {
 /** An action as the planner makes it. It is plain data. */
 export interface Proposal {
   kind: ActionKind;
-  level: Level;
+  cause: Cause;
   table?: string | undefined;
   /** Set on the mirror's actions. */
   object?: DefinitionKind;
+  /** The cause in a sentence, for people. */
   reason: string;
   hazards: Hazard[];
   work: Operation | JobOrder;
@@ -84,7 +86,9 @@ export interface Proposal {
   after?: Effect[];
 }
 
+/** A proposal that has passed the gate. */
 export interface Step extends Proposal {
+  level: Level;
   action: Action;
 }
 
@@ -92,28 +96,36 @@ export function isJobOrder(work: Operation | JobOrder): work is JobOrder {
   return 'job' in work;
 }
 
-export function toStep(proposal: Proposal): Step {
-  const { kind, level, table, object, reason, hazards, work, waitingFor, optional } = proposal;
-  const sql = isJobOrder(work) ? `-- a ${work.job} job` : work.statements.map((statement) => `${statement};`).join('\n');
-  const side = isJobOrder(work) || work.role === 'subscriber' ? 'subscriber' : 'source';
+function sqlOf(work: Proposal['work']): string {
+  return isJobOrder(work) ? `-- a ${work.job} job` : work.statements.map((statement) => `${statement};`).join('\n');
+}
+
+function sideOf(work: Proposal['work']): Action['side'] {
+  return isJobOrder(work) || work.role === 'subscriber' ? 'subscriber' : 'source';
+}
+
+/** Approvals, failures and declined offers are stored under this. */
+export function actionIdOf({ kind, table, work }: Proposal): string {
   // An approval of a repair that deletes nothing is none for one that does.
   const approvalKey = isJobOrder(work) ? (work.partitionOid ?? work.keepsExtra) : work.approvalKey;
-  const id = digest([kind, side, table, approvalKey || sql]);
-  return {
-    ...proposal,
-    action: {
-      id,
-      kind,
-      level,
-      side,
-      table,
-      object,
-      sql: hidePasswords(sql),
-      reason,
-      hazards: hazards.map(({ text }) => text),
-      applied: false,
-      waitingFor,
-      optional: optional || undefined,
-    },
+  return digest([kind, sideOf(work), table, approvalKey || sqlOf(work)]);
+}
+
+export function toStep(proposal: Proposal, level: Level): Step {
+  const { kind, table, object, reason, hazards, work, waitingFor, optional } = proposal;
+  const action: Action = {
+    id: actionIdOf(proposal),
+    kind,
+    level,
+    side: sideOf(work),
+    table,
+    object,
+    sql: hidePasswords(sqlOf(work)),
+    reason,
+    hazards: hazards.map(({ text }) => text),
+    applied: false,
+    waitingFor,
+    optional: optional || undefined,
   };
+  return { ...proposal, level, action };
 }

@@ -2,38 +2,33 @@ import { mildest, strictest } from './action.ts';
 import type { Catalog } from './catalog.ts';
 import { type Observation, sourcePosition } from './context.ts';
 import type { LinkState } from './state.ts';
-import { columnAt, primaryKey, type Table } from './structure.ts';
+import { columnAt, lookupKey, primaryKey, type Table } from './structure.ts';
+import { SUSPICION_REASONS, type SuspicionCode } from './suspicion-reasons.ts';
 import { isReplicated, type Suspicion, type TableState } from './table-state.ts';
-
-export const UNPROVED_COPY = 'its first copy is not proved complete';
-
 /** Why the rows of the source's table with this OID may differ. */
-export type Grounds = { table: number } & Pick<
+export type NewSuspicion = { table: number } & Pick<
   Suspicion,
-  'reason' | 'level' | 'attnum' | 'partition' | 'precaution' | 'leftovers'
+  'code' | 'reason' | 'level' | 'attnum' | 'partition' | 'precaution' | 'leftovers'
 >;
 
-/** Rows may be missing or wrong. */
-export function suspectRows(table: number, reason: string, rest: Partial<Grounds> = {}): Grounds {
-  return { table, reason, level: 'follow', ...rest };
-}
+/** `name` takes the place of `%` in the reason's text. */
+type Details = Partial<Omit<NewSuspicion, 'table' | 'code' | 'reason'>> & { name?: string };
 
-/** Something changed that is not known to be harmless. A verify finds out. */
-export function unexplained(table: number, reason: string, leftovers: Grounds['leftovers'] = 'possible'): Grounds {
-  return suspectRows(table, reason, { precaution: 'unexplained', leftovers });
-}
-
-/** The same for an everyday event that is no sign of a lost DELETE. A table that several sources feed then needs no person. */
-export function routineCheck(table: number, reason: string): Grounds {
-  return suspectRows(table, reason, { precaution: 'unexplained' });
+export function suspectRows(table: number, code: SuspicionCode, { name = '', ...details }: Details = {}): NewSuspicion {
+  const [known, text] = SUSPICION_REASONS[code];
+  return { table, code, reason: text.replace('%', () => name), ...known, ...details };
 }
 
 /** One column's values may be wrong. If rows are found by that column, UPDATE and DELETE have missed theirs. */
-export function suspectColumn(table: Table, attnum: number, reason: string, rest: Partial<Grounds> = {}): Grounds[] {
-  const whole = suspectRows(table.oid, reason, { precaution: rest.precaution, leftovers: 'deleted' });
+export function suspectColumn(table: Table, attnum: number, code: SuspicionCode, details: Details = {}): NewSuspicion[] {
+  const whole = suspectRows(table.oid, code, { ...details, level: 'follow', leftovers: 'deleted' });
   if (table.identityColumns.includes(columnAt(table, attnum)?.name ?? '')) return [whole];
-  const column = suspectRows(table.oid, reason, { ...rest, attnum });
+  const column = suspectRows(table.oid, code, { ...details, attnum });
   return table.identity === 'full' && !primaryKey(table) ? [column, whole] : [column];
+}
+
+export function isFor({ code }: Suspicion, wanted: SuspicionCode): boolean {
+  return code === wanted;
 }
 
 /** A fill finds its rows by the key, so it cannot mend a column that has become part of that. It takes a repair of the table. */
@@ -41,17 +36,17 @@ export function suspectRowsOfKeyColumns(draft: Observation, source: Catalog): vo
   for (const [oid, stored] of Object.entries(draft.state.tables)) {
     const table = stored.data.suspicions.length > 0 && isReplicated(stored) && source.table(Number(oid));
     if (!table) continue;
-    const key = table.identityColumns.length > 0 ? table.identityColumns : (primaryKey(table)?.columns ?? []);
+    const key = lookupKey(table);
     const ofKey = stored.data.suspicions.filter(({ attnum }) => attnum && key.includes(columnAt(table, attnum)?.name ?? ''));
     stored.data.suspicions = stored.data.suspicions.filter((suspicion) => !ofKey.includes(suspicion));
-    for (const { reason, precaution, level } of ofKey)
-      markSuspect(draft, suspectRows(table.oid, reason, { precaution, level: strictest(level, 'follow'), leftovers: 'deleted' }));
+    for (const { code, reason, precaution, level } of ofKey)
+      markSuspect(draft, { table: table.oid, code, reason, precaution, level: strictest(level, 'follow'), leftovers: 'deleted' });
   }
 }
 
 /** Records in a draft that rows may differ. A job that is already under way cannot answer it. */
-export function markSuspect(draft: Observation, ...grounds: Grounds[]): void {
-  for (const { table, ...raised } of grounds) {
+export function markSuspect(draft: Observation, ...suspicions: NewSuspicion[]): void {
+  for (const { table, ...raised } of suspicions) {
     const stored = draft.state.tables[table];
     if (!stored || !isReplicated(stored)) continue;
     const earlier = findSuspicion(stored, raised);
@@ -64,9 +59,14 @@ export function markSuspect(draft: Observation, ...grounds: Grounds[]): void {
   }
 }
 
+/** For what concerns the whole stream, and so every table. */
+export function markAllSuspect(draft: Observation, code: SuspicionCode, details?: Details): void {
+  for (const oid of tableOidsOf(draft.state)) markSuspect(draft, suspectRows(oid, code, details));
+}
+
 /** For a cause that lasts, and is seen again by every observation. */
-export function keepSuspect(draft: Observation, ...grounds: Grounds[]): void {
-  markSuspect(draft, ...grounds.filter((each) => !findSuspicion(draft.state.tables[each.table], each)));
+export function keepSuspect(draft: Observation, ...suspicions: NewSuspicion[]): void {
+  markSuspect(draft, ...suspicions.filter((each) => !findSuspicion(draft.state.tables[each.table], each)));
 }
 
 export function tableOidsOf(state: LinkState): number[] {
@@ -75,10 +75,7 @@ export function tableOidsOf(state: LinkState): number[] {
 
 function findSuspicion(
   stored: TableState | undefined,
-  { attnum, partition, reason }: Omit<Grounds, 'table'>,
+  { attnum, partition, code }: Omit<NewSuspicion, 'table'>,
 ): Suspicion | undefined {
-  return stored?.data.suspicions.find((each) => each.attnum === attnum && each.partition === partition && each.reason === reason);
+  return stored?.data.suspicions.find((each) => each.attnum === attnum && each.partition === partition && each.code === code);
 }
-
-export const HISTORY_UNKNOWN = "a column's values in older rows were never replicated and cannot be derived";
-export const NAMES_REUSED = 'columns changed names, so values may have gone to the wrong one';

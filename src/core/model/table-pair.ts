@@ -1,5 +1,5 @@
-import type { Level } from './action.ts';
 import type { Catalog } from './catalog.ts';
+import type { Cause } from './cause.ts';
 import type { Context } from './context.ts';
 import { digest } from './digest.ts';
 import type { Origin } from './hazard.ts';
@@ -51,6 +51,11 @@ export function isMapped(pair: TablePair): pair is MappedTable {
 
 export function mappedColumns(pair: Pick<TablePair, 'columns'>): MappedColumn[] {
   return pair.columns.filter((column): column is MappedColumn => column.subscriber !== undefined);
+}
+
+/** Whether the subscriber has every replicated column, under the name that the source has for it now. */
+export function hasSourcesColumns({ columns }: Pick<TablePair, 'columns'>): boolean {
+  return columns.every(({ source, subscriber }) => source.name === subscriber?.name);
 }
 
 export function nameTables(pairs: readonly TablePair[]): string {
@@ -142,17 +147,16 @@ export function originOfExtraRows(context: Context, pair: TablePair): Origin {
   return pair.stored.ownRows || holdsForeignRows(context, pair) ? 'subscriber' : 'source';
 }
 
-/** Who may bring a table into the link. */
-export function joiningLevel(context: Context, pair: TablePair): Level {
-  if (holdsForeignRows(context, pair)) return 'manual';
-  return pair.joining || pair.stored.admitted ? 'routine' : 'follow';
+/** Why a table is brought into the link. */
+export function joiningCause(context: Context, pair: TablePair): Cause {
+  if (holdsForeignRows(context, pair)) return 'judgement';
+  return pair.joining || pair.stored.admitted ? 'requested' : 'source-changed';
 }
 
-/** Who may create what a table needs on the subscriber. */
-export function creationLevel({ spec }: Context, pair: TablePair): Level {
-  return (pair.joining && (spec.createTables || spec.mirror === 'all')) || (pair.stored.admitted && !pair.subscriber)
-    ? 'routine'
-    : 'follow';
+/** Why a table, or what it needs, is created on the subscriber. */
+export function creationCause({ spec }: Context, pair: TablePair): Cause {
+  const isAskedFor = pair.joining && (spec.createTables || spec.mirror === 'all');
+  return isAskedFor || (pair.stored.admitted && !pair.subscriber) ? 'requested' : 'source-changed';
 }
 
 /** What rows that are older than the column hold, in each partition. */

@@ -33,7 +33,7 @@ const columnStateSchema = z.object({
 export type ColumnState = z.infer<typeof columnStateSchema>;
 
 /** The catalog rows that decide a table's rows. `settings` is a hash of what else in such a row can change, all of it harmless. */
-const outlineSchema = z.object({
+const fingerprintSchema = z.object({
   oid: z.number(),
   name: z.string(),
   relfilenode: z.number(),
@@ -52,10 +52,12 @@ const outlineSchema = z.object({
   /** The unique ones. */
   constraints: z.array(z.object({ oid: z.number(), definition: z.string() })),
 });
-export type Outline = z.infer<typeof outlineSchema>;
+export type Fingerprint = z.infer<typeof fingerprintSchema>;
 
 const suspicionSchema = z.object({
   serial: z.number(),
+  /** A key of `SUSPICION_REASONS`. One that an earlier format stored has only its sentence. */
+  code: z.string().optional(),
   reason: z.string(),
   /** Rows can go wrong until the stream has passed this. */
   position: positionSchema,
@@ -180,8 +182,8 @@ const tableStateSchema = mappingSchema.extend({
   }),
   /** Each side's table and its partitions as last seen, and the xmin of the rows by which it is published and subscribed. */
   fingerprint: z.object({
-    source: z.array(outlineSchema),
-    subscriber: z.array(outlineSchema).optional(),
+    source: z.array(fingerprintSchema),
+    subscriber: z.array(fingerprintSchema).optional(),
     publishedXmin: z.string().optional(),
     subscribedXmin: z.string().optional(),
   }),

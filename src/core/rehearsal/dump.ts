@@ -1,18 +1,18 @@
 import type { Catalog } from '../model/catalog.ts';
-import { DEFINITION_KINDS, type Definition, is } from '../model/definition.ts';
+import { DEFINITION_KINDS, type Definition, is, isInvalidIndex } from '../model/definition.ts';
 import type { DefinitionGraph, Graphs } from '../model/definition-graph.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Dump } from '../model/rehearsal.ts';
 import type { Table } from '../model/structure.ts';
-import { identifier, qualified } from '../sql/quote.ts';
+import { createTableSql } from '../sql/create-table.ts';
+import { identifier } from '../sql/quote.ts';
 
 /** A database's schema as statements, each after what it needs. `catalog` has all its tables. */
 export function dumpSchema(graph: DefinitionGraph, catalog: Catalog): Dump {
   const rank = ({ kind }: Definition): number => DEFINITION_KINDS.indexOf(kind);
   // A partition gets its share of its parent's indexes and triggers by itself.
   const isMade = (each: Definition): boolean =>
-    each.kind === 'table' ||
-    !(is(each, 'inherited') || each.kind === 'attachment' || (each.kind === 'index' && is(each, 'invalid')));
+    each.kind === 'table' || !(is(each, 'inherited') || each.kind === 'attachment' || isInvalidIndex(each));
   return graph
     .withNeeds(graph.all.toSorted((one, other) => rank(one) - rank(other)))
     .filter(isMade)
@@ -25,23 +25,17 @@ export function dumpSchema(graph: DefinitionGraph, catalog: Catalog): Dump {
 
 /** Only the columns and their types. All else is a definition of its own. */
 function createTable(catalog: Catalog, table: Table): string {
-  const names = (oids: number[]): string =>
-    oids
-      .flatMap((oid) => catalog.table(oid) ?? [])
-      .map(qualified)
-      .join(', ');
   const columns = table.columns
     .filter(({ generated, local }) => !generated && local !== false)
     .map(({ name, type, collation }) => `${identifier(name)} ${type}${collation ? ` collate ${collation}` : ''}`);
-  const { partitionOf, parents, partitioning } = table;
-  return [
-    `create ${table.unlogged ? 'unlogged ' : ''}table ${qualified(table)}`,
-    partitionOf ? `partition of ${names([partitionOf.parent])} ${partitionOf.bound}` : `(${columns.join(', ')})`,
-    parents.length > 0 ? `inherits (${names(parents)})` : [],
-    partitioning ? `partition by ${partitioning.definition}` : [],
-  ]
-    .flat()
-    .join(' ');
+  const parent = catalog.table(table.partitionOf?.parent);
+  return createTableSql(table, {
+    unlogged: table.unlogged,
+    elements: parent ? [] : columns,
+    partitionOf: parent && { parent, bound: table.partitionOf?.bound },
+    inherits: table.parents.flatMap((oid) => catalog.table(oid) ?? []),
+    partitionBy: table.partitioning?.definition,
+  });
 }
 
 export function subscribersOwn({ source, subscriber }: Graphs): string[] {

@@ -8,7 +8,7 @@ import { type RehearsedChange, type Verdict, worstOf } from '../model/rehearsal.
 import { columnAt, type Table } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { isDropped, type TablePair } from '../model/table-pair.ts';
-import type { Outline } from '../model/table-state.ts';
+import type { Fingerprint } from '../model/table-state.ts';
 import { BY_OID, diff, diffTable } from '../schema/diff.ts';
 import { qualified } from '../sql/quote.ts';
 
@@ -39,7 +39,7 @@ const PLUMBING = ['resume', 'refresh-subscription', 'release-default', 'analyze'
 
 type Part = Pick<RehearsedChange, 'table' | 'verdict' | 'reason'> & Partial<RehearsedChange>;
 
-const PASSING =
+const TRANSIENT_COLUMNS =
   'Columns come and go, or change names and back, within one transaction. Rows that are written in between stall the stream until it has stand-ins for them.';
 
 export function judge(trace: Trace, background: Background): RehearsedChange[] {
@@ -127,18 +127,21 @@ function passingColumns({ before, after }: Trace, { name: table, source, stored,
   const [earlier] = before.state.tables[source.oid]?.fingerprint.source ?? [];
   const [present] = stored.fingerprint.source;
   if (!earlier || !present || !subscriber || published?.hasColumnList) return [];
-  if (!cameAndWent(diffTable<Outline>({ before: earlier, after: present }, BY_OID), source)) return [];
+  if (!cameAndWent(diffTable<Fingerprint>({ before: earlier, after: present }, BY_OID), source)) return [];
   const verdict = runsUnasked('follow', after.spec) ? 'unattended' : 'needs-approval';
-  return [{ table, verdict, reason: PASSING, stalls: true, scansRows: true }];
+  return [{ table, verdict, reason: TRANSIENT_COLUMNS, stalls: true, scansRows: true }];
 }
 
 function affected({ subscribersOwn }: Background, pair: TablePair | undefined, isGone: boolean): string[] {
   const { subscriber, columns = [] } = pair ?? {};
   if (!pair || !subscriber) return [];
   const isChanged = (attnum: number): boolean => {
-    const held = columnAt(subscriber, attnum);
+    const existing = columnAt(subscriber, attnum);
     const wanted = columns.find((each) => each.subscriber?.attnum === attnum)?.source;
-    return held !== undefined && (wanted ? wanted.name !== held.name || wanted.type !== held.type : isDropped(pair, held));
+    return (
+      existing !== undefined &&
+      (wanted ? wanted.name !== existing.name || wanted.type !== existing.type : isDropped(pair, existing))
+    );
   };
   return subscribersOwn.flatMap(({ label, columns: used }) =>
     used.some(({ table, attnum }) => table === subscriber.oid && (isGone || isChanged(attnum))) ? label : [],

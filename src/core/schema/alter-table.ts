@@ -1,6 +1,6 @@
 import type { Context } from '../model/context.ts';
 import { grantReplicaRole } from '../model/grants.ts';
-import { type Hazard, sideEffect } from '../model/hazard.ts';
+import { type Hazard, loss, sideEffect } from '../model/hazard.ts';
 import { type Operation, onSubscriber } from '../model/proposal.ts';
 import { type Column, columnNamed, type Table } from '../model/structure.ts';
 import { identifier, literal, type QualifiedName, qualified } from '../sql/quote.ts';
@@ -14,6 +14,12 @@ export const RUNS_SOURCE_SQL: Hazard = {
   code: 'runs-source-sql',
   text: 'Runs SQL text from the source on the subscriber. Read it first.',
 };
+export const UNUSUAL_TYPE: Hazard = {
+  code: 'runs-source-sql',
+  text: "A column's type is neither an ordinary one nor an enum. It may run the source's code, or mean something else here.",
+};
+export const OWNERS_RULE = loss('drops-object', 'subscriber', "The source never had this rule: it is the subscriber's owner's.");
+export const OLD_NAME_FAILS = sideEffect('Queries on the subscriber that use the old name fail afterwards.');
 /** For a statement that rewrites or scans a table. */
 export const SLOW_MS = 120_000;
 /** As for apply itself, the subscriber's triggers and cascades do not fire. */

@@ -1,21 +1,16 @@
 import type { Context } from '../model/context.ts';
 import { onRows } from '../model/effect.ts';
-import { type Finding, info, warning } from '../model/finding.ts';
-import { loss } from '../model/hazard.ts';
-import { type Operation, onSubscriber, type Proposal } from '../model/proposal.ts';
-import { approve, NO_REMEDY } from '../model/remedy.ts';
+import { type Operation, onSubscriber } from '../model/proposal.ts';
 import { mirrors } from '../model/spec.ts';
 import { type Column, type Constraint, columnNamed, lookupKey, primaryKey, sameNames, type Table } from '../model/structure.ts';
 import { suspectRows } from '../model/suspicion.ts';
-import { isDropped, isMapped, type MappedTable, mappedColumns } from '../model/table-pair.ts';
+import { type MappedTable, mappedColumns } from '../model/table-pair.ts';
 import { identifier, qualified } from '../sql/quote.ts';
-import { alterTable, BRIEF_LOCK, definerOf } from './alter-table.ts';
+import { alterTable, BRIEF_LOCK, definerOf, OWNERS_RULE } from './alter-table.ts';
 import { around, keyBlockers } from './dependents.ts';
-import { refusesInserts } from './extra-columns.ts';
+import { type Difference, type Fix, type Harm, harmless } from './difference.ts';
 import { hasIdentityMismatch } from './keys.ts';
 import { hasColumn, refusalOn, relationsOf } from './queued-changes.ts';
-
-const OWNERS_RULE = loss('drops-object', 'subscriber', "The source never had this rule: it is the subscriber's owner's.");
 
 export interface StricterRule {
   description: string;
@@ -62,11 +57,11 @@ function stricterConstraints(context: Context, pair: MappedTable): StricterRule[
   });
 }
 
-function keyColumnsOf(table: Table): string[] {
+export function keyColumnsOf(table: Table): string[] {
   return [...lookupKey(table), ...(primaryKey(table)?.columns ?? [])];
 }
 
-function dropNotNull(context: Context, { subscriber }: MappedTable, column: Column): Operation {
+export function dropNotNull(context: Context, { subscriber }: MappedTable, column: Column): Operation {
   // A child may have a NOT NULL of its own on a column that it inherits.
   const definer = definerOf(context, subscriber, column);
   const isInherited = columnNamed(context.catalogs.subscriber.named(definer) ?? subscriber, column.name)?.notNull;
@@ -97,56 +92,38 @@ function stricterColumns(context: Context, pair: MappedTable): StricterRule[] {
 }
 
 /** Would the subscriber refuse a row that the source accepts? */
-export function checkConstraints(context: Context): Finding[] {
-  return context.pairs.filter(isMapped).flatMap((pair) =>
-    stricterRules(context, pair).map(({ description, column, shared, stopsStream, isCause, lift }) => {
-      const subject = { table: pair.name, column };
-      const origin = shared
-        ? `The source has dropped ${description} from ${pair.name}`
-        : `Only the subscriber's ${pair.name} has ${description}`;
-      if (!stopsStream) return info('constraint-stricter', `${origin}. Apply does not check it.`, NO_REMEDY, subject);
-      const message = `${origin}. ${isCause ? 'The stream is stalled on a change to this table.' : 'A row that breaks it stops the stream.'}`;
-      return shared || isCause
-        ? warning('constraint-stricter', message, approve(context, 'drop-constraint'), subject)
-        : info(
-            'constraint-stricter',
-            message,
-            `Unless the source never holds such a row, run on the subscriber: ${lift.statements[0]};`,
-            subject,
-          );
-    }),
-  );
+export function findStricterConstraints(context: Context, pair: MappedTable): Difference[] {
+  return stricterRules(context, pair).map((rule) => ({
+    kind: 'stricter-constraint',
+    table: pair.name,
+    column: rule.column,
+    text: rule.shared
+      ? `The source has dropped ${rule.description} from ${pair.name}.`
+      : `Only the subscriber's ${pair.name} has ${rule.description}.`,
+    harm: harmOfRule(rule),
+    // A rule that only the subscriber ever had is to be dropped only while it is what stalls the stream.
+    fix: rule.shared || rule.isCause ? dropRule(context, pair, rule) : undefined,
+  }));
 }
 
-/** A rule that only the subscriber ever had is proposed only while it is what stalls the stream. */
-export function dropConstraints(context: Context, pair: MappedTable): Proposal[] {
-  const merged = suspectRows(pair.source.oid, 'rows that collided on a dropped constraint were merged');
-  return stricterRules(context, pair)
-    .filter(({ shared, isCause }) => shared || isCause)
-    .map(({ description, lift, shared, stopsStream, unique }) => ({
-      kind: 'drop-constraint',
-      level: shared ? 'follow' : 'manual',
-      table: pair.name,
-      reason: shared ? `The source has dropped ${description}.` : `The stalled change breaks ${description}.`,
-      hazards: shared ? [BRIEF_LOCK] : [BRIEF_LOCK, OWNERS_RULE],
-      work: lift,
-      // The owner's rule was found by reading the stream, which must go on being read for the proposal to stand.
-      unblocks: shared && stopsStream,
-      before: unique && context.dialect.traits.settlesCollisions ? onRows(merged) : [],
-    }));
+function harmOfRule({ shared, stopsStream, isCause, lift }: StricterRule): Harm {
+  const code = 'constraint-stricter';
+  if (!stopsStream) return harmless(code, 'Apply does not check it.');
+  const effect = isCause ? 'The stream is stalled on a change to this table.' : 'A row that breaks it stops the stream.';
+  if (shared || isCause) return { code, severity: 'warning', effect };
+  const remedy = `Unless the source never holds such a row, run on the subscriber: ${lift.statements[0]};`;
+  return { code, severity: 'info', effect, remedy };
 }
 
-/** New rows have no value for a column that the source does not send. */
-export function relaxExtraColumns(context: Context, pair: MappedTable): Proposal[] {
-  return pair.extraColumns
-    .filter((column) => refusesInserts(context, pair, column) && !keyColumnsOf(pair.subscriber).includes(column.name))
-    .map((column) => ({
-      kind: 'drop-constraint',
-      level: isDropped(pair, column) ? 'follow' : 'manual',
-      table: pair.name,
-      reason: `The source does not send ${column.name}, so new rows have no value for it.`,
-      hazards: isDropped(pair, column) ? [BRIEF_LOCK] : [BRIEF_LOCK, OWNERS_RULE],
-      work: dropNotNull(context, pair, column),
-      unblocks: true,
-    }));
+function dropRule({ dialect }: Context, { source }: MappedTable, { lift, shared, stopsStream, unique }: StricterRule): Fix {
+  const merged = suspectRows(source.oid, 'settled-collision', { name: 'rows that collided on a dropped constraint were merged' });
+  return {
+    kind: 'drop-constraint',
+    cause: 'source-changed',
+    hazards: shared ? [BRIEF_LOCK] : [BRIEF_LOCK, OWNERS_RULE],
+    work: lift,
+    // The owner's rule was found by reading the stream, which must go on being read for the proposal to stand.
+    unblocks: shared && stopsStream,
+    before: unique && dialect.traits.settlesCollisions ? onRows(merged) : [],
+  };
 }

@@ -1,14 +1,14 @@
-import { type Level, mildest } from '../model/action.ts';
 import type { Catalog } from '../model/catalog.ts';
+import { type Cause, strongestCause } from '../model/cause.ts';
 import type { Context } from '../model/context.ts';
 import { DEFINITIONS_TO_BE_READ, graphsOf } from '../model/definition-graph.ts';
-import { sideEffect } from '../model/hazard.ts';
-import { onSubscriber, type Proposal, type Trial } from '../model/proposal.ts';
+import { onSubscriber, type Trial } from '../model/proposal.ts';
 import type { Column, CustomType } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
-import { creationLevel, type TablePair } from '../model/table-pair.ts';
+import { creationCause, type TablePair } from '../model/table-pair.ts';
 import { identifier, literal, qualified } from '../sql/quote.ts';
-import { createSchemas, RUNS_SOURCE_SQL } from './alter-table.ts';
+import { createSchemas, OLD_NAME_FAILS, RUNS_SOURCE_SQL } from './alter-table.ts';
+import type { Difference, Fix } from './difference.ts';
 import { prerequisites } from './prerequisites.ts';
 import { refusalOf, trialOf } from './trials.ts';
 
@@ -28,9 +28,9 @@ export function typesOf(catalog: Catalog, oid: number | null): CustomType[] {
 export function typePairs({ spec, pairs, catalogs, state }: Context): TypePair[] {
   const found = new Map<number, TypePair>();
   for (const pair of pairs.filter(({ leaving }) => !leaving)) {
-    for (const { source: column, subscriber: held } of pair.columns) {
+    for (const { source: column, subscriber: existing } of pair.columns) {
       // A subscriber that keeps the values as text has no need of the type.
-      const isText = held?.builtIn === 'text' || held?.builtIn === 'varchar';
+      const isText = existing?.builtIn === 'text' || existing?.builtIn === 'varchar';
       if (column.customType === null || (isText && spec.mirror !== 'all')) continue;
       for (const source of typesOf(catalogs.source, column.customType)) {
         const subscriber = catalogs.subscriber.type(state.types[source.oid]?.subscriberOid);
@@ -51,18 +51,23 @@ export function typeObstacle(
 ): string | undefined {
   const source = catalogs.source.type(customType);
   if (!source) return customType === null ? undefined : "a type that is a table's row type, which must be made by hand";
-  const held = catalogs.subscriber.type(state.types[source.oid]?.subscriberOid);
-  const sameName = held?.schema === source.schema && held.name === source.name;
+  const existing = catalogs.subscriber.type(state.types[source.oid]?.subscriberOid);
+  const sameName = existing?.schema === source.schema && existing.name === source.name;
   const hasLabels = source.labels.every(({ oid, label }) =>
-    held?.labels.some((each) => each.oid === state.labels[oid]?.subscriberOid && each.label === label),
+    existing?.labels.some((each) => each.oid === state.labels[oid]?.subscriberOid && each.label === label),
   );
   return sameName && (hasLabels || anyLabels)
     ? undefined
     : `the type ${source.schema}.${source.name} to be the same on the subscriber`;
 }
 
-export function levelForUsers(context: Context, { users }: TypePair): Level {
-  return mildest(...users.map(({ pair }) => creationLevel(context, pair)));
+export function causeOfUsers(context: Context, { users }: TypePair): Cause {
+  return strongestCause(...users.map(({ pair }) => creationCause(context, pair)));
+}
+
+/** A finding about a type names one column that has it. */
+export function firstUseOf({ users: [first] }: TypePair): Pick<Difference, 'table' | 'column'> {
+  return { table: first?.pair.name, column: first?.column.name };
 }
 
 /** An enum is only a list of names, and so runs nothing of the source's. */
@@ -70,34 +75,35 @@ export function isInert({ kind, extension }: CustomType): boolean {
   return kind === 'enum' && !extension;
 }
 
-export function createTypes(context: Context): Proposal[] {
-  return typePairs(context).flatMap((type) => {
-    const { source, subscriber, users } = type;
-    if (subscriber) return [];
-    const { statements, trials } = creationOf(context, source);
+export function findMissingTypes(context: Context): Difference[] {
+  return typePairs(context)
+    .filter(({ subscriber }) => !subscriber)
+    .map((type) => {
+      const { table, column } = firstUseOf(type);
+      const text = `${column} of ${table} needs the type ${formatTableName(type.source)}, which the subscriber lacks.`;
+      return { kind: 'missing-type', text, fix: createType(context, type) };
+    });
+}
 
-    const awaitsAnother =
-      source.uses.some((oid) => !context.state.types[oid]?.subscriberOid) || context.catalogs.subscriber.typeNamed(source);
-    return {
-      kind: 'create-type',
-      level: isInert(source) ? levelForUsers(context, type) : 'manual',
-      reason: `${users[0]?.column.name} of ${users[0]?.pair.name} needs the type ${formatTableName(source)}, which the subscriber lacks.`,
-      hazards: isInert(source)
-        ? []
-        : [source.extension ? sideEffect('Installs an extension on the subscriber.') : RUNS_SOURCE_SQL],
-      work: {
-        ...onSubscriber(...createSchemas(context, [source]), ...statements),
-        approvalKey: definitionOf(source) ?? source.oid,
-      },
-      waitingFor: awaitsAnother
-        ? 'another type to be created or renamed'
-        : statements.length === 0
-          ? DEFINITIONS_TO_BE_READ
-          : undefined,
-      trials,
-      unblocks: true,
-    };
-  });
+function createType(context: Context, type: TypePair): Fix {
+  const { source } = type;
+  const { statements, trials } = creationOf(context, source);
+  const awaitsAnother =
+    source.uses.some((oid) => !context.state.types[oid]?.subscriberOid) || context.catalogs.subscriber.typeNamed(source);
+  const unread = statements.length === 0 ? DEFINITIONS_TO_BE_READ : undefined;
+  const hazard = source.extension ? { ...RUNS_SOURCE_SQL, text: 'Installs an extension on the subscriber.' } : RUNS_SOURCE_SQL;
+  return {
+    kind: 'create-type',
+    cause: causeOfUsers(context, type),
+    hazards: isInert(source) ? [] : [hazard],
+    work: {
+      ...onSubscriber(...createSchemas(context, [source]), ...statements),
+      approvalKey: definitionOf(source) ?? source.oid,
+    },
+    waitingFor: awaitsAnother ? 'another type to be created or renamed' : unread,
+    trials,
+    unblocks: true,
+  };
 }
 
 /** With the functions and extensions that it needs. Only the definitions have a range's, or a collation. */
@@ -123,7 +129,7 @@ function definitionOf(type: CustomType): string | undefined {
 }
 
 /** Values travel as text and name no type, so a type can be renamed at any time. */
-export function renameTypes(context: Context): Proposal[] {
+export function findTypeNames(context: Context): Difference[] {
   return typePairs(context).flatMap(({ source, subscriber }) => {
     if (!subscriber || formatTableName(subscriber) === formatTableName(source)) return [];
     const moved = { ...subscriber, schema: source.schema };
@@ -134,13 +140,14 @@ export function renameTypes(context: Context): Proposal[] {
         : [`alter type ${qualified(subscriber)} set schema ${identifier(source.schema)}`]),
       ...(subscriber.name === source.name ? [] : [`alter type ${qualified(moved)} rename to ${identifier(source.name)}`]),
     ];
-    return {
+    const fix: Fix = {
       kind: 'rename-type',
-      level: 'follow',
-      reason: `On the source, the type ${formatTableName(subscriber)} is called ${formatTableName(source)}.`,
-      hazards: [sideEffect('Queries on the subscriber that use the old name fail afterwards.')],
+      cause: 'source-changed',
+      hazards: [OLD_NAME_FAILS],
       work: { ...onSubscriber(...statements), approvalKey: [source.oid, formatTableName(source)] },
       waitingFor: context.catalogs.subscriber.typeNamed(source) && 'the type that has this name to be renamed',
     };
+    const text = `On the source, the type ${formatTableName(subscriber)} is called ${formatTableName(source)}.`;
+    return { kind: 'type-name', text, fix };
   });
 }

@@ -1,7 +1,7 @@
 import type { Context } from '../model/context.ts';
 import { DEFINITION_KINDS, type Definition, type DefinitionKind, is, isAttribute, isIndexed } from '../model/definition.ts';
 import { type DefinitionGraph, graphsOf } from '../model/definition-graph.ts';
-import { hasStandingApproval } from '../model/policy.ts';
+import { mirrorsUnasked } from '../model/policy.ts';
 import { columnNamed, type Table } from '../model/structure.ts';
 import { unquote } from '../model/table-name.ts';
 import { literal, type QualifiedName } from '../sql/quote.ts';
@@ -72,7 +72,7 @@ export function around(context: Context, blockers: Definition[], statements: str
     if (!isMirrored(context, each))
       return isAttribute(each) && parent && isMirrored(context, parent) ? firstThatWorks(each) : each.create;
     // Only what the subscriber has already: the source's present text may not be approved yet.
-    const current = hasStandingApproval(context.spec) ? source.namesake(each) : undefined;
+    const current = mirrorsUnasked(context.spec) ? source.namesake(each) : undefined;
     const candidates = current?.kind === each.kind && current.version !== each.version ? [current, each] : [each];
     return REMADE_AT_ONCE.includes(each.kind) ? firstThatWorks(...candidates) : [];
   };

@@ -1,28 +1,20 @@
-import type { ActionKind } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import { underSearchPath } from '../model/definition.ts';
 import { graphsOf } from '../model/definition-graph.ts';
 import { excludedColumns } from '../model/exclusions.ts';
-import { critical, type Finding, warning } from '../model/finding.ts';
 import { sideEffect } from '../model/hazard.ts';
-import type { Proposal } from '../model/proposal.ts';
-import { approve } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
 import { type Column, columnNamed, type Table } from '../model/structure.ts';
-import { markSuspect, routineCheck } from '../model/suspicion.ts';
-import { isMapped, type MappedColumn, type MappedTable, mappedColumns } from '../model/table-pair.ts';
+import { markSuspect, suspectRows } from '../model/suspicion.ts';
+import { hasSourcesColumns, isMapped, type MappedTable, mappedColumns } from '../model/table-pair.ts';
 import type { TableState } from '../model/table-state.ts';
 import { identifier, qualified } from '../sql/quote.ts';
 import { alterTable, BRIEF_LOCK, definerOf, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import { typeObstacle } from './custom-types.ts';
 import { around, columnBlockers } from './dependents.ts';
+import type { Difference, Fix } from './difference.ts';
 import { prerequisites } from './prerequisites.ts';
 import { trialOf } from './trials.ts';
-
-/** Apply cannot write to a generated column, so that is as good as missing. */
-function sentButGenerated(pair: MappedTable): MappedColumn[] {
-  return mappedColumns(pair).filter(({ subscriber }) => subscriber.generated);
-}
 
 /**
  * The expressions that go together. Two servers print one expression differently, and an owner may choose another, so a
@@ -67,77 +59,79 @@ export function suspectReplacedFunctions(context: Context): void {
       .filter(({ source, subscriber }) => source.functions || subscriber.functions)
       .map(({ source, subscriber }) => [source.name, `${source.functions} ${subscriber.functions}`] as const);
     if (entries.some(([name, functions]) => (stored.computedBy?.[name] ?? functions) !== functions))
-      markSuspect(context, routineCheck(pair.source.oid, 'a function of a generated column was replaced'));
+      markSuspect(context, suspectRows(pair.source.oid, 'replaced-function'));
     stored.computedBy = entries.length > 0 ? Object.fromEntries(entries) : undefined;
   }
 }
 
-export function checkGeneratedColumns(context: Context): Finding[] {
-  return context.pairs.filter(isMapped).flatMap((pair) => [
-    ...sentButGenerated(pair).map(({ source: { name } }) => {
-      const message = `The source sends ${name} of ${pair.name}, but on the subscriber that column is generated.`;
-      const remedy = `Run on the subscriber: ALTER TABLE ${qualified(pair.subscriber)} ALTER COLUMN ${identifier(name)} DROP EXPRESSION;`;
-      return critical('column-missing', message, remedy, { table: pair.name, column: name });
+export function findGeneratedColumns(context: Context, pair: MappedTable): Difference[] {
+  const about = ({ name }: Column) => ({ kind: 'generated-column', table: pair.name, column: name }) as const;
+  // Apply cannot write to a generated column, so one that the source sends is as good as missing.
+  const unwritable = mappedColumns(pair)
+    .filter(({ subscriber }) => subscriber.generated)
+    .map(({ source, subscriber }): Difference => {
+      const remedy = `Run on the subscriber: ALTER TABLE ${qualified(pair.subscriber)} ALTER COLUMN ${identifier(source.name)} DROP EXPRESSION;`;
+      return {
+        ...about(source),
+        text: `The source sends ${source.name} of ${pair.name}, but on the subscriber that column is generated.`,
+        harm: { code: 'column-missing', severity: 'critical', remedy },
+        fix: dropExpression(context, pair, subscriber),
+      };
+    });
+  const outdated = redefined(pair).map(
+    (column): Difference => ({
+      ...about(column),
+      text: `The source computes ${column.name} of ${pair.name} as ${column.expression} now, and the subscriber still computes it the old way.`,
+      harm: { code: 'type-mismatch', severity: 'warning' },
+      fix: compute(context, pair, column),
     }),
-    ...redefined(pair).map(({ name, expression }) => {
-      const message = `The source computes ${name} of ${pair.name} as ${expression} now, and the subscriber still computes it the old way.`;
-      return warning('type-mismatch', message, approve(context, 'redefine-generated-column'), { table: pair.name, column: name });
-    }),
-  ]);
+  );
+  const offered = unsentAndAbsent(context, pair).map((column) => ({
+    ...about(column),
+    text: `The source computes ${column.name} and does not send it. The stream does not need it.`,
+    fix: compute(context, pair, column),
+  }));
+  return [...unwritable, ...outdated, ...offered];
 }
 
-/** The source does not send a generated column, so the subscriber may compute its own or do without. */
-export function alignGeneratedColumns(context: Context, pair: MappedTable): Proposal[] {
-  const unsent = pair.source.columns.filter(
-    (column) => column.generated && !pair.columns.some(({ source }) => source === column),
+/** The subscriber may compute these itself, or do without. A mirror adds them with the rest of the schema. */
+function unsentAndAbsent({ spec }: Context, pair: MappedTable): Column[] {
+  if (pair.columnList || pair.published?.hasColumnList || mirrors(spec)) return [];
+  const isSent = (column: Column): boolean => pair.columns.some(({ source }) => source === column);
+  return pair.source.columns.filter(
+    (column) => column.generated && !isSent(column) && !columnNamed(pair.subscriber, column.name),
   );
-  const isListed = pair.columnList || pair.published?.hasColumnList;
-  // A mirror adds them with the rest of the schema.
-  const absent = isListed || mirrors(context.spec) ? [] : unsent.filter(({ name }) => !columnNamed(pair.subscriber, name));
-  const common = { level: 'manual', table: pair.name } as const;
-  const isRenaming = pair.columns.some(({ source, subscriber }) => source.name !== subscriber?.name);
-  const compute = (kind: ActionKind, column: Column, reason: string): Proposal => {
-    const [name, held] = [identifier(column.name), columnNamed(pair.subscriber, column.name)];
-    const add = `add column ${name} ${column.type} generated always as (${column.expression}) stored`;
-    const work = alterTable(definerOf(context, pair.subscriber, held), ...(held ? [`drop column ${name}`] : []), add);
-    const graphs = graphsOf(context);
-    const wanted = graphs?.source.get(`pg_class/${pair.source.oid}/${column.attnum}`);
-    const users = held ? columnBlockers(context, pair.subscriber, held.name, 'drop') : [];
-    const needs = graphs && wanted ? prerequisites(graphs, [wanted]) : [];
-    const statements = [...needs, ...around(context, users, underSearchPath(wanted, work.statements))];
-    return {
-      ...common,
-      kind,
-      reason,
-      hazards: [REWRITE, RUNS_SOURCE_SQL, ...(held ? [sideEffect("The subscriber's indexes on the column go with it.")] : [])],
-      work: { ...work, statements, timeoutMs: SLOW_MS },
-      waitingFor:
-        typeObstacle(context, column) ?? (isRenaming ? 'the other columns to be the same on the subscriber' : undefined),
-      trials: trialOf(wanted, needs),
-      optional: !held,
-    };
+}
+
+function dropExpression(context: Context, { subscriber }: MappedTable, column: Column): Fix {
+  return {
+    kind: 'drop-expression',
+    cause: 'mismatch',
+    hazards: [BRIEF_LOCK, sideEffect('The subscriber stops computing the column.')],
+    work: alterTable(definerOf(context, subscriber, column), `alter column ${identifier(column.name)} drop expression`),
+    unblocks: true,
   };
-  return [
-    ...sentButGenerated(pair).map(({ source, subscriber }) => ({
-      ...common,
-      kind: 'drop-expression' as const,
-      reason: `The source sends ${source.name}, which apply cannot write to while it is generated.`,
-      hazards: [BRIEF_LOCK, sideEffect('The subscriber stops computing the column.')],
-      work: alterTable(
-        definerOf(context, pair.subscriber, subscriber),
-        `alter column ${identifier(subscriber.name)} drop expression`,
-      ),
-      unblocks: true,
-    })),
-    ...redefined(pair).map((column) =>
-      compute('redefine-generated-column', column, `The source computes ${column.name} another way now.`),
-    ),
-    ...absent.map((column) =>
-      compute(
-        'add-generated-column',
-        column,
-        `The source computes ${column.name} and does not send it. The stream does not need it.`,
-      ),
-    ),
-  ];
+}
+
+/** Has the subscriber compute the source's column as the source does, in place of any column of that name. */
+function compute(context: Context, pair: MappedTable, column: Column): Fix {
+  const [name, existing] = [identifier(column.name), columnNamed(pair.subscriber, column.name)];
+  const add = `add column ${name} ${column.type} generated always as (${column.expression}) stored`;
+  const work = alterTable(definerOf(context, pair.subscriber, existing), ...(existing ? [`drop column ${name}`] : []), add);
+  const graphs = graphsOf(context);
+  const wanted = graphs?.source.generatedColumn(pair.source.oid, column.attnum);
+  const users = existing ? columnBlockers(context, pair.subscriber, existing.name, 'drop') : [];
+  const needs = graphs && wanted ? prerequisites(graphs, [wanted]) : [];
+  const statements = [...needs, ...around(context, users, underSearchPath(wanted, work.statements))];
+  return {
+    kind: existing ? 'redefine-generated-column' : 'add-generated-column',
+    cause: existing ? 'source-changed' : 'definition',
+    hazards: [REWRITE, RUNS_SOURCE_SQL, ...(existing ? [sideEffect("The subscriber's indexes on the column go with it.")] : [])],
+    work: { ...work, statements, timeoutMs: SLOW_MS },
+    waitingFor:
+      typeObstacle(context, column) ??
+      (hasSourcesColumns(pair) ? undefined : 'the other columns to be the same on the subscriber'),
+    trials: trialOf(wanted, needs),
+    optional: !existing,
+  };
 }

@@ -1,21 +1,19 @@
 import type { Level } from '../model/action.ts';
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
+import { type Context, isAppliedThrough } from '../model/context.ts';
 import { is } from '../model/definition.ts';
 import { graphsOf } from '../model/definition-graph.ts';
 import { type Effect, onRows } from '../model/effect.ts';
-import { critical, type Finding, info } from '../model/finding.ts';
 import { loss } from '../model/hazard.ts';
-import { mirrorLevel } from '../model/policy.ts';
-import type { Proposal, Trial } from '../model/proposal.ts';
+import type { Trial } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
 import type { RelationMessage } from '../model/stalled-transaction.ts';
-import { type Constraint, columnNamed, lookupKey, primaryKey, sameNames, type Table } from '../model/structure.ts';
+import { type Constraint, columnNamed, lookupKey, primaryKey, sameNames } from '../model/structure.ts';
 import { suspectRows } from '../model/suspicion.ts';
 import {
   type ColumnPair,
+  hasSourcesColumns,
   isDropped,
-  isMapped,
   isStandIn,
   keepsExtraRows,
   type MappedTable,
@@ -24,9 +22,12 @@ import {
   type TablePair,
 } from '../model/table-pair.ts';
 import { supports } from '../model/versions.ts';
-import { freeName, identifier, identifiers, literal, ownRows, type QualifiedName, qualified } from '../sql/quote.ts';
+import { STREAM_TO_REACH_IT } from '../model/waits.ts';
+import { identifier, identifiers, ownRows, qualified } from '../sql/quote.ts';
 import { asReplica, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import { around, keyBlockers } from './dependents.ts';
+import type { Difference, Fix } from './difference.ts';
+import { keyStatements } from './key-statements.ts';
 import { prerequisites } from './prerequisites.ts';
 import { relationsOf } from './queued-changes.ts';
 import { refusalOf, trialOf } from './trials.ts';
@@ -56,35 +57,38 @@ export function hasIdentityMismatch(pair: MappedTable): boolean {
   const key = sourceNames(pair, lookupKey(subscriber));
   if (source.identity !== 'full' || key.length === 0) return false;
   // With whole rows sent, any key works, for as long as the source fills it and keeps it unique.
-  const held = subscriber.constraints.find((each) => isUniqueKey(each) && sameNames(each.columns, lookupKey(subscriber)));
-  const wasShared = pair.stored.sharedConstraints.some(({ name }) => name === held?.name);
-  const isGone = held !== undefined && wasShared && !source.constraints.some((each) => isSameRule(pair, each, held));
+  const existing = subscriber.constraints.find((each) => isUniqueKey(each) && sameNames(each.columns, lookupKey(subscriber)));
+  const wasShared = pair.stored.sharedConstraints.some(({ name }) => name === existing?.name);
+  const isGone = existing !== undefined && wasShared && !source.constraints.some((each) => isSameRule(pair, each, existing));
   return isGone || key.some((name) => !columnNamed(source, name));
 }
 
 /** Do both sides find a row by the same columns? */
-export function checkIdentity(context: Context): Finding[] {
+export function findKeys(context: Context, pair: MappedTable): Difference[] {
+  const generated = unsentKeyColumn(context, pair);
+  if (!hasIdentityMismatch(pair)) return generated;
+  const { name: table, source, subscriber } = pair;
   const describe = (names: string[]): string => (names.length > 0 ? `(${names.join(', ')})` : 'no key');
-  const pairs = context.pairs.filter(isMapped);
-  const mismatches = pairs.filter(hasIdentityMismatch).map(({ name: table, source, subscriber }) => {
-    const message = `${table} has ${describe(lookupKey(source))} on the source and ${describe(lookupKey(subscriber))} on the subscriber, so changes can miss their row or stop the stream.`;
-    return critical(
-      'identity-mismatch',
-      message,
-      approve(context, "change-key, which gives the subscriber's table the source's key"),
-      { table },
-    );
-  });
-  return [...mismatches, ...pairs.flatMap((pair) => checkGeneratedKey(context, pair))];
+  const remedy = approve(context, "change-key, which gives the subscriber's table the source's key");
+  const canFollow = source.identityColumns.length > 0 || !context.dialect.traits.needsKey;
+  const mismatch: Difference = {
+    kind: 'key',
+    table,
+    text: `${table} has ${describe(lookupKey(source))} on the source and ${describe(lookupKey(subscriber))} on the subscriber.`,
+    harm: { code: 'identity-mismatch', severity: 'critical', effect: 'Changes can miss their row or stop the stream.', remedy },
+    fix: canFollow ? changeKey(context, pair) : undefined,
+  };
+  return [mismatch, ...generated];
 }
 
 /** From 18 on the source itself refuses such changes, which is a finding of its own. */
-function checkGeneratedKey({ snapshot }: Context, { name: table, source }: MappedTable): Finding[] {
+function unsentKeyColumn({ snapshot }: Context, { name: table, source }: MappedTable): Difference[] {
   const column = source.identityColumns.find((name) => columnNamed(source, name)?.generated);
   if (column === undefined || supports(snapshot.source, 'publishedGeneratedColumns')) return [];
-  const message = `The replica identity of ${table} holds the generated column ${column}, which is not sent. Inserts arrive, but an UPDATE or DELETE stops the stream until the table is detached and repaired.`;
+  const text = `The replica identity of ${table} holds the generated column ${column}, which is not sent.`;
+  const effect = 'Inserts arrive, but an UPDATE or DELETE stops the stream until the table is detached and repaired.';
   const remedy = `Make another unique index the replica identity, or run on the source: ALTER TABLE ${qualified(source)} REPLICA IDENTITY FULL;`;
-  return [info('identity-mismatch', message, remedy, { table, column })];
+  return [{ kind: 'key', table, column, text, harm: { code: 'identity-mismatch', severity: 'info', effect, remedy } }];
 }
 
 /** Whether the stream is stalled on the table and identifies its rows as the source now does. */
@@ -102,11 +106,9 @@ export function usesSourceKey(context: Context, pair: MappedTable): boolean {
 }
 
 /** Queued changes find their rows by the old key, so this waits until the stream has stalled on the new one or passed it. */
-export function changeKey(context: Context, pair: MappedTable): Proposal[] {
-  if (!hasIdentityMismatch(pair)) return [];
+function changeKey(context: Context, pair: MappedTable): Fix {
   const { source, subscriber, stored } = pair;
   const key = source.identityColumns;
-  if (key.length === 0 && context.dialect.traits.needsKey) return [];
   const keyColumns = pair.columns.filter((column) => key.includes(column.source.name));
   // A rename of a key column may still be queued behind the change of key.
   const names = key.map((name) => keyColumns.find((column) => column.source.name === name)?.subscriber?.name ?? name);
@@ -132,34 +134,25 @@ export function changeKey(context: Context, pair: MappedTable): Proposal[] {
   const lacking = keyColumns.find((column) => !column.subscriber)?.source.name ?? generated.awaited;
   const isOwners = !stored.keyChanged || (dropsOld && !stored.sharedConstraints.some(({ name }) => name === old.name));
   // A key that was too wide or too narrow may have matched the wrong rows without an error.
-  const suspect = (level: Level): Effect[] => onRows(suspectRows(source.oid, 'the key changed', { level, leftovers: 'deleted' }));
-  return [
-    {
-      kind: 'change-key',
-      level: isOwners || (unfit.length > 0 && holdsOthersData) ? 'manual' : generated.level,
-      table: pair.name,
-      reason: `The source finds rows by ${key.length > 0 ? `(${key.join(', ')})` : 'all their columns'}, and the subscriber by (${lookupKey(subscriber).join(', ')}).`,
-      hazards: [
-        REWRITE,
-        ...(generated.statements.length > 0 ? [RUNS_SOURCE_SQL] : []),
-        ...(unfit.length > 0
-          ? [
-              loss(
-                'deletes-rows',
-                originOfExtraRows(context, pair),
-                'Rows that lack the new key or share it are removed, and then fetched from the source again.',
-              ),
-            ]
-          : []),
-      ],
-      work: { role: 'subscriber', statements, timeoutMs: SLOW_MS, approvalKey: [key, unfit.length, ...generated.statements] },
-      waitingFor: lacking ? `the column ${lacking}` : isTime ? replica.waitingFor : STREAM_TO_REACH_IT,
-      trials: generated.trials,
-      unblocks: true,
-      before: suspect('follow'),
-      ifApproved: unfit.length > 0 ? suspect('routine') : [],
-    },
-  ];
+  const suspect = (level: Level): Effect[] => onRows(suspectRows(source.oid, 'key-changed', { level, precaution: undefined }));
+  const removal = loss(
+    'deletes-rows',
+    originOfExtraRows(context, pair),
+    'Rows that lack the new key or share it are removed, and then fetched from the source again.',
+  );
+  const timing = isTime ? replica.waitingFor : STREAM_TO_REACH_IT;
+
+  return {
+    kind: 'change-key',
+    cause: isOwners || (unfit.length > 0 && holdsOthersData) ? 'mismatch' : 'source-changed',
+    hazards: [REWRITE, ...(generated.statements.length > 0 ? [RUNS_SOURCE_SQL] : []), ...(unfit.length > 0 ? [removal] : [])],
+    work: { role: 'subscriber', statements, timeoutMs: SLOW_MS, approvalKey: [key, unfit.length, ...generated.statements] },
+    waitingFor: lacking ? `the column ${lacking}` : timing,
+    trials: generated.trials,
+    unblocks: true,
+    before: suspect('follow'),
+    ifApproved: unfit.length > 0 ? suspect('routine') : [],
+  };
 }
 
 /**
@@ -169,84 +162,33 @@ export function changeKey(context: Context, pair: MappedTable): Proposal[] {
 function generatedKeyColumns(
   context: Context,
   { source, subscriber, columns }: MappedTable,
-): { statements: string[]; level: Level; trials?: Trial[]; awaited?: string } {
+): { statements: string[]; trials?: Trial[]; awaited?: string } {
   const missing = source.columns
     .filter((column) => column.generated && source.identityColumns.includes(column.name))
     .filter((column) => !columnNamed(subscriber, column.name) && !columns.some((each) => each.source === column));
-  if (missing.length === 0) return { statements: [], level: 'follow' };
+  if (missing.length === 0) return { statements: [] };
   const graphs = mirrors(context.spec) ? graphsOf(context) : undefined;
-  const wanted = missing.flatMap(({ attnum }) => graphs?.source.get(`pg_class/${source.oid}/${attnum}`) ?? []);
+  const wanted = missing.flatMap(({ attnum }) => graphs?.source.generatedColumn(source.oid, attnum) ?? []);
   // The expression names the table's other columns as the source now does.
-  const areAlike = columns.every((column) => column.source.name === column.subscriber?.name);
+  const areAlike = hasSourcesColumns({ columns });
   if (
     !graphs ||
     !areAlike ||
     wanted.length < missing.length ||
     wanted.some((each) => is(each, 'inherited') || refusalOf(context, each))
   )
-    return { statements: [], level: 'follow', awaited: missing[0]?.name };
+    return { statements: [], awaited: missing[0]?.name };
   const needs = prerequisites(graphs, wanted);
   const statements = [...needs, ...wanted.flatMap(({ create }) => create)];
-  return { statements, level: mirrorLevel(context.spec), trials: wanted.flatMap((each) => trialOf(each, needs)) };
+  return { statements, trials: wanted.flatMap((each) => trialOf(each, needs)) };
 }
 
 /** Conditions for the rows that a history which never arrived leaves with no key, or with another row's. They are fetched anew. */
 function unfitRows({ subscriber, stored }: MappedTable, key: string[]): string[] {
   if (key.length === 0 || stored.data.suspicions.length === 0) return [];
   const unfilled = key.filter((name) => !columnNamed(subscriber, name)?.notNull).map((name) => `${identifier(name)} is null`);
-  const held = lookupKey(subscriber);
-  if (held.length > 0 && held.every((name) => key.includes(name))) return unfilled;
+  const existing = lookupKey(subscriber);
+  if (existing.length > 0 && existing.every((name) => key.includes(name))) return unfilled;
   const list = identifiers(key);
   return [...unfilled, `(${list}) in (select ${list} from ${ownRows(subscriber)} group by ${list} having count(*) > 1)`];
-}
-
-/** Gives a table that has no primary key the source's replica identity, whose columns it calls `key`. */
-export function keyStatements(
-  source: Table,
-  target: Pick<Table, 'schema' | 'name' | 'constraints' | 'identity' | 'partitioning'>,
-  key = source.identityColumns,
-): string[] {
-  const alter = `alter table ${qualified(target)}`;
-  if (key.length === 0) return [`${alter} replica identity full`];
-  if (sameNames(source.identityColumns, primaryKey(source)?.columns ?? [])) {
-    return [
-      `${alter} add primary key (${identifiers(key)})`,
-      ...(target.identity === 'default' ? [] : [`${alter} replica identity default`]),
-      ...(target.identity === 'index' && target.partitioning ? [defaultPartitionIdentities(target)] : []),
-    ];
-  }
-  const existing = target.constraints.find(
-    ({ kind, plain, deferrable, columns }) => plain && kind !== 'index' && !deferrable && sameNames(columns, key),
-  );
-  const index =
-    existing?.name ?? freeName(target.name, '_identity', (name) => target.constraints.some((each) => each.name === name));
-  return [
-    `${alter} ${key.map((name) => `alter column ${identifier(name)} set not null`).join(', ')}`,
-    ...(existing ? [] : [`create unique index ${identifier(index)} on ${qualified(target)} (${identifiers(key)})`]),
-    `${alter} replica identity using index ${identifier(index)}`,
-    ...(target.partitioning ? [partitionIdentities(target, target)] : []),
-  ];
-}
-
-/**
- * A partition inherits its parent's indexes but not its replica identity, and apply finds a row by the partition's. This gives
- * the partitions at or below `top` the identity of `root`, if that is an index. The server has chosen their indexes' names.
- */
-export function partitionIdentities(root: QualifiedName, top: QualifiedName): string {
-  return runEach(`select format('alter table %s replica identity using index %I', own.indrelid::regclass, c.relname)
-    from pg_index root, pg_partition_tree(root.indexrelid) tree
-    join pg_index own on own.indexrelid = tree.relid join pg_class c on c.oid = tree.relid
-    where root.indrelid = ${literal(qualified(root))}::regclass and root.indisreplident and tree.isleaf
-      and own.indrelid in (select relid from pg_partition_tree(${literal(qualified(top))}))`);
-}
-
-/** Undoes that, for when the primary key is to find rows again. */
-function defaultPartitionIdentities(root: QualifiedName): string {
-  return runEach(`select format('alter table %s replica identity default', c.oid::regclass)
-    from pg_partition_tree(${literal(qualified(root))}) tree join pg_class c on c.oid = tree.relid where c.relreplident = 'i'`);
-}
-
-/** Runs the statements that a query gives. */
-function runEach(query: string): string {
-  return `do ${literal(`declare statement text; begin foreach statement in array array(${query}) loop execute statement; end loop; end`)}`;
 }

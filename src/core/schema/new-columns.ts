@@ -1,13 +1,10 @@
-import { type Level, strictest } from '../model/action.ts';
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
+import { type Context, isAppliedThrough } from '../model/context.ts';
 import { addToTable, onColumn, onRows, onTable } from '../model/effect.ts';
-import { critical, type Finding } from '../model/finding.ts';
 import { sideEffect } from '../model/hazard.ts';
 import { reached } from '../model/lsn.ts';
-import type { Proposal } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { type Column, columnNamed } from '../model/structure.ts';
-import { HISTORY_UNKNOWN, NAMES_REUSED, suspectColumn, suspectRows } from '../model/suspicion.ts';
+import { suspectColumn, suspectRows } from '../model/suspicion.ts';
 import {
   type ColumnPair,
   isDropped,
@@ -21,11 +18,13 @@ import {
   skipsCopy,
 } from '../model/table-pair.ts';
 import { isReplicated, type Position } from '../model/table-state.ts';
+import { STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { identifier, literal, type QualifiedName, qualified } from '../sql/quote.ts';
-import { alterTable, BRIEF_LOCK, definerOf } from './alter-table.ts';
+import { alterTable, BRIEF_LOCK, definerOf, UNUSUAL_TYPE } from './alter-table.ts';
 import { columnType } from './change-type.ts';
 import { isPlainType } from './column-types.ts';
 import { typeObstacle } from './custom-types.ts';
+import type { Difference, Fix } from './difference.ts';
 import { hasColumn, relationsOf } from './queued-changes.ts';
 import { setAside } from './rename-columns.ts';
 
@@ -34,25 +33,21 @@ export function missingColumns(pair: MappedTable): ColumnPair[] {
 }
 
 /** Does the subscriber have every column that the source sends? */
-export function checkMissingColumns(context: Context): Finding[] {
-  return context.pairs.filter(isMapped).flatMap((pair) =>
-    missingColumns(pair).map(({ source: { name, type } }) => {
-      const remedy = isReplicated(pair.stored)
-        ? approve(context, 'add-column, which also gives older rows their value')
-        : `Run on the subscriber: ALTER TABLE ${qualified(pair.subscriber)} ADD COLUMN ${identifier(name)} ${type};`;
-      const message = `The subscriber's ${pair.name} has no column ${name} (${type}).`;
-      return critical('column-missing', message, remedy, { table: pair.name, column: name });
-    }),
-  );
-}
-
-export function addColumns(context: Context, pair: MappedTable): Proposal[] {
-  return missingColumns(pair).map((column) => addColumn(context, pair, column));
-}
-
-function levelOfType({ catalogs }: Context, column: Column): Level {
-  if (isPlainType(column)) return 'additive';
-  return catalogs.source.type(column.customType)?.kind === 'enum' ? 'follow' : 'manual';
+export function findMissingColumns(context: Context, pair: MappedTable): Difference[] {
+  return missingColumns(pair).map((column) => {
+    const { name, type } = column.source;
+    const remedy = isReplicated(pair.stored)
+      ? approve(context, 'add-column, which also gives older rows their value')
+      : `Run on the subscriber: ALTER TABLE ${qualified(pair.subscriber)} ADD COLUMN ${identifier(name)} ${type};`;
+    return {
+      kind: 'missing-column',
+      table: pair.name,
+      column: name,
+      text: `The subscriber's ${pair.name} has no column ${name} (${type}).`,
+      harm: { code: 'column-missing', severity: 'critical', remedy },
+      fix: addColumn(context, pair, column),
+    };
+  });
 }
 
 /** An enum's label means the same on both sides only while no rename lies between. Without its default, the column is filled. */
@@ -73,14 +68,15 @@ function tableToAddTo(context: Context, pair: MappedTable, name: string): Qualif
 }
 
 /** It is nullable whatever the source says: queued rows may be older than a NOT NULL. */
-function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Proposal {
+function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Fix {
   const { source, stored } = column;
   const { attnum, name } = source;
   const missing = isReplicated(pair.stored) ? stored.added?.missing : { value: null };
   const constant = missing?.value != null && isUsable(context, pair, source, missing.value) ? missing.value : null;
+  const typeKind = context.catalogs.source.type(source.customType)?.kind;
   // A domain may have a default of its own, which older rows would get.
-  const isDomain = context.catalogs.source.type(source.customType)?.kind === 'domain';
-  const preset = constant !== null ? ` default ${literal(constant)}` : isDomain ? ' default null' : '';
+  const noDefault = typeKind === 'domain' ? ' default null' : '';
+  const preset = constant === null ? noDefault : ` default ${literal(constant)}`;
   const holder = columnNamed(pair.subscriber, name);
   const dropped = holder && isDropped(pair, holder) ? holder : undefined;
   const relations = relationsOf(context, pair);
@@ -92,7 +88,7 @@ function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Pro
     holder && !dropped && (isStandIn(pair, name) ? 'its stand-in to be dropped' : 'the column that has this name to be renamed');
   // Rows that the user has said are there were not said to be there with this column in them.
   const isUncopied = skipsCopy(context, pair) && !pair.stored.created;
-  const fill = onRows(...suspectColumn(pair.source, attnum, HISTORY_UNKNOWN, { level: 'routine' }));
+  const fill = onRows(...suspectColumn(pair.source, attnum, 'unknown-history', { level: 'routine' }));
   const straddles = needsTiming && relations.some((relation) => relation.findsRows && !inStream.includes(relation));
   const clauses = [
     ...(dropped ? [setAside(pair, dropped)] : []),
@@ -101,11 +97,10 @@ function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Pro
 
   return {
     kind: 'add-column',
-    level: strictest(levelOfType(context, source), dropped ? 'follow' : 'additive'),
-    table: pair.name,
-    reason: `The source has a column ${name} that the subscriber lacks.`,
+    cause: isPlainType(source) && !dropped ? 'source-added' : 'source-changed',
     hazards: [
       BRIEF_LOCK,
+      ...(isPlainType(source) || typeKind === 'enum' ? [] : [UNUSUAL_TYPE]),
       ...(missing ? [] : [sideEffect("Older rows' values cannot be derived. A job fills them in from the source afterwards.")]),
       ...(dropped
         ? [sideEffect(`The subscriber's column of that name, which the source has dropped, is kept under another name.`)]
@@ -123,17 +118,13 @@ function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Pro
       addToTable(pair, { addingColumns: [{ name, attnum }] }),
       ...(isUncopied ? [onTable(pair, { phase: 'copying' }), ...fill] : []),
       ...onRows(
-        ...mayHaveSharedAName(context, pair).flatMap((each) =>
-          suspectColumn(pair.source, each.source.attnum, NAMES_REUSED, { level: 'additive', precaution: 'unexplained' }),
-        ),
-        ...(straddles ? [suspectRows(pair.source.oid, STRADDLED, { leftovers: 'deleted' })] : []),
+        ...mayHaveSharedAName(context, pair).flatMap((each) => suspectColumn(pair.source, each.source.attnum, 'reused-name')),
+        ...(straddles ? [suspectRows(pair.source.oid, 'keyless-new-column')] : []),
       ),
     ],
     ifApproved: !missing || pair.stored.data.suspicions.some((each) => each.attnum === attnum) ? fill : [],
   };
 }
-
-const STRADDLED = 'one transaction changed rows of a table with no key both before and after adding a column';
 
 /** The source's new columns, where the stream has yet to reach more than one of them. */
 export function queuedTogether(context: Context, pair: MappedTable): ColumnPair[] {
@@ -163,19 +154,19 @@ export function holdsOurDefault({ stored: { added }, subscriber: { expression } 
 }
 
 /** A constant default serves the queued rows that are older than the column. Once they are through, it goes. */
-export function releaseDefaults(context: Context, pair: MappedTable): Proposal[] {
+export function findTemporaryDefaults(context: Context, pair: MappedTable): Difference[] {
   return mappedColumns(pair)
-    .filter(holdsOurDefault)
-    .filter(({ stored }) => isAppliedThrough(context, stored.added?.position))
-    .map(({ subscriber }) => ({
-      kind: 'release-default',
-      level: 'routine',
+    .filter((column) => holdsOurDefault(column) && isAppliedThrough(context, column.stored.added?.position))
+    .map(({ subscriber: { name } }) => ({
+      kind: 'temporary-default',
       table: pair.name,
-      reason: `Every row that is older than ${subscriber.name} has arrived and has its value.`,
-      hazards: [BRIEF_LOCK],
-      work: alterTable(
-        definerOf(context, pair.subscriber, undefined),
-        `alter column ${identifier(subscriber.name)} drop default`,
-      ),
+      column: name,
+      text: `Every row that is older than ${name} has arrived and has its value.`,
+      fix: {
+        kind: 'release-default',
+        cause: 'requested',
+        hazards: [BRIEF_LOCK],
+        work: alterTable(definerOf(context, pair.subscriber, undefined), `alter column ${identifier(name)} drop default`),
+      },
     }));
 }

@@ -2,53 +2,50 @@ import type { ActionKind } from '../model/action.ts';
 import type { Context } from '../model/context.ts';
 import { type Definition, underSearchPath } from '../model/definition.ts';
 import { DEFINITIONS_TO_BE_READ, type Graphs, graphsOf } from '../model/definition-graph.ts';
-import { onSubscriber, type Proposal } from '../model/proposal.ts';
+import { onSubscriber } from '../model/proposal.ts';
 import { mirrors } from '../model/spec.ts';
 import { unquote } from '../model/table-name.ts';
 import { type MappedTable, mappedColumns } from '../model/table-pair.ts';
 import { identifier, qualified } from '../sql/quote.ts';
 import { alterTable, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
+import type { Difference, Fix } from './difference.ts';
 import { isSameRule } from './keys.ts';
 import { prerequisites } from './prerequisites.ts';
 import { trialOf } from './trials.ts';
 
 /** For a table that we created: the defaults, indexes and constraints that the stream does not need and a cut-over would. */
-export function completeTable(context: Context, pair: MappedTable): Proposal[] {
+export function findOffers(context: Context, pair: MappedTable): Difference[] {
   const { source, subscriber, stored } = pair;
   if (!stored.created || subscriber.partitionOf || mirrors(context.spec)) return [];
   const graphs = graphsOf(context);
   const table = graphs?.source.relation(source.oid);
   const parts = (table && graphs?.source.parts(table)) ?? [];
-  const propose = (kind: ActionKind, what: string, own: string[], definition: Definition | undefined): Proposal => {
+  const offer = (kind: ActionKind, what: string, own: string[], definition: Definition | undefined): Difference => {
     const first = graphs && definition ? prerequisites(graphs, [definition]) : [];
     const statements = graphs && definition ? [...first, ...withOwnership(graphs, definition, own)] : own;
-    return {
+    const unread = graphs ? undefined : DEFINITIONS_TO_BE_READ;
+    const fix: Fix = {
       kind,
-      level: 'manual',
-      table: pair.name,
-      reason: `The source's table has ${what}. The stream does not need it.`,
+      cause: 'definition',
       hazards: kind === 'set-default' ? [RUNS_SOURCE_SQL] : [REWRITE, RUNS_SOURCE_SQL],
-      work: {
-        ...onSubscriber(...statements),
-        timeoutMs: SLOW_MS,
-        approvalKey: [what, definition?.version],
-      },
-      waitingFor: pair.syncState === 'ready' ? (graphs ? undefined : DEFINITIONS_TO_BE_READ) : 'the first copy',
+      work: { ...onSubscriber(...statements), timeoutMs: SLOW_MS, approvalKey: [what, definition?.version] },
+      waitingFor: pair.syncState === 'ready' ? unread : 'the first copy',
       trials: trialOf(definition, first),
       optional: true,
     };
+    return { kind: 'offer', table: pair.name, text: `The source's table has ${what}. The stream does not need it.`, fix };
   };
 
-  const defaults = mappedColumns(pair).flatMap(({ source: column, subscriber: held, stored: { added } }) => {
-    if (added || column.generated || held.expression !== null || held.identity || !(column.identity || column.expression))
+  const defaults = mappedColumns(pair).flatMap(({ source: column, subscriber: existing, stored: { added } }) => {
+    if (added || column.generated || existing.expression !== null || existing.identity || !(column.identity || column.expression))
       return [];
     const definition = parts.find(
       ({ kind, columns }) => ['default', 'identity'].includes(kind) && columns[0]?.attnum === column.attnum,
     );
     const own = column.identity
       ? (definition?.create ?? [])
-      : alterTable(subscriber, `alter column ${identifier(held.name)} set default ${column.expression}`).statements;
-    return propose('set-default', `a default for ${column.name}`, own, definition);
+      : alterTable(subscriber, `alter column ${identifier(existing.name)} set default ${column.expression}`).statements;
+    return offer('set-default', `a default for ${column.name}`, own, definition);
   });
 
   const isSent = (name: string): boolean => mappedColumns(pair).some((column) => column.subscriber.name === name);
@@ -59,10 +56,10 @@ export function completeTable(context: Context, pair: MappedTable): Proposal[] {
       const part = parts.find((each) => each.on && unquote(each.name ?? '') === name);
       if (kind !== 'index' && kind !== 'unique-index') {
         const { statements } = alterTable(subscriber, `add constraint ${identifier(name)} ${definition}`);
-        return propose('add-constraint', `the constraint ${name}`, statements, part);
+        return offer('add-constraint', `the constraint ${name}`, statements, part);
       }
       const create = `create ${kind === 'index' ? '' : 'unique '}index ${identifier(name)} on ${qualified(subscriber)} ${definition}`;
-      return propose('create-index', `the index ${name}`, [create], part);
+      return offer('create-index', `the index ${name}`, [create], part);
     });
   return [...defaults, ...constraints];
 }

@@ -1,18 +1,22 @@
-import { type Level, strictest } from '../model/action.ts';
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
+import type { Cause } from '../model/cause.ts';
+import { type Context, isAppliedThrough } from '../model/context.ts';
 import { addToTable, type Effect, onRows } from '../model/effect.ts';
+import { levelOn } from '../model/gate.ts';
 import { sideEffect } from '../model/hazard.ts';
 import { runsUnasked } from '../model/policy.ts';
-import { onSubscriber, type Proposal } from '../model/proposal.ts';
+import { onSubscriber } from '../model/proposal.ts';
 import { columnAt, type Table } from '../model/structure.ts';
-import { unexplained } from '../model/suspicion.ts';
+import { suspectRows } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
-import { creationLevel, keepsExtraRows, type MappedTable, sourceNames, type TablePair } from '../model/table-pair.ts';
+import { creationCause, keepsExtraRows, type MappedTable, sourceNames, type TablePair } from '../model/table-pair.ts';
 import { addedNames } from '../model/table-state.ts';
 import { supports } from '../model/versions.ts';
+import { STREAM_TO_REACH_IT } from '../model/waits.ts';
+import { createTableSql } from '../sql/create-table.ts';
 import { freeName, identifier, identifiers, type QualifiedName, qualified } from '../sql/quote.ts';
 import { AS_REPLICA, BRIEF_LOCK, createSchemas, orElse, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
-import { partitionIdentities } from './keys.ts';
+import type { Difference, Fix } from './difference.ts';
+import { partitionIdentities } from './key-statements.ts';
 import { fitsNoPartition, refusalOn } from './queued-changes.ts';
 
 export interface MissingPartition {
@@ -63,76 +67,86 @@ export function addingPartitions(context: Context, pair: TablePair, partitions: 
 }
 
 /** From 18 on, a partition that only inherits a NOT NULL has its parent's name for it, and a dump then differs from an older source's. */
-function ownNotNulls({ spec, snapshot: { source, subscriber } }: Context, partition: Table): string {
+function ownNotNulls({ spec, snapshot: { source, subscriber } }: Context, partition: Table): string[] {
   const crosses = !supports(source, 'notNullConstraints') && supports(subscriber, 'notNullConstraints');
   const required = partition.columns.filter(({ notNull, generated }) => notNull && !generated);
-  const isWanted = crosses && spec.mirror === 'all' && required.length > 0;
-  return isWanted ? ` (${required.map(({ name }) => `${identifier(name)} not null`).join(', ')})` : '';
+  return crosses && spec.mirror === 'all' ? required.map(({ name }) => `${identifier(name)} not null`) : [];
 }
 
 /** Creates a partition like the source's, with its own partitions. */
 export function partitionStatements(context: Context, partition: Table, parent: QualifiedName): string[] {
   const { source } = context.catalogs;
   const name = nameOnSubscriber(context, partition);
-  const divided = partition.partitioning ? ` partition by ${partition.partitioning.definition}` : '';
   return [
-    `create table ${qualified(name)} partition of ${qualified(parent)}${ownNotNulls(context, partition)} ${partition.partitionOf?.bound}${divided}`,
+    createTableSql(name, {
+      partitionOf: { parent, bound: partition.partitionOf?.bound },
+      elements: ownNotNulls(context, partition),
+      partitionBy: partition.partitioning?.definition,
+    }),
     ...source.children(partition).flatMap((child) => partitionStatements(context, child, name)),
   ];
 }
 
-export function createPartitions(context: Context, pair: MappedTable): Proposal[] {
-  const { catalogs, state, spec } = context;
-  const detachesUnasked = runsUnasked(detachLevel(context, pair), spec);
-  return missingPartitions(context, pair).map(({ partition, parent, fallback }) => {
-    const family = catalogs.source.withPartitions(partition);
-    const runsSourceSql = family.some(({ partitioning }) => partitioning?.plain === false);
-    // A table that this link filled under its own name, before the source attached it, comes along with its rows.
-    const namesake = catalogs.subscriber.named(partition);
-    const reused =
-      namesake &&
-      !namesake.partitionOf &&
-      partition.partitionOf?.attached &&
-      !namesake.partitioning === !partition.partitioning &&
-      hasSameColumns(namesake, parent) &&
-      state.unpublishedTables.some(({ subscriberOid }) => subscriberOid === namesake.oid);
-    const identitiesOf = (top: QualifiedName): string[] =>
-      pair.subscriber.identity === 'index' ? [partitionIdentities(pair.subscriber, top)] : [];
-    const made = [...partitionStatements(context, partition, parent), ...identitiesOf(nameOnSubscriber(context, partition))];
-    const attach =
-      reused && `alter table ${qualified(parent)} attach partition ${qualified(namesake)} ${partition.partitionOf?.bound}`;
-    // It may hold rows that lie outside the bounds, and then stays as it is.
-    const statements = attach ? [orElse([attach, ...identitiesOf(namesake)], made)] : made;
-    const leftovers = {
-      ...unexplained(pair.source.oid, 'a partition came back with the rows that it had', 'deleted'),
-      partition: partition.oid,
-    };
+export function findMissingPartitions(context: Context, pair: MappedTable): Difference[] {
+  return missingPartitions(context, pair).map((missing) => {
+    const { partition, fallback } = missing;
+    const isHarmless = fallback || creationCause(context, pair) === 'requested';
+    const effect = fallback ? 'Its rows go to the default partition.' : 'Its first row stops the stream.';
     return {
-      kind: 'create-partition',
-      level: strictest(creationLevel(context, pair), runsSourceSql ? 'manual' : 'routine'),
+      kind: 'missing-partition',
       table: pair.name,
-      reason: `The source's ${pair.name} has a partition ${formatTableName(partition)} that the subscriber's lacks.`,
-      hazards: [
-        BRIEF_LOCK,
-        ...(fallback
-          ? [sideEffect("Rewrites the subscriber's default partition, to move the rows that belong in the new one.")]
-          : []),
-        ...(runsSourceSql ? [RUNS_SOURCE_SQL] : []),
-      ],
-      work: {
-        ...onSubscriber(
-          ...createSchemas(context, family),
-          ...(fallback ? rerouting(context, parent, fallback, statements) : statements),
-        ),
-        timeoutMs: SLOW_MS,
-        approvalKey: [partition.oid, partition.partitionOf?.bound],
-      },
-      // Its range may overlap one that the source has taken away.
-      waitingFor: pair.stored.removedPartitions.length > 0 && detachesUnasked ? STREAM_TO_REACH_IT : undefined,
-      unblocks: !fallback,
-      before: [addingPartitions(context, pair, family), ...(attach ? onRows(leftovers) : [])],
+      text: `The subscriber's ${pair.name} has no partition like ${formatTableName(partition)}.`,
+      harm: { code: 'table-missing', severity: isHarmless ? 'info' : 'critical', effect },
+      fix: createPartition(context, pair, missing),
     };
   });
+}
+
+function createPartition(context: Context, pair: MappedTable, { partition, parent, fallback }: MissingPartition): Fix {
+  const { catalogs, state, spec } = context;
+  const detachesUnasked = runsUnasked(levelOn(context, pair, { cause: detachCause(context, pair), hazards: [] }), spec);
+  const family = catalogs.source.withPartitions(partition);
+  const runsSourceSql = family.some(({ partitioning }) => partitioning?.plain === false);
+  // A table that this link filled under its own name, before the source attached it, comes along with its rows.
+  const namesake = catalogs.subscriber.named(partition);
+  const reused =
+    namesake &&
+    !namesake.partitionOf &&
+    partition.partitionOf?.attached &&
+    !namesake.partitioning === !partition.partitioning &&
+    hasSameColumns(namesake, parent) &&
+    state.unpublishedTables.some(({ subscriberOid }) => subscriberOid === namesake.oid);
+  const identitiesOf = (top: QualifiedName): string[] =>
+    pair.subscriber.identity === 'index' ? [partitionIdentities(pair.subscriber, top)] : [];
+  const made = [...partitionStatements(context, partition, parent), ...identitiesOf(nameOnSubscriber(context, partition))];
+  const attach =
+    reused && `alter table ${qualified(parent)} attach partition ${qualified(namesake)} ${partition.partitionOf?.bound}`;
+  // It may hold rows that lie outside the bounds, and then stays as it is.
+  const statements = attach ? [orElse([attach, ...identitiesOf(namesake)], made)] : made;
+  const leftovers = suspectRows(pair.source.oid, 'reused-partition', { partition: partition.oid });
+  return {
+    kind: 'create-partition',
+    cause: creationCause(context, pair),
+    hazards: [
+      BRIEF_LOCK,
+      ...(fallback
+        ? [sideEffect("Rewrites the subscriber's default partition, to move the rows that belong in the new one.")]
+        : []),
+      ...(runsSourceSql ? [RUNS_SOURCE_SQL] : []),
+    ],
+    work: {
+      ...onSubscriber(
+        ...createSchemas(context, family),
+        ...(fallback ? rerouting(context, parent, fallback, statements) : statements),
+      ),
+      timeoutMs: SLOW_MS,
+      approvalKey: [partition.oid, partition.partitionOf?.bound],
+    },
+    // Its range may overlap one that the source has taken away.
+    waitingFor: pair.stored.removedPartitions.length > 0 && detachesUnasked ? STREAM_TO_REACH_IT : undefined,
+    unblocks: !fallback,
+    before: [addingPartitions(context, pair, family), ...(attach ? onRows(leftovers) : [])],
+  };
 }
 
 function hasSameColumns(one: Table, other: Table): boolean {
@@ -156,12 +170,12 @@ function rerouting({ snapshot }: Context, parent: Table, fallback: Table, statem
 }
 
 /** An archive is meant to keep the rows that the source has let go of. */
-function detachLevel(context: Context, pair: MappedTable): Level {
-  return keepsExtraRows(context, pair) ? 'manual' : 'follow';
+function detachCause(context: Context, pair: MappedTable): Cause {
+  return keepsExtraRows(context, pair) ? 'judgement' : 'source-changed';
 }
 
 /** Whether the source detached it, dropped it or gave it other bounds, the subscriber only detaches, and so keeps the rows. */
-export function detachPartitions(context: Context, pair: MappedTable): Proposal[] {
+export function findOldPartitions(context: Context, pair: MappedTable): Difference[] {
   const { subscriber: catalog } = context.catalogs;
   const { stored } = pair;
   return stored.removedPartitions.flatMap(({ subscriberOid, position, isOnlyCopy }) => {
@@ -185,11 +199,9 @@ export function detachPartitions(context: Context, pair: MappedTable): Proposal[
       dropped: position,
       isOnlyCopy,
     };
-    return {
+    const fix: Fix = {
       kind: 'detach-partition',
-      level: detachLevel(context, pair),
-      table: pair.name,
-      reason: `The source no longer has a partition like ${formatTableName(partition)}.`,
+      cause: detachCause(context, pair),
       hazards: [BRIEF_LOCK, sideEffect(`Its rows leave ${pair.name} and stay in a table of their own, which is yours to drop.`)],
       work: {
         ...onSubscriber(`alter table ${qualified(parent)} detach partition ${qualified(partition)}`),
@@ -200,5 +212,7 @@ export function detachPartitions(context: Context, pair: MappedTable): Proposal[
       optional: keepsExtraRows(context, pair),
       before: [{ on: 'unpublished', table }],
     };
+    const text = `The source no longer has a partition like ${formatTableName(partition)}.`;
+    return { kind: 'old-partition', table: pair.name, text, fix };
   });
 }

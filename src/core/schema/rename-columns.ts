@@ -1,12 +1,10 @@
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../model/context.ts';
-import { type Finding, warning } from '../model/finding.ts';
-import { sideEffect } from '../model/hazard.ts';
-import type { Proposal } from '../model/proposal.ts';
-import { approve } from '../model/remedy.ts';
+import { type Context, isAppliedThrough } from '../model/context.ts';
 import { type Column, columnNamed } from '../model/structure.ts';
-import { isDropped, isMapped, isStandIn, type MappedColumn, type MappedTable, mappedColumns } from '../model/table-pair.ts';
+import { isDropped, isStandIn, type MappedColumn, type MappedTable, mappedColumns } from '../model/table-pair.ts';
+import { STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { freeName, identifier, qualified } from '../sql/quote.ts';
-import { alterTable, BRIEF_LOCK, definerOf, inSafeOrder } from './alter-table.ts';
+import { alterTable, BRIEF_LOCK, definerOf, inSafeOrder, OLD_NAME_FAILS } from './alter-table.ts';
+import type { Difference, Fix } from './difference.ts';
 import { hasColumn, relationsOf } from './queued-changes.ts';
 
 export interface ColumnRename extends MappedColumn {
@@ -30,13 +28,17 @@ export function columnRenames(context: Context, pair: MappedTable): ColumnRename
   return renames;
 }
 
-export function checkColumnRenames(context: Context): Finding[] {
-  return context.pairs.filter(isMapped).flatMap((pair) =>
-    columnRenames(context, pair).map(({ source, subscriber }) => {
-      const message = `The subscriber's ${subscriber.name} of ${pair.name} is called ${source.name} on the source. Adding that column would split its data over two.`;
-      return warning('renamed', message, approve(context, 'rename'), { table: pair.name, column: source.name });
-    }),
-  );
+export function findColumnNames(context: Context, pair: MappedTable): Difference[] {
+  const pending = columnRenames(context, pair);
+  const fix = renameColumns(context, pair, pending);
+  return pending.map(({ source, subscriber }) => ({
+    kind: 'column-name',
+    table: pair.name,
+    column: source.name,
+    text: `The subscriber's ${subscriber.name} of ${pair.name} is called ${source.name} on the source.`,
+    harm: { code: 'renamed', severity: 'warning', effect: 'Adding that column would split its data over two.' },
+    fix,
+  }));
 }
 
 const rename = (from: string, to: string): string => `rename column ${identifier(from)} to ${identifier(to)}`;
@@ -51,11 +53,10 @@ export function setAside(pair: MappedTable, column: Column): string {
 }
 
 /** All of a table's renames go together, because one may take the name that another gives up. */
-export function renameColumns(context: Context, pair: MappedTable): Proposal[] {
-  const pending = columnRenames(context, pair);
+function renameColumns(context: Context, pair: MappedTable, pending: ColumnRename[]): Fix | undefined {
   const due = pending.filter(({ isDue }) => isDue);
   const candidates = due.length > 0 ? due : pending;
-  if (!candidates[0]) return [];
+  if (!candidates[0]) return undefined;
   // Those that a parent defines go first, and the table's own in the next round.
   const definer = definerOf(context, pair.subscriber, candidates[0].subscriber);
   const renames = candidates
@@ -71,16 +72,13 @@ export function renameColumns(context: Context, pair: MappedTable): Proposal[] {
   const isSourcesDoing =
     pending.every(({ stored }) => stored.changed) &&
     holders.every((holder) => isStandIn(pair, holder.name) || isDropped(pair, holder));
-  return [
-    {
-      kind: 'rename-columns',
-      level: isSourcesDoing ? 'follow' : 'manual',
-      table: pair.name,
-      reason: `On the source, ${renames.map(({ from, to }) => `${from} is called ${to}`).join(' and ')}.`,
-      hazards: [BRIEF_LOCK, sideEffect('Queries on the subscriber that use the old name fail afterwards.')],
-      work: { ...alterTable(definer, ...clauses), approvalKey: pending.map(({ source }) => [source.attnum, source.name]) },
-      waitingFor: due.length > 0 ? undefined : STREAM_TO_REACH_IT,
-      unblocks: true,
-    },
-  ];
+  return {
+    kind: 'rename-columns',
+    cause: isSourcesDoing ? 'source-changed' : 'mismatch',
+    reason: `On the source, ${renames.map(({ from, to }) => `${from} is called ${to}`).join(' and ')}.`,
+    hazards: [BRIEF_LOCK, OLD_NAME_FAILS],
+    work: { ...alterTable(definer, ...clauses), approvalKey: pending.map(({ source }) => [source.attnum, source.name]) },
+    waitingFor: due.length > 0 ? undefined : STREAM_TO_REACH_IT,
+    unblocks: true,
+  };
 }

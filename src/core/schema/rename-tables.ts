@@ -1,14 +1,14 @@
-import { type Level, strictest } from '../model/action.ts';
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT, sourcePosition } from '../model/context.ts';
+import { type Context, isAppliedThrough, sourcePosition } from '../model/context.ts';
 import { onTable } from '../model/effect.ts';
-import { type Finding, warning } from '../model/finding.ts';
 import { sideEffect } from '../model/hazard.ts';
-import { onSubscriber, type Proposal } from '../model/proposal.ts';
+import { onSubscriber } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { isMapped, type MappedTable } from '../model/table-pair.ts';
+import { STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { freeName, identifier, type QualifiedName, qualified } from '../sql/quote.ts';
-import { BRIEF_LOCK, createSchemas } from './alter-table.ts';
+import { BRIEF_LOCK, createSchemas, OLD_NAME_FAILS } from './alter-table.ts';
+import type { Difference, Fix } from './difference.ts';
 import { mentionsOf } from './queued-changes.ts';
 
 interface Move {
@@ -28,15 +28,8 @@ export function tableRename(context: Context, pair: MappedTable): { to: Qualifie
   return { to: names.size === 0 && isAppliedThrough(context, pair.stored.renamed) ? pair.source : undefined };
 }
 
-export function checkTableRenames(context: Context): Finding[] {
-  return context.pairs.filter(isMapped).flatMap(({ name: table, subscriber }) => {
-    const message = `The subscriber's ${formatTableName(subscriber)} is called ${table} on the source. A new table of that name would have its rows discarded.`;
-    return formatTableName(subscriber) === table ? [] : warning('renamed', message, approve(context, 'rename'), { table });
-  });
-}
-
 /** Tables that take each other's names move in one action; any other has its own. */
-export function renameTables(context: Context): Proposal[] {
+export function findTableNames(context: Context): Difference[] {
   const moves = context.pairs.filter(isMapped).flatMap((pair) => {
     const rename = tableRename(context, pair);
     return rename ? [{ pair, to: rename.to ?? pair.source, ready: rename.to !== undefined }] : [];
@@ -44,19 +37,33 @@ export function renameTables(context: Context): Proposal[] {
   const holders = new Map(moves.map((move) => [formatTableName(move.pair.subscriber), move]));
   const chainFrom = (move: Move | undefined, seen: Move[] = []): Move[] =>
     !move || seen.includes(move) ? seen : chainFrom(holders.get(formatTableName(move.to)), [...seen, move]);
-  const planned = new Set<Move>();
-  return moves
+  const fixes = new Map<Move, Fix>();
+  const chains = moves
     .map((move) => chainFrom(move))
-    .toSorted((one, other) => Number(other[0]?.ready) - Number(one[0]?.ready) || other.length - one.length)
-    .flatMap((chain) => {
-      if (chain.some((move) => planned.has(move))) return [];
-      for (const move of chain) planned.add(move);
-      return [renameChain(context, chain)];
-    });
+    .toSorted((one, other) => Number(other[0]?.ready) - Number(one[0]?.ready) || other.length - one.length);
+  for (const chain of chains) {
+    if (chain.some((move) => fixes.has(move))) continue;
+    const fix = renameChain(context, chain);
+    for (const move of chain) fixes.set(move, fix);
+  }
+  // The actions keep the chains' order.
+  return [...new Set([...fixes.keys(), ...moves])].map((move) => {
+    const { name: table, subscriber } = move.pair;
+    // It may have the right name already, and need an earlier one for the queued changes.
+    const isMisnamed = formatTableName(subscriber) !== table;
+    const effect = 'A new table of that name would have its rows discarded.';
+    return {
+      kind: 'table-name',
+      table,
+      text: `The subscriber's ${formatTableName(subscriber)} is called ${table} on the source.`,
+      harm: isMisnamed ? { code: 'renamed', severity: 'warning', effect, remedy: approve(context, 'rename-table') } : undefined,
+      fix: fixes.get(move),
+    };
+  });
 }
 
 /** A later table in the chain has already given up its name on the source, so it moves when the first one must. */
-function renameChain(context: Context, chain: Move[]): Proposal {
+function renameChain(context: Context, chain: Move[]): Fix {
   const { catalogs, state, pairs, snapshot } = context;
   const spare = (table: QualifiedName, suffix: string): QualifiedName => ({
     schema: table.schema,
@@ -69,9 +76,7 @@ function renameChain(context: Context, chain: Move[]): Proposal {
   const blocker = holder && !chain.some(({ pair }) => pair.subscriber.oid === holder.oid) ? holder : undefined;
   const isInLink = pairs.some(({ subscriber }) => blocker && subscriber?.oid === blocker.oid);
   const isFormer = state.unpublishedTables.some(({ subscriberOid }) => subscriberOid === blocker?.oid);
-  const levels = chain.map(
-    ({ pair, to }): Level => (pair.stored.renamed || formatTableName(to) !== pair.name ? 'follow' : 'manual'),
-  );
+  const isSourcesDoing = chain.every(({ pair, to }) => pair.stored.renamed || formatTableName(to) !== pair.name);
 
   const viaSpare = (table: QualifiedName): QualifiedName => (chain.length > 1 ? spare(table, '_swapping') : table);
   const statements = [
@@ -85,12 +90,12 @@ function renameChain(context: Context, chain: Move[]): Proposal {
   ];
   return {
     kind: 'rename-table',
-    level: strictest(...levels, blocker && !isFormer ? 'manual' : 'follow'),
+    cause: isSourcesDoing && (!blocker || isFormer) ? 'source-changed' : 'mismatch',
     table: chain[0]?.pair.name,
     reason: `On the source, ${chain.map(({ pair, to }) => `${formatTableName(pair.subscriber)} is called ${formatTableName(to)}`).join(' and ')}.`,
     hazards: [
       BRIEF_LOCK,
-      sideEffect('Queries on the subscriber that use the old name fail afterwards.'),
+      OLD_NAME_FAILS,
       ...(blocker ? [sideEffect('The table that has the name now is kept under another.')] : []),
     ],
     work: { ...onSubscriber(...statements), approvalKey: chain.map(({ pair }) => [pair.source.oid, pair.name, blocker?.oid]) },

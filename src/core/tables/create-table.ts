@@ -1,149 +1,116 @@
-import { strictest } from '../model/action.ts';
-import { type Context, catalogOf, isFullyObserved, selectionsOf } from '../model/context.ts';
+import type { Context } from '../model/context.ts';
 import { type Definition, underSearchPath } from '../model/definition.ts';
 import { DEFINITIONS_TO_BE_READ, graphsOf } from '../model/definition-graph.ts';
 import { onColumn, onTable } from '../model/effect.ts';
-import { critical, type Finding, info, warning } from '../model/finding.ts';
-import { hasStandingApproval } from '../model/policy.ts';
-import { onSubscriber, type Proposal } from '../model/proposal.ts';
+import { mirrorsUnasked } from '../model/policy.ts';
+import { onSubscriber } from '../model/proposal.ts';
 import { approve } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
 import { primaryKey, sameNames } from '../model/structure.ts';
-import { formatTableName, splitTableName } from '../model/table-name.ts';
-import { creationLevel, isMapped, type TablePair } from '../model/table-pair.ts';
+import { formatTableName } from '../model/table-name.ts';
+import { creationCause, hasSourcesColumns, type TablePair } from '../model/table-pair.ts';
 import { isReplicated } from '../model/table-state.ts';
-import { createSchemas, RUNS_SOURCE_SQL } from '../schema/alter-table.ts';
+import { createSchemas, RUNS_SOURCE_SQL, UNUSUAL_TYPE } from '../schema/alter-table.ts';
 import { columnType } from '../schema/change-type.ts';
 import { isPlainType } from '../schema/column-types.ts';
 import { isInert, typeObstacle, typesOf } from '../schema/custom-types.ts';
-import { keyStatements } from '../schema/keys.ts';
-import { addingPartitions, missingPartitions, partitionStatements } from '../schema/partitions.ts';
+import type { Difference, Fix, Harm } from '../schema/difference.ts';
+import { keyStatements } from '../schema/key-statements.ts';
+import { addingPartitions, partitionStatements } from '../schema/partitions.ts';
 import { prerequisites } from '../schema/prerequisites.ts';
 import { refusalOf, trialOf } from '../schema/trials.ts';
+import { createTableSql } from '../sql/create-table.ts';
 import { identifier, identifiers, type QualifiedName, qualified } from '../sql/quote.ts';
 import { isPartOfAnother } from './map-tables.ts';
 import { tableObstacles } from './readiness.ts';
 import { partsWithoutIdentity } from './replica-identity.ts';
 
-/** Is everything that the spec names on the source? */
-export function checkMissingOnSource(context: Context): Finding[] {
-  const catalog = catalogOf(context, 'source');
-  if (!catalog) return [];
-  const listed = new Set(context.pairs.map(({ stored }) => stored.listedAs));
-  const listedSchemas = new Set([...listed].map((name) => splitTableName(name).schema));
-  const tables = [...selectionsOf(context.spec).keys()].filter((name) => !listed.has(name) && !catalog.named(name));
-  const schemas = (context.spec.schemas ?? []).filter(
-    (name) => !catalog.structure.schemas.includes(name) && !listedSchemas.has(name),
-  );
-  const remedy = `Names keep their case, and views cannot be replicated. Create it there, or take it out of the link's tables: replorch update ${context.spec.name} --help`;
-  return [
-    ...tables.map((table) => critical('table-missing-on-source', `The source has no table ${table}.`, remedy, { table })),
-    ...schemas.map((schema) => critical('table-missing-on-source', `The source has no schema ${schema}.`, remedy)),
-  ];
-}
-
-function missingTables(context: Context): TablePair[] {
+/** Does the subscriber have every table? */
+export function findMissingTables(context: Context): Difference[] {
   const { pairs, catalogs } = context;
-  const absent = isFullyObserved(context) ? pairs.filter(({ subscriber, leaving }) => !subscriber && !leaving) : [];
+  const absent = pairs.filter(({ subscriber, leaving }) => !subscriber && !leaving);
   const mapped = new Set(absent.length > 0 ? pairs.map(({ subscriber }) => subscriber?.oid) : []);
-  return absent.filter(({ source }) => {
+  const awaitsDetach = ({ source }: TablePair): boolean => {
     const namesake = catalogs.subscriber.named(source);
-    return !namesake || !isPartOfAnother(catalogs.subscriber, namesake, mapped);
-  });
+    return namesake !== undefined && isPartOfAnother(catalogs.subscriber, namesake, mapped);
+  };
+  return absent
+    .filter((pair) => !awaitsDetach(pair))
+    .map((pair) => ({
+      kind: 'missing-table',
+      table: pair.name,
+      text: `The subscriber has no table ${pair.name}.`,
+      harm: harmOfMissingTable(context, pair),
+      fix: createTable(context, pair),
+    }));
 }
 
-/** Does the subscriber have every table and partition? */
-export function checkMissingTables(context: Context): Finding[] {
-  const tables = missingTables(context).map((pair) => {
-    const isComing = creationLevel(context, pair) === 'routine';
-    const message = `The subscriber has no table ${pair.name}.`;
-    const subject = { table: pair.name };
-    const types = pair.columns.flatMap(({ source }) => typesOf(context.catalogs.source, source.customType));
-    const unapproved = types.filter((type) => !isInert(type) && context.state.types[type.oid]?.subscriberOid === undefined);
-    if (isComing && unapproved.length > 0) {
-      const names = [...new Set(unapproved.map(formatTableName))].join(', ');
-      return warning(
-        'table-missing',
-        `${message} It needs the type ${names}, which is made only on approval.`,
-        approve(context, 'create-type'),
-        subject,
-      );
-    }
-    if (isComing)
-      return warning(
-        'table-missing',
-        message,
-        `None, unless the plan waits for an approval: replorch plan ${context.spec.name}`,
-        subject,
-      );
+function harmOfMissingTable(context: Context, pair: TablePair): Harm {
+  const code = 'table-missing';
+  if (creationCause(context, pair) !== 'requested') {
     const remedy = pair.joining
       ? 'Create it there, or set createTables, as this flag does: --create-tables'
       : `Create it there. Or: ${approve(context, 'create-table')}`;
-    return critical('table-missing', message, remedy, subject);
-  });
-  const partitions = context.pairs.filter(isMapped).flatMap((pair) =>
-    missingPartitions(context, pair).map(({ partition, fallback }) => {
-      const effect = fallback ? 'Its rows go to the default partition.' : 'Its first row stops the stream.';
-      const message = `The subscriber's ${pair.name} has no partition like ${formatTableName(partition)}. ${effect}`;
-      const isHarmless = fallback || creationLevel(context, pair) === 'routine';
-      return (isHarmless ? info : critical)('table-missing', message, approve(context, 'create-partition'), {
-        table: pair.name,
-      });
-    }),
-  );
-  return [...tables, ...partitions];
+    return { code, severity: 'critical', remedy };
+  }
+  const types = pair.columns.flatMap(({ source }) => typesOf(context.catalogs.source, source.customType));
+  const unapproved = types.filter((type) => !isInert(type) && context.state.types[type.oid]?.subscriberOid === undefined);
+  if (unapproved.length === 0)
+    return {
+      code,
+      severity: 'warning',
+      remedy: `None, unless the plan waits for an approval: replorch plan ${context.spec.name}`,
+    };
+  const effect = `It needs the type ${[...new Set(unapproved.map(formatTableName))].join(', ')}, which is made only on approval.`;
+  return { code, severity: 'warning', effect, remedy: approve(context, 'create-type') };
 }
 
-/** A new table gets its columns, types, NOT NULL, key and partitioning. The rest is proposed afterwards. */
-export function createTables(context: Context): Proposal[] {
-  return missingTables(context).map((pair) => {
-    const { source, stored } = pair;
-    const columns = pair.columns.map((column) => column.source);
-    const parent = parentOnSubscriber(context, pair);
-    const statements = parent
-      ? [`create table ${qualified(source)} partition of ${qualified(parent)} ${source.partitionOf?.bound}`]
-      : definition(context, pair);
-    const graphs = hasStandingApproval(context.spec) ? graphsOf(context) : undefined;
-    const generated = generatedColumns(context, pair);
-    const needs = graphs ? prerequisites(graphs, [graphs.source.relation(source.oid) ?? [], generated].flat()) : [];
-    const schemas = createSchemas(context, context.catalogs.source.withPartitions(source));
-    const unfinished = parentsOf(context, pair).find((each) =>
-      each.columns.some(({ source: one, subscriber: other }) => one.name !== other?.name),
-    );
-    const runsSourceSql =
-      keepsPartitioning(pair) &&
-      context.catalogs.source.withPartitions(source).some(({ partitioning }) => partitioning?.plain === false);
-    const hasOddType = columns.some((column) => column.customType === null && !isPlainType(column));
-    // A table that is not published yet can wait: one that never will be is better not made.
-    const lacksIdentity = context.spec.setReplicaIdentity && partsWithoutIdentity(context, pair).length > 0;
-    const unfit = !pair.published && (lacksIdentity || (!pair.joining && tableObstacles(context, pair).length > 0));
-    return {
-      kind: 'create-table',
-      level: strictest(creationLevel(context, pair), runsSourceSql || hasOddType ? 'manual' : 'routine'),
-      table: pair.name,
-      reason: `The subscriber has no table ${pair.name}.`,
-      hazards: runsSourceSql ? [RUNS_SOURCE_SQL] : [],
-      work: {
-        ...onSubscriber(...schemas, ...needs, ...statements),
-        approvalKey: statements,
-      },
-      waitingFor:
-        (context.catalogs.subscriber.named(source) && 'the table that has this name to be renamed') ||
-        (hasStandingApproval(context.spec) && !graphs && DEFINITIONS_TO_BE_READ) ||
-        (unfinished && `the subscriber to have ${unfinished.name}, with all its columns`) ||
-        columns.map((column) => typeObstacle(context, column)).find(Boolean) ||
-        (unfit ? "the table's findings to be dealt with" : undefined),
-      trials: generated.flatMap((column) => trialOf(column, [...schemas, ...needs])),
-      unblocks: pair.published !== undefined,
-      before: [
-        onTable(pair, { created: true, addingColumns: columns.map(({ name, attnum }) => ({ name, attnum })) }),
-        ...(isReplicated(stored) ? [] : [onTable(pair, { phase: 'creating' })]),
-        ...pair.columns.map((column) => onColumn(pair, column, { wasNotNull: column.source.notNull || undefined })),
-        ...(keepsPartitioning(pair) ? [addingPartitions(context, pair, context.catalogs.source.partitions(source))] : []),
-      ],
-      ifApproved: [onTable(pair, { admitted: true })],
-    };
-  });
+/** A new table gets its columns, types, NOT NULL, key and partitioning. The rest is offered afterwards. */
+function createTable(context: Context, pair: TablePair): Fix {
+  const { source, stored } = pair;
+  const family = context.catalogs.source.withPartitions(source);
+  const columns = pair.columns.map((column) => column.source);
+  const parent = parentOnSubscriber(context, pair);
+  const statements = parent
+    ? [createTableSql(source, { partitionOf: { parent, bound: source.partitionOf?.bound } })]
+    : definition(context, pair);
+  const graphs = mirrorsUnasked(context.spec) ? graphsOf(context) : undefined;
+  const generated = generatedColumns(context, pair);
+  const needs = graphs ? prerequisites(graphs, [graphs.source.relation(source.oid) ?? [], generated].flat()) : [];
+  const setUp = [...createSchemas(context, family), ...needs];
+  const hasKeyExpression = keepsPartitioning(pair) && family.some(({ partitioning }) => partitioning?.plain === false);
+  const hasUnusualType = columns.some((column) => column.customType === null && !isPlainType(column));
+
+  return {
+    kind: 'create-table',
+    cause: creationCause(context, pair),
+    hazards: [...(hasKeyExpression ? [RUNS_SOURCE_SQL] : []), ...(hasUnusualType ? [UNUSUAL_TYPE] : [])],
+    work: { ...onSubscriber(...setUp, ...statements), approvalKey: statements },
+    waitingFor: creationObstacle(context, pair),
+    trials: generated.flatMap((column) => trialOf(column, setUp)),
+    unblocks: pair.published !== undefined,
+    before: [
+      onTable(pair, { created: true, addingColumns: columns.map(({ name, attnum }) => ({ name, attnum })) }),
+      ...(isReplicated(stored) ? [] : [onTable(pair, { phase: 'creating' })]),
+      ...pair.columns.map((column) => onColumn(pair, column, { wasNotNull: column.source.notNull || undefined })),
+      ...(keepsPartitioning(pair) ? [addingPartitions(context, pair, family.slice(1))] : []),
+    ],
+    ifApproved: [onTable(pair, { admitted: true })],
+  };
+}
+
+function creationObstacle(context: Context, pair: TablePair): string | undefined {
+  const { spec, catalogs } = context;
+  if (catalogs.subscriber.named(pair.source)) return 'the table that has this name to be renamed';
+  if (mirrorsUnasked(spec) && !graphsOf(context)) return DEFINITIONS_TO_BE_READ;
+  const unfinished = parentsOf(context, pair).find((parent) => !hasSourcesColumns(parent));
+  if (unfinished) return `the subscriber to have ${unfinished.name}, with all its columns`;
+  const lackingType = pair.columns.map(({ source }) => typeObstacle(context, source)).find(Boolean);
+  if (lackingType || pair.published) return lackingType;
+  // A table that is not published yet can wait: one that never will be is better not made.
+  const lacksIdentity = spec.setReplicaIdentity && partsWithoutIdentity(context, pair).length > 0;
+  const isUnfit = lacksIdentity || (!pair.joining && tableObstacles(context, pair).length > 0);
+  return isUnfit ? "the table's findings to be dealt with" : undefined;
 }
 
 /** A column list may leave out the partition key. */
@@ -162,9 +129,9 @@ function parentsOf({ spec, pairs }: Context, { source, columnList }: TablePair):
 
 /** Those that a mirror's table is made with, so that they keep their places. */
 function generatedColumns(context: Context, { source, columnList }: TablePair): Definition[] {
-  const graph = hasStandingApproval(context.spec) && !columnList ? graphsOf(context)?.source : undefined;
+  const graph = mirrorsUnasked(context.spec) && !columnList ? graphsOf(context)?.source : undefined;
   return source.columns.flatMap(({ attnum, generated }) => {
-    const column = generated ? graph?.get(`pg_class/${source.oid}/${attnum}`) : undefined;
+    const column = generated ? graph?.generatedColumn(source.oid, attnum) : undefined;
     return graph && column && !refusalOf(context, column) ? column : [];
   });
 }
@@ -176,12 +143,10 @@ function definition(context: Context, pair: TablePair): string[] {
   const columns = source.columns.flatMap((column) => {
     const isSent = pair.columns.some((each) => each.source === column);
     const clause = isSent
-      ? `${identifier(column.name)} ${columnType(context, pair, column, hasStandingApproval(context.spec))}`
+      ? `${identifier(column.name)} ${columnType(context, pair, column, mirrorsUnasked(context.spec))}`
       : generated.get(`pg_class/${source.oid}/${column.attnum}`)?.clause;
     return clause && (column.local || parents.length === 0) ? `${clause}${column.notNull ? ' not null' : ''}` : [];
   });
-  const inherits =
-    parents.length > 0 ? ` inherits (${parents.map((each) => qualified(each.subscriber ?? each.source)).join(', ')})` : '';
   const primary = primaryKey(source)?.columns ?? [];
   const hasPrimary = primary.length > 0 && primary.every((name) => pair.columns.some((column) => column.source.name === name));
   const key = hasPrimary ? [`primary key (${identifiers(primary)})`] : [];
@@ -189,7 +154,11 @@ function definition(context: Context, pair: TablePair): string[] {
   const [parts, afterwards] = parents.length > 0 ? [columns, key] : [[...columns, ...key], []];
   const partitioned = keepsPartitioning(pair);
   const isKeyed = hasPrimary && source.identity !== 'full' && sameNames(primary, source.identityColumns);
-  const create = `create table ${qualified(source)} (${parts.join(', ')})${inherits}${partitioned ? ` partition by ${source.partitioning?.definition}` : ''}`;
+  const create = createTableSql(source, {
+    elements: parts,
+    inherits: parents.map((each) => each.subscriber ?? each.source),
+    partitionBy: partitioned ? source.partitioning?.definition : undefined,
+  });
   return [
     ...underSearchPath(
       [...generated.values()].find(({ searchPath }) => searchPath),

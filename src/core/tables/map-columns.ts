@@ -1,18 +1,15 @@
 import type { Catalog } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
 import { type Column, columnAt, columnNamed, lookupKey, type Table } from '../model/structure.ts';
-import { HISTORY_UNKNOWN, keepSuspect, markSuspect, NAMES_REUSED, routineCheck, suspectColumn } from '../model/suspicion.ts';
+import { keepSuspect, markSuspect, suspectColumn, suspectRows } from '../model/suspicion.ts';
 import { isDropped, isStandIn, mappedColumns, missingValues } from '../model/table-pair.ts';
 import type { ColumnState, TableState } from '../model/table-state.ts';
-import { CUT, isTooNarrow } from '../schema/change-type.ts';
+import { isTooNarrow } from '../schema/change-type.ts';
 import { cutsSilently, typeFit } from '../schema/column-types.ts';
-import { columnsThatHideRows, hiddenRows } from '../schema/extra-columns.ts';
+import { columnsThatHideRows } from '../schema/extra-columns.ts';
 import { agreedGeneration } from '../schema/generated-columns.ts';
 import { holdsOurDefault } from '../schema/new-columns.ts';
 import { pairColumns } from './pairs.ts';
-
-const MISROUTED = "the subscriber had another column by this name, which took the source's values";
-const MERGED = 'a wrong value may have collided on a unique index, which apply settles by overwriting the other row';
 
 /** In place of the source's attnum, for a dropped column that an earlier table of the source had. */
 export const OF_EARLIER_TABLE = 0;
@@ -30,8 +27,8 @@ export function mapColumns(draft: Observation, stored: TableState, tables: BothT
   stored.droppedColumns = stored.droppedColumns.filter(({ subscriberAttnum }) => columnAt(subscriber, subscriberAttnum));
   // A rename drops the stand-in that has the new name, and the column that then has it is no stand-in.
   stored.standIns = stored.standIns.filter(({ name }) => {
-    const held = columnNamed(subscriber, name);
-    return held && !stored.columns.some(({ subscriberAttnum }) => subscriberAttnum === held.attnum);
+    const existing = columnNamed(subscriber, name);
+    return existing && !stored.columns.some(({ subscriberAttnum }) => subscriberAttnum === existing.attnum);
   });
   claimAddedColumns(draft, stored, tables);
   for (const column of stored.columns) {
@@ -45,19 +42,19 @@ export function mapColumns(draft: Observation, stored: TableState, tables: BothT
     const { source: theirs, subscriber: ours, stored: mapping } = column;
     mapping.wasNotNull = (ours.notNull && (theirs.notNull || mapping.wasNotNull)) || undefined;
     if (isTooNarrow(draft.state, column) && cutsSilently(theirs, ours))
-      keepSuspect(draft, ...suspectColumn(source, theirs.attnum, CUT));
+      keepSuspect(draft, ...suspectColumn(source, theirs.attnum, 'narrow-type'));
     if (ours.name === theirs.name && isAppliedThrough(draft, mapping.changed)) mapping.changed = undefined;
     if (!holdsOurDefault(column) && isAppliedThrough(draft, mapping.added?.position)) mapping.added = undefined;
   }
   stored.generation = agreedGeneration(stored, source, subscriber);
-  if (columnsThatHideRows(pair).length > 0) keepSuspect(draft, hiddenRows(source.oid));
+  if (columnsThatHideRows(pair).length > 0) keepSuspect(draft, suspectRows(source.oid, 'hidden-rows'));
   const hasSuspectValues = stored.data.suspicions.some(({ attnum }) => attnum !== undefined);
   if (
     draft.dialect.traits.settlesCollisions &&
     hasSuspectValues &&
     subscriber.constraints.some(({ kind }) => kind.startsWith('unique'))
   )
-    keepSuspect(draft, routineCheck(source.oid, MERGED));
+    keepSuspect(draft, suspectRows(source.oid, 'merged-rows'));
 }
 
 /** A column that we added is ours even if its name has left the source before we got to see it. */
@@ -82,7 +79,7 @@ function findColumn(draft: Observation, stored: TableState, column: ColumnState,
   const current = columnAt(subscriber, column.subscriberAttnum);
   if (!current && (column.subscriberAttnum !== undefined || !column.added)) {
     Object.assign(column, { subscriberAttnum: undefined, added: { position } });
-    markSuspect(draft, ...suspectColumn(source, attnum, HISTORY_UNKNOWN, { level: 'additive' }));
+    markSuspect(draft, ...suspectColumn(source, attnum, 'unknown-history'));
   }
   const namesake = columnNamed(subscriber, wanted.name);
   if (!namesake || isStandIn({ stored }, namesake.name)) return;
@@ -92,17 +89,17 @@ function findColumn(draft: Observation, stored: TableState, column: ColumnState,
   // A key cannot be set aside while rows are found by it, so there the name decides. So it does for a column that is back.
   const takesOver = !dropped || dropped.attnum === attnum || (lookupKey(subscriber).includes(namesake.name) && !isUnrelated);
   if (!takesOver || stored.columns.some((other) => other.subscriberAttnum === namesake.attnum)) {
-    keepSuspect(draft, ...suspectColumn(source, attnum, MISROUTED, { level: 'additive' }));
+    keepSuspect(draft, ...suspectColumn(source, attnum, 'other-column'));
     return;
   }
   if (current || !holdsMissingValue(stored, column, wanted, namesake, tables)) {
     // Filling a column that the subscriber's owner made would overwrite their data.
     const isOwners = !dropped && namesake.attnum <= (stored.subscriberRelnatts ?? 0);
-    const reason = current || isOwners ? MISROUTED : HISTORY_UNKNOWN;
-    markSuspect(draft, ...suspectColumn(source, attnum, reason, { level: isOwners ? 'manual' : 'additive' }));
+    const code = current || isOwners ? 'other-column' : 'unknown-history';
+    markSuspect(draft, ...suspectColumn(source, attnum, code, isOwners ? { level: 'manual' } : {}));
   } else if (!column.added?.ours && stored.columns.filter(({ added }) => added).length > 1) {
     // Of several new columns, an earlier one may have been written under this one's name.
-    markSuspect(draft, ...suspectColumn(source, attnum, NAMES_REUSED, { level: 'additive', precaution: 'unexplained' }));
+    markSuspect(draft, ...suspectColumn(source, attnum, 'reused-name'));
   }
   const former = current ? [{ subscriberAttnum: current.attnum, attnum, position }] : [];
   stored.droppedColumns = [...stored.droppedColumns.filter((each) => each !== dropped), ...former];

@@ -1,12 +1,12 @@
-import { isUnchanged, outlinesOf, subscriberGrounds } from '../data/fingerprint.ts';
+import { fingerprintsOf, isUnchanged, subscriberSuspicions } from '../data/fingerprint.ts';
 import type { Catalog, Catalogs } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation } from '../model/context.ts';
 import type { LinkState } from '../model/state.ts';
 import { columnNamed, primaryKey, type Table } from '../model/structure.ts';
-import { keepSuspect, markSuspect, suspectRows, tableOidsOf, unexplained } from '../model/suspicion.ts';
+import { keepSuspect, markSuspect, suspectRows, tableOidsOf } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { mappedColumns } from '../model/table-pair.ts';
-import { type Outline, storedColumnName, type TableState } from '../model/table-state.ts';
+import { type Fingerprint, storedColumnName, type TableState } from '../model/table-state.ts';
 import { keepsOrRefuses, typeFit } from '../schema/column-types.ts';
 import { BY_OID, diff } from '../schema/diff.ts';
 import { isSameRule } from '../schema/keys.ts';
@@ -37,7 +37,7 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
     if ((!subscriber || isSwapped) && stored.subscriberOid !== undefined) {
       subscriber = undefined;
       Object.assign(stored, forgottenMapping(stored), isSwapped && { ownRows: 'possible' });
-      markSuspect(draft, suspectRows(source.oid, "the subscriber's table was dropped or replaced", { leftovers: 'possible' }));
+      markSuspect(draft, suspectRows(source.oid, 'subscriber-replaced'));
     }
     if (!subscriber && namesake && !claimed.has(namesake.oid) && !isPartOfAnother(catalogs.subscriber, namesake, claimed)) {
       subscriber = namesake;
@@ -55,7 +55,7 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
     const tables = { source, subscriber, catalog: catalogs.subscriber };
     const listing = subscribed.get(subscriber.oid);
     advancePhase(draft, stored, source, { isPublished: published.has(source.oid), syncState: listing?.state });
-    if (subscription && !listing) keepSuspect(draft, suspectRows(source.oid, DISCARDING, { leftovers: 'possible' }));
+    if (subscription && !listing) keepSuspect(draft, suspectRows(source.oid, 'unsubscribed'));
     if (namesake && namesake !== subscriber) suspectMisrouted(draft, source, namesake);
     if (formatTableName(subscriber) === stored.name) {
       if (stored.listedAs !== stored.name) followed.push(stored);
@@ -69,8 +69,6 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
   for (const [oid, stored] of Object.entries(state.tables)) mapParents(state, stored, catalogs, Number(oid));
   for (const stored of followed) followTableRename(draft, stored);
 }
-
-const DISCARDING = 'the subscription was discarding its rows';
 
 export function forgottenMapping({ columns, fingerprint }: TableState): Partial<TableState> {
   const unset = {
@@ -91,14 +89,14 @@ function trackSubscriberTable(
 ): void {
   const { source, subscriber, catalog } = tables;
   const { fingerprint } = stored;
-  const outlines = outlinesOf(catalog, subscriber, subscriber.columns);
-  const changes = diff<Outline>(fingerprint.subscriber ?? outlines, outlines, BY_OID);
-  if (!isUnchanged(changes)) markSuspect(draft, ...subscriberGrounds(draft, stored, changes, { oid: source.oid, catalog }));
+  const fingerprints = fingerprintsOf(catalog, subscriber, subscriber.columns);
+  const changes = diff<Fingerprint>(fingerprint.subscriber ?? fingerprints, fingerprints, BY_OID);
+  if (!isUnchanged(changes)) markSuspect(draft, ...subscriberSuspicions(draft, stored, changes, { oid: source.oid, catalog }));
   const retyped = changes.kept[0]?.columns.retyped.map(({ after }) => after.attnum) ?? [];
   for (const column of stored.columns) if (retyped.includes(column.subscriberAttnum ?? 0)) column.typeByChoice = undefined;
   if (subscribedXmin && (fingerprint.subscribedXmin ?? subscribedXmin) !== subscribedXmin)
-    markSuspect(draft, unexplained(source.oid, 'it left the subscription and came back'));
-  stored.fingerprint = { ...fingerprint, subscriber: outlines, subscribedXmin };
+    markSuspect(draft, suspectRows(source.oid, 'resubscribed'));
+  stored.fingerprint = { ...fingerprint, subscriber: fingerprints, subscribedXmin };
 }
 
 /** A partition that the source has detached is its root's until the subscriber has detached it too. */
@@ -136,9 +134,8 @@ function noteTypesByChoice({ state }: Observation, stored: TableState, source: T
 
 /** Apply goes by name, so after a rename on the source the rows go to whichever table has that name here. */
 function suspectMisrouted(draft: Observation, source: Table, namesake: Table): void {
-  const reason = 'tables changed names, so rows may have gone to the wrong one';
   const others = tableOidsOf(draft.state).filter((oid) => draft.state.tables[oid]?.subscriberOid === namesake.oid);
-  for (const oid of [source.oid, ...others]) keepSuspect(draft, suspectRows(oid, reason, { leftovers: 'deleted' }));
+  for (const oid of [source.oid, ...others]) keepSuspect(draft, suspectRows(oid, 'other-table'));
 }
 
 /** Notes which of the subscriber's constraints the source has too. Only those may be dropped when the source drops its own. */
@@ -158,7 +155,7 @@ function mapConstraints(stored: TableState, source: Table, subscriber: Table): v
 /** The same for the tables that it inherits from. */
 function mapParents(state: LinkState, stored: TableState, catalogs: Catalogs, oid: number): void {
   const wanted = catalogs.source.table(oid)?.parents.map((parent) => state.tables[parent]?.subscriberOid) ?? [];
-  const held = catalogs.subscriber.table(stored.subscriberOid)?.parents ?? [];
-  const shared = held.filter((parent) => wanted.includes(parent) || stored.sharedParents?.includes(parent));
+  const existing = catalogs.subscriber.table(stored.subscriberOid)?.parents ?? [];
+  const shared = existing.filter((parent) => wanted.includes(parent) || stored.sharedParents?.includes(parent));
   stored.sharedParents = shared.length > 0 ? shared : undefined;
 }

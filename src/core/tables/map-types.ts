@@ -48,9 +48,8 @@ export function mapTypes(draft: Observation, catalogs: Catalogs): void {
       changed: hasChanged ? sourcePosition(draft) : isAppliedThrough(draft, earlier.changed) ? undefined : earlier.changed,
       ...(subscriber && mapParts(subscriber.oid === earlier.subscriberOid ? earlier : {}, type, subscriber)),
     };
-    const reason = `the type ${formatTableName(type)} was altered, so values may have changed their meaning`;
     for (const { table, attnum } of isAltered || isAlteredThere || mapped.isMuddled ? users : [])
-      markSuspect(draft, ...suspectColumn(table, attnum, reason, { precaution: 'unexplained' }));
+      markSuspect(draft, ...suspectColumn(table, attnum, 'altered-type', { name: formatTableName(type) }));
     for (const { table } of hasChanged ? users : [])
       Object.assign(state.tables[table.oid] ?? {}, { changed: sourcePosition(draft) });
   }
@@ -96,15 +95,16 @@ function mapLabels(
     const { oid, label, xmin, order } = own;
     const before = earlier[oid] ?? { label };
     const namesake = subscriber?.labels.find((each) => each.label === label);
-    const held = subscriber?.labels.find((each) => each.oid === counterpartOf(oid));
-    const current = namesake && !claimed.has(namesake.oid) ? namesake : held;
+    const existing = subscriber?.labels.find((each) => each.oid === counterpartOf(oid));
+    const current = namesake && !claimed.has(namesake.oid) ? namesake : existing;
     const wasUndone = isUndone(before.row && { ...before.row, label: before.label }, own);
     const renamed = before.label === label ? before.renamed : sourcePosition(draft);
     const isSettled = current?.label === label && isAppliedThrough(draft, renamed);
-    const hasOthersName = namesake !== undefined && namesake !== held && (held !== undefined || claimed.has(namesake.oid));
+    const hasOthersName =
+      namesake !== undefined && namesake !== existing && (existing !== undefined || claimed.has(namesake.oid));
     const isNews = before.row?.xmin !== xmin || before.subscriberOid !== current?.oid;
     result.hasChanged ||= before.label !== label || wasUndone;
-    result.isMuddled ||= wasUndone || isUndone(before.subscriberRow, held) || (hasOthersName && isNews);
+    result.isMuddled ||= wasUndone || isUndone(before.subscriberRow, existing) || (hasOthersName && isNews);
     result.labels[oid] = {
       label,
       row: { xmin, order },

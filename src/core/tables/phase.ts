@@ -1,8 +1,7 @@
-import type { Level } from '../model/action.ts';
 import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
 import { type Effect, onTable } from '../model/effect.ts';
 import type { Table } from '../model/structure.ts';
-import { type Grounds, markSuspect, routineCheck, suspectRows, UNPROVED_COPY } from '../model/suspicion.ts';
+import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { isReplicated, type TableState } from '../model/table-state.ts';
 
@@ -33,17 +32,14 @@ export function advancePhase(draft: Observation, stored: TableState, source: Tab
   // To a snapshot from before REPACK (CONCURRENTLY) or a rewriting ALTER TABLE, the table looks empty, with no error.
   if (stored.rewrittenUnderCopy && stored.phase === 'streaming') {
     stored.rewrittenUnderCopy = undefined;
-    markSuspect(draft, routineCheck(source.oid, 'it was rewritten during its first copy, which may then have found no rows'));
+    markSuspect(draft, suspectRows(source.oid, 'rewritten-under-copy'));
   }
 
   const isGiven = stored.firstRows === 'given' || (!spec.copyData && state.phase === 'provisioning');
   if (!isNew || !dialect.traits.copiesNeedProof || isGiven) return;
   // A table that someone else has filled may hold rows that its owner wants to keep.
-  markSuspect(draft, unprovedCopy(source.oid, stored.firstRows === 'copied' || stored.created ? 'routine' : 'manual'));
-}
-
-export function unprovedCopy(oid: number, level: Level): Grounds {
-  return suspectRows(oid, UNPROVED_COPY, { level, precaution: 'copy' });
+  const isOurs = stored.firstRows === 'copied' || stored.created;
+  markSuspect(draft, suspectRows(source.oid, 'unproved-copy', isOurs ? {} : { level: 'manual' }));
 }
 
 /** A table that we create is known only by the name that the source's had then, until it has been seen. */

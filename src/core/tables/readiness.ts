@@ -1,8 +1,9 @@
-import { type Context, isEstablished } from '../model/context.ts';
+import { type Context, catalogOf, isEstablished, selectionsOf } from '../model/context.ts';
 import { critical, type Finding } from '../model/finding.ts';
 import { grantOwnersRights } from '../model/grants.ts';
 import { editLinksFile } from '../model/remedy.ts';
 import { columnNamed } from '../model/structure.ts';
+import { splitTableName } from '../model/table-name.ts';
 import { awaitsCopy, awaitsPublishing, holdsForeignRows, isShared, skipsCopy, type TablePair } from '../model/table-pair.ts';
 import { isReplicated } from '../model/table-state.ts';
 import { identifier, qualified } from '../sql/quote.ts';
@@ -111,4 +112,21 @@ function checkEmptiness(context: Context, pair: TablePair): Finding[] {
     ? `Another source writes to it. To add this one's rows to those, create the link with merge: replorch create ${context.spec.name} --merge`
     : `${pair.joining ? 'Set copyData to false if they are right' : 'Approve the plan, which repairs them instead'}, or run on the subscriber: TRUNCATE ${qualified(pair.subscriber)};`;
   return [critical('target-not-empty', message, remedy, { table: pair.name })];
+}
+
+/** Is everything that the spec names on the source? */
+export function checkMissingOnSource(context: Context): Finding[] {
+  const catalog = catalogOf(context, 'source');
+  if (!catalog) return [];
+  const listed = new Set(context.pairs.map(({ stored }) => stored.listedAs));
+  const listedSchemas = new Set([...listed].map((name) => splitTableName(name).schema));
+  const tables = [...selectionsOf(context.spec).keys()].filter((name) => !listed.has(name) && !catalog.named(name));
+  const schemas = (context.spec.schemas ?? []).filter(
+    (name) => !catalog.structure.schemas.includes(name) && !listedSchemas.has(name),
+  );
+  const remedy = `Names keep their case, and views cannot be replicated. Create it there, or take it out of the link's tables: replorch update ${context.spec.name} --help`;
+  return [
+    ...tables.map((table) => critical('table-missing-on-source', `The source has no table ${table}.`, remedy, { table })),
+    ...schemas.map((schema) => critical('table-missing-on-source', `The source has no schema ${schema}.`, remedy)),
+  ];
 }

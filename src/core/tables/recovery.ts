@@ -1,22 +1,19 @@
 import { rowConflicts } from '../data/row-conflicts.ts';
-import type { Level } from '../model/action.ts';
+import type { Cause } from '../model/cause.ts';
 import { type Context, ownsPublicationAlone, slotOf, sourcePosition } from '../model/context.ts';
 import { type Effect, OWN_CHANGE, onLink, onRows, onStream, onTable, TRY_AGAIN } from '../model/effect.ts';
-import { INSUFFICIENT_PRIVILEGE } from '../model/grants.ts';
 import { sideEffect } from '../model/hazard.ts';
 import { onSubscriber, type Proposal, type Step, toStep } from '../model/proposal.ts';
 import type { QueuedChanges, RelationMessage, StalledTransaction } from '../model/stalled-transaction.ts';
 import { keepsFailing } from '../model/stream.ts';
 import { suspectRows } from '../model/suspicion.ts';
+import type { SuspicionCode } from '../model/suspicion-reasons.ts';
 import { formatTableName } from '../model/table-name.ts';
-import { keepsExtraRows, type MappedTable, nameTables, type TablePair } from '../model/table-pair.ts';
-import { isReplicated } from '../model/table-state.ts';
-import { alterTable, SLOW_MS } from '../schema/alter-table.ts';
-import { missingPartitions } from '../schema/partitions.ts';
+import { nameTables, type TablePair } from '../model/table-pair.ts';
+import type { Suspicion } from '../model/table-state.ts';
+import { SLOW_MS } from '../schema/alter-table.ts';
 import { fitsNoPartition, mentionsOf, refusalOn } from '../schema/queued-changes.ts';
-import { identifier, literal, qualified } from '../sql/quote.ts';
-import { forgottenMapping } from './map-tables.ts';
-import { OUT_OF_PUBLICATION } from './source-table.ts';
+import { literal } from '../sql/quote.ts';
 
 // The way past a stall that no quick remedy ends. Where it can, it stops taking one table's changes. Otherwise it passes over
 // whole transactions. Either way the ordinary actions then give the tables the source's shape, and a job repairs their rows.
@@ -37,17 +34,17 @@ export function recover(context: Context): Proposal[] {
   const failsToApply =
     keepsFailing(context) && !slotOf(context)?.activePid && (!subscription?.disablesOnError || state.stream.stop !== undefined);
   const isCopying = subscription?.tables.some((table) => table.state !== 'ready');
-  if (!stalled) return failsToApply && streamError ? [advance(context, 'manual', undefined)] : [];
+  if (!stalled) return failsToApply && streamError ? [advance(context, 'judgement', undefined)] : [];
   if (!stalled.refusal && (!failsToApply || isCopying)) return [];
 
   const culprits = context.pairs.filter((pair) =>
     stalled.refusal ? refusalOn(context, pair) : mentionsOf(context, pair).length > 0,
   );
-  const level = isMigrationsDoing(context, stalled, culprits) ? 'follow' : 'manual';
+  const cause = isMigrationsDoing(context, stalled, culprits) ? 'source-changed' : 'judgement';
   const steps = state.recovery?.steps ?? 0;
-  if (steps < MOST_STEPS && canDetach(context, stalled, culprits)) return [detach(context, level, stalled, culprits)];
-  if (steps < SINGLE_SKIPS) return [skip(context, level, stalled, 'The subscriber refuses it.')];
-  return [advance(context, level, steps < MOST_STEPS ? stalled.queue : undefined)];
+  if (steps < MOST_STEPS && canDetach(context, stalled, culprits)) return [detach(context, cause, stalled, culprits)];
+  if (steps < SINGLE_SKIPS) return [skip(context, cause, stalled, 'The subscriber refuses it.')];
+  return [advance(context, cause, steps < MOST_STEPS ? stalled.queue : undefined)];
 }
 
 function isMigrationsDoing(
@@ -93,7 +90,7 @@ function canDetach(context: Context, { refusal, relations }: StalledTransaction,
  * The tables in which a row of the subscriber's own is, or may be, in the way of the changes that are passed over. A repair would
  * overwrite or delete that row, which no approval of passing over has shown.
  */
-function withRowsInTheWay(context: Context, level: Level, pairs: TablePair[], changes: QueuedChanges | undefined): TablePair[] {
+function withRowsInTheWay(context: Context, cause: Cause, pairs: TablePair[], changes: QueuedChanges | undefined): TablePair[] {
   const { stalled } = context.snapshot;
   if (!stalled) return [];
   if (stalled.isPartlySearched) return pairs;
@@ -101,22 +98,27 @@ function withRowsInTheWay(context: Context, level: Level, pairs: TablePair[], ch
   const later = changes?.endLsn === stalled.endLsn ? [] : rowConflicts(context, stalled.laterConflicts ?? []);
   const found = [...rowConflicts(context), ...later.filter(({ pair }) => pair.stored.changed === undefined)];
   const isUnnamed = (pair: TablePair): boolean =>
-    level === 'manual' && COLLISIONS.includes(refusalOn(context, pair)?.sqlState ?? '');
+    cause === 'judgement' && COLLISIONS.includes(refusalOn(context, pair)?.sqlState ?? '');
   return pairs.filter((pair) => isUnnamed(pair) || found.some((each) => each.pair.source.oid === pair.source.oid));
 }
 
 /** What every step stores. Only an approval lets the repair delete rows of which the stream shows no deletion. */
-function effectsOf(context: Context, level: Level, reason: string, pairs: TablePair[], changes: QueuedChanges | undefined) {
+function effectsOf(context: Context, cause: Cause, code: SuspicionCode, pairs: TablePair[], changes: QueuedChanges | undefined) {
   const { recovery } = context.state;
   const begun = { until: recovery?.until ?? sourcePosition(context), steps: (recovery?.steps ?? 0) + 1 };
+  const leftoversOf = (pair: TablePair, approved: boolean): Suspicion['leftovers'] => {
+    if (!changes) return approved ? 'deleted' : 'possible';
+    if (changesTo(pair, changes).some((table) => table.removesRows)) return 'deleted';
+    return pair.stored.phase === 'streaming' ? undefined : 'possible';
+  };
+  const unapproved = cause === 'judgement' ? 'manual' : 'follow';
   const suspect = (approved: boolean): Effect[] =>
-    pairs.flatMap((pair) => {
-      const removesRows = changesTo(pair, changes).some((table) => table.removesRows);
-      const leftovers =
-        removesRows || (approved && !changes) ? 'deleted' : pair.stored.phase === 'streaming' && changes ? undefined : 'possible';
-      return onRows(suspectRows(pair.source.oid, reason, { level: approved ? 'routine' : level, leftovers }));
-    });
-  const kept = withRowsInTheWay(context, level, pairs, changes).map((pair) => onTable(pair, { ownRows: 'written' }));
+    pairs.flatMap((pair) =>
+      onRows(
+        suspectRows(pair.source.oid, code, { level: approved ? 'routine' : unapproved, leftovers: leftoversOf(pair, approved) }),
+      ),
+    );
+  const kept = withRowsInTheWay(context, cause, pairs, changes).map((pair) => onTable(pair, { ownRows: 'written' }));
   return {
     before: [
       onLink({ recovery: { ...begun, approved: recovery?.approved ?? false } }),
@@ -135,14 +137,12 @@ function changesTo({ source, subscriber, published }: TablePair, changes: Queued
 
 const GOES_ON = sideEffect('If later transactions that are queued now fail too, they are passed over in the same way.');
 
-function detach(context: Context, level: Level, stalled: StalledTransaction, pairs: TablePair[]): Proposal {
-  const { before, ifApproved } = effectsOf(context, level, 'its queued changes were discarded', pairs, stalled.queue);
-  const unseen = pairs.map(({ source }) =>
-    suspectRows(source.oid, OUT_OF_PUBLICATION, { level: 'routine', leftovers: 'deleted' }),
-  );
+function detach(context: Context, cause: Cause, stalled: StalledTransaction, pairs: TablePair[]): Proposal {
+  const { before, ifApproved } = effectsOf(context, cause, 'discarded-changes', pairs, stalled.queue);
+  const unseen = pairs.map(({ source }) => suspectRows(source.oid, 'unpublished', { level: 'routine', leftovers: 'deleted' }));
   return {
     kind: 'detach-tables',
-    level,
+    cause,
     table: pairs.length === 1 ? pairs[0]?.name : undefined,
     reason: `The subscriber refuses the queued changes to ${nameTables(pairs)}. Without them, the other tables can flow.`,
     hazards: [
@@ -171,7 +171,7 @@ export function unsubscribeDetached(context: Context): Proposal[] {
   return [
     {
       kind: 'unsubscribe-tables',
-      level: 'routine',
+      cause: 'requested',
       reason: `The subscription is to discard the queued changes to ${nameTables(pairs)}.`,
       hazards: [],
       work: { ...onSubscriber(...statements), outsideTransaction: true },
@@ -184,16 +184,16 @@ export function unsubscribeDetached(context: Context): Proposal[] {
 
 /** What a person asks for by naming the transaction. The tables stay suspect until they ask for a repair too. */
 export function skipTransaction(context: Context, stalled: StalledTransaction): Step {
-  const proposal = skip(context, 'manual', stalled, 'It was asked for.');
-  return toStep({ ...proposal, before: proposal.before?.filter(({ on }) => on !== 'link'), ifApproved: [] });
+  const proposal = skip(context, 'judgement', stalled, 'It was asked for.');
+  return toStep({ ...proposal, before: proposal.before?.filter(({ on }) => on !== 'link'), ifApproved: [] }, 'manual');
 }
 
-function skip(context: Context, level: Level, stalled: StalledTransaction, why: string): Proposal {
+function skip(context: Context, cause: Cause, stalled: StalledTransaction, why: string): Proposal {
   const pairs = context.pairs.filter((pair) => changesTo(pair, stalled).length > 0);
-  const { before, ifApproved } = effectsOf(context, level, 'a transaction was skipped', pairs, stalled);
+  const { before, ifApproved } = effectsOf(context, cause, 'skipped-transaction', pairs, stalled);
   return {
     kind: 'skip-transaction',
-    level,
+    cause,
     reason: `The stream is stalled on transaction ${stalled.xid} at ${stalled.lsn}. ${why}`,
     hazards: [
       sideEffect(
@@ -210,11 +210,11 @@ function skip(context: Context, level: Level, stalled: StalledTransaction, why: 
 }
 
 /** With no `queue` to say which tables are touched, the slot goes to the source's present position, and all of them are suspect. */
-function advance(context: Context, level: Level, queue: QueuedChanges | undefined): Proposal {
+function advance(context: Context, cause: Cause, queue: QueuedChanges | undefined): Proposal {
   const { spec, state, snapshot } = context;
   const lsn = queue?.endLsn ?? snapshot.source?.flushLsn ?? '0/0';
   const pairs = context.pairs.filter((pair) => !queue || changesTo(pair, queue).length > 0);
-  const { before, ifApproved } = effectsOf(context, level, 'the slot was moved past its queued changes', pairs, queue);
+  const { before, ifApproved } = effectsOf(context, cause, 'advanced-slot', pairs, queue);
   const tables = [...(state.stream.discarded?.tables ?? []), ...pairs.map(({ source }) => source.oid)];
   // The slot is in use for a moment each time that the failing worker is started again.
   const slot = `from pg_replication_slots where slot_name = ${literal(spec.slotName)} and confirmed_flush_lsn < ${literal(lsn)}`;
@@ -222,7 +222,7 @@ function advance(context: Context, level: Level, queue: QueuedChanges | undefine
   exception when object_in_use then perform pg_sleep(0.02); end; end loop; end`;
   return {
     kind: 'advance-slot',
-    level,
+    cause,
     reason: `The stream cannot get through the changes that are queued before ${lsn}.`,
     hazards: [
       sideEffect(`They are all left out. Until they are repaired, these tables lack them: ${nameTables(pairs)}.`),
@@ -234,56 +234,4 @@ function advance(context: Context, level: Level, queue: QueuedChanges | undefine
     ifApproved,
     after: [TRY_AGAIN],
   };
-}
-
-/** Where the engine needs the same partitions on both sides, and no action can make them. */
-function isDividedOtherwise(context: Context, pair: MappedTable): boolean {
-  if (pair.published || context.state.phase !== 'running' || missingPartitions(context, pair).length > 0) return false;
-  return context.dialect.checkTable(context, pair).some(({ code }) => code === 'table-missing');
-}
-
-/** The last resort for a table that can be neither given the source's shape nor repaired. It is made anew, and copied. */
-export function replaceTable(context: Context, pair: MappedTable): Proposal[] {
-  const { source, subscriber, stored } = pair;
-  const failures = context.state.failures.filter(({ table, side }) => table === pair.name && side === 'subscriber');
-  // A grant ends that, and without it the new table could not be made either.
-  if (failures.some(({ sqlState }) => sqlState === INSUFFICIENT_PRIVILEGE)) return [];
-  const hasFailed = failures.some(({ unblocks, transient }) => unblocks && !transient);
-  const isBeyondRepair = isReplicated(stored) && (hasFailed || (stored.data.failedRepairs ?? 0) >= 2);
-  if (!(isBeyondRepair || isDividedOtherwise(context, pair)) || subscriber.partitionOf || keepsExtraRows(context, pair))
-    return [];
-  const schema = identifier(`replorch_replaced_${subscriber.oid}`);
-  const moves = context.catalogs.subscriber
-    .withPartitions(subscriber)
-    .flatMap((each) => alterTable(each, `set schema ${schema}`).statements);
-  const parents = subscriber.parents.flatMap((oid) => context.catalogs.subscriber.table(oid) ?? []);
-  return [
-    {
-      kind: 'replace-table',
-      level: 'manual',
-      table: pair.name,
-      reason: `The subscriber's ${pair.name} cannot be brought in line as it is. A new one is made and filled from the source.`,
-      hazards: [
-        sideEffect(
-          `The old table is kept, with its rows, in the schema ${schema}. Its grants, indexes, triggers and views stay with it.`,
-        ),
-        ...(context.snapshot.subscriber?.login.superuser
-          ? []
-          : [
-              sideEffect(
-                `Unless the role has CREATE on the schema ${identifier(source.schema)}, no new table is made until it gets that.`,
-              ),
-            ]),
-      ],
-      work: onSubscriber(
-        `create schema ${schema}`,
-        ...alterTable(subscriber, ...parents.map((each) => `no inherit ${qualified(each)}`)).statements,
-        ...moves,
-      ),
-      after: [
-        onTable(pair, { ...forgottenMapping(stored), admitted: true, data: { suspicions: stored.data.suspicions } }),
-        ...onRows(suspectRows(source.oid, "the subscriber's table was replaced", { level: 'routine', leftovers: 'deleted' })),
-      ],
-    },
-  ];
 }

@@ -1,4 +1,4 @@
-import { cameAndWent, isRewritten, isUnchanged, outlinesOf, sourceGrounds } from '../data/fingerprint.ts';
+import { cameAndWent, fingerprintsOf, isRewritten, isUnchanged, sourceSuspicions } from '../data/fingerprint.ts';
 import type { Catalog } from '../model/catalog.ts';
 import { isAppliedThrough, mayHaveLostChanges, type Observation, sourcePosition } from '../model/context.ts';
 import { type Effect, onTable } from '../model/effect.ts';
@@ -6,14 +6,12 @@ import { excludedColumns } from '../model/exclusions.ts';
 import type { PublishedTable } from '../model/snapshot.ts';
 import type { TableSelection } from '../model/spec.ts';
 import { type Column, columnAt, columnNamed, type Table } from '../model/structure.ts';
-import { HISTORY_UNKNOWN, keepSuspect, markSuspect, suspectColumn, suspectRows, unexplained } from '../model/suspicion.ts';
+import { keepSuspect, markSuspect, suspectColumn, suspectRows } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { selectionDigest, type TablePair } from '../model/table-pair.ts';
-import { type ColumnState, isReplicated, type Outline, type TableState } from '../model/table-state.ts';
+import { type ColumnState, type Fingerprint, isReplicated, type TableState } from '../model/table-state.ts';
 import { BY_OID, diff, type SchemaDiff, type TableDiff } from '../schema/diff.ts';
 import { followColumnChanges } from './follow-spec.ts';
-
-export const OUT_OF_PUBLICATION = 'the table was out of the publication';
 
 export interface SourceTable {
   table: Table;
@@ -34,25 +32,25 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
   const columns = table.columns.filter(
     (column) => !excluded.includes(column) && (names ? names.includes(column.name) || wasListed(column) : !column.generated),
   );
-  const outlines = outlinesOf(catalog, table, columns);
+  const fingerprints = fingerprintsOf(catalog, table, columns);
   const stored: TableState = draft.state.tables[table.oid] ?? {
     name,
     listedAs: name,
     phase: 'pending',
     data: { suspicions: [] },
-    fingerprint: { source: outlines },
+    fingerprint: { source: fingerprints },
     ...unmapped(columns),
   };
   draft.state.tables[table.oid] = stored;
   stored.sourceRelnatts ??= table.relnatts;
 
-  const changes = diff<Outline>(stored.fingerprint.source, outlines, BY_OID);
+  const changes = diff<Fingerprint>(stored.fingerprint.source, fingerprints, BY_OID);
   const [own] = changes.kept;
   if (isAppliedThrough(draft, stored.nameFreed)) stored.nameFreed = undefined;
   if (isAppliedThrough(draft, stored.changed)) stored.changed = undefined;
   if (own && !isUnchanged(changes)) {
     const position = sourcePosition(draft);
-    markSuspect(draft, ...sourceGrounds(draft, stored, changes, seen));
+    markSuspect(draft, ...sourceSuspicions(draft, stored, changes, seen));
     trackColumns(draft, stored, changes, own, seen);
     stored.changed = position;
     // An old partition may have been dropped only because the subscriber keeps its rows. A mirror of everything keeps none.
@@ -66,7 +64,7 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
   }
   trackPublishing(draft, stored, seen);
   stored.name = name;
-  stored.fingerprint = { ...stored.fingerprint, source: outlines, publishedXmin: published?.xmin };
+  stored.fingerprint = { ...stored.fingerprint, source: fingerprints, publishedXmin: published?.xmin };
 }
 
 /** The mapping of a table of which the subscriber has nothing. */
@@ -80,15 +78,15 @@ export function unmapped(
 function trackColumns(
   draft: Observation,
   stored: TableState,
-  changes: SchemaDiff<Outline>,
-  own: TableDiff<Outline>,
+  changes: SchemaDiff<Fingerprint>,
+  own: TableDiff<Fingerprint>,
   { table, catalog, published }: SourceTable,
 ): void {
   const position = sourcePosition(draft);
   const earlier = new Map(stored.columns.map((column) => [column.attnum, column]));
   const { dropped, renamed, retyped, kept } = own.columns;
   const unknown = (attnum: number): ColumnState['added'] => {
-    markSuspect(draft, ...suspectColumn(table, attnum, HISTORY_UNKNOWN, { level: 'additive' }));
+    markSuspect(draft, ...suspectColumn(table, attnum, 'unknown-history'));
     return { position };
   };
 
@@ -124,7 +122,7 @@ function trackColumns(
 }
 
 /** A column added with a constant default leaves that in attmissingval. Any other default rewrites the table. */
-function missingValueOf(catalog: Catalog, changes: SchemaDiff<Outline>, name: string): { value: string | null } | undefined {
+function missingValueOf(catalog: Catalog, changes: SchemaDiff<Fingerprint>, name: string): { value: string | null } | undefined {
   const witnesses = changes.kept.flatMap(({ after }) => catalog.table(after.oid) ?? []).filter((each) => !each.partitioning);
   const values = new Set(witnesses.map((leaf) => columnNamed(leaf, name)?.missingValue ?? null));
   const [value] = values;
@@ -134,19 +132,19 @@ function missingValueOf(catalog: Catalog, changes: SchemaDiff<Outline>, name: st
 /** `membership` is empty while a change that we made ourselves has yet to be seen. */
 function trackPublishing(draft: Observation, stored: TableState, { table: { oid }, published, selection }: SourceTable): void {
   if (!published) {
-    if (draft.snapshot.source?.publication) keepSuspect(draft, suspectRows(oid, OUT_OF_PUBLICATION, { leftovers: 'possible' }));
+    if (draft.snapshot.source?.publication) keepSuspect(draft, suspectRows(oid, 'unpublished'));
     return;
   }
-  if (published.incomplete) keepSuspect(draft, suspectRows(oid, published.incomplete, { leftovers: 'possible' }));
+  if (published.incomplete) keepSuspect(draft, suspectRows(oid, 'partly-published', { name: published.incomplete }));
   const before = stored.published;
   const where = published.rowFilter ?? undefined;
   const isOurs = !before || before.membership === '';
   const isAltered = before !== undefined && before.membership !== published.membership;
-  const reason = 'the way that the table is published has changed';
   // Rows that a new filter of the user's own leaves out are to go.
-  if (isAltered && isOurs && before.where !== where) markSuspect(draft, suspectRows(oid, reason, { leftovers: 'deleted' }));
+  if (isAltered && isOurs && before.where !== where)
+    markSuspect(draft, suspectRows(oid, 'republished', { precaution: undefined, leftovers: 'deleted' }));
   else if (!isOurs && (isAltered || (stored.fingerprint.publishedXmin ?? published.xmin) !== published.xmin))
-    markSuspect(draft, unexplained(oid, reason));
+    markSuspect(draft, suspectRows(oid, 'republished'));
   const isPlain = !published.hasColumnList && !where;
   // After someone else's change it is no longer known to answer the spec, unless both ask for the whole table.
   const answered = isAltered && !isOurs ? (isPlain ? '' : 'unknown') : (before?.selection ?? selectionDigest(selection));

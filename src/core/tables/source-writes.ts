@@ -32,16 +32,17 @@ export function setReplicaIdentities(context: Context): Proposal[] {
     // A partition's identity goes by its root's, so the root is given one first.
     const parts =
       lacking.includes(pair.source) && identityClause(context, pair.source, pair.source) !== 'full' ? [pair.source] : lacking;
-    const statements = parts.flatMap((part) => {
+    const changes = parts.flatMap((part) => {
       const clause = identityClause(context, part, pair.source);
-      return clause ? [`alter table only ${qualified(part)} replica identity ${clause}`] : [];
+      return clause ? [{ part, clause }] : [];
     });
-    const isFull = statements.some((statement) => statement.endsWith(' full'));
+    const statements = changes.map(({ part, clause }) => `alter table only ${qualified(part)} replica identity ${clause}`);
+    const isFull = changes.some(({ clause }) => clause === 'full');
     // With a column list, FULL would make the source refuse its own writes.
     if (statements.length === 0 || (isFull && (pair.columnList || pair.published?.hasColumnList))) return [];
     return {
       kind: 'set-replica-identity',
-      level: context.spec.setReplicaIdentity ? 'routine' : 'manual',
+      cause: context.spec.setReplicaIdentity ? 'requested' : 'judgement',
       table: pair.name,
       reason: `${pair.name} has no replica identity, without which its UPDATEs and DELETEs cannot be published.`,
       hazards: [
@@ -62,7 +63,7 @@ export function setLogged({ pairs, catalogs }: Context): Proposal[] {
     if (unlogged.length === 0) return [];
     return {
       kind: 'set-logged',
-      level: 'manual',
+      cause: 'judgement',
       table: pair.name,
       reason: `${pair.name} is unlogged, so its changes never reach the WAL.`,
       hazards: [
@@ -96,7 +97,7 @@ export function unpublishUnwritable(context: Context): Proposal[] {
     )
     .map((pair) => ({
       kind: 'unpublish-unwritable',
-      level: 'routine',
+      cause: 'requested',
       table: pair.name,
       reason: `While ${pair.name} is published, the source refuses UPDATE and DELETE on it.`,
       hazards: [sideEffect('Its changes are not sent until it is fit to be published again. It is suspect meanwhile.')],
@@ -117,7 +118,7 @@ export function excludeColumns(context: Context): Proposal[] {
     const canStay = tableObstacles(context, pair).length === 0;
     return {
       kind: 'exclude-columns',
-      level: 'routine',
+      cause: 'requested',
       table: pair.name,
       reason: `The publication sends ${sent.map(({ name }) => name).join(', ')} of ${pair.name}, which is excluded.`,
       hazards: [sideEffect('The values that the subscriber already has stay there.')],

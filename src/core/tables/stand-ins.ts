@@ -1,22 +1,18 @@
 import { type Context, isAppliedThrough, sourcePosition } from '../model/context.ts';
 import { addToTable, type Effect, onRows } from '../model/effect.ts';
 import { excludedColumns } from '../model/exclusions.ts';
-import { critical, type Finding } from '../model/finding.ts';
 import { sideEffect } from '../model/hazard.ts';
 import { matchesAny, patternsOf } from '../model/patterns.ts';
-import type { Proposal } from '../model/proposal.ts';
-import { approve } from '../model/remedy.ts';
 import type { RelationMessage } from '../model/stalled-transaction.ts';
 import { columnNamed } from '../model/structure.ts';
 import { suspectRows } from '../model/suspicion.ts';
-import { isMapped, type MappedTable, matchesWholeRows } from '../model/table-pair.ts';
+import { type MappedTable, matchesWholeRows } from '../model/table-pair.ts';
 import { alterTable, BRIEF_LOCK, definerOf } from '../schema/alter-table.ts';
+import type { Difference, Fix } from '../schema/difference.ts';
 import { missingColumns } from '../schema/new-columns.ts';
 import { relationsOf } from '../schema/queued-changes.ts';
 import { columnRenames } from '../schema/rename-columns.ts';
 import { identifier } from '../sql/quote.ts';
-
-const REASON = 'queued changes had columns that the source has since dropped or renamed';
 
 /** Columns of the stalled transaction that the subscriber lacks and that no rename or new column will supply. */
 function neededStandIns(context: Context, pair: MappedTable): string[] {
@@ -34,68 +30,63 @@ function neededStandIns(context: Context, pair: MappedTable): string[] {
 }
 
 /** Does the stalled transaction need a column that the catalogs no longer show? */
-export function checkStandIns(context: Context): Finding[] {
-  const lsn = context.snapshot.stalled?.lsn;
-  return context.pairs.filter(isMapped).flatMap((pair) =>
-    neededStandIns(context, pair).map((column) => {
-      const message = `Queued changes to ${pair.name} have a column ${column}, which the source has since dropped or renamed.`;
-      return critical('stream-column-missing', message, approve(context, 'add-stand-ins'), { table: pair.name, column, lsn });
-    }),
-  );
+export function findQueuedColumns(context: Context, pair: MappedTable): Difference[] {
+  const names = neededStandIns(context, pair);
+  if (names.length === 0) return [];
+  const fix = addStandIns(context, pair, names);
+  return names.map((column) => ({
+    kind: 'queued-column',
+    table: pair.name,
+    column,
+    text: `Queued changes to ${pair.name} have a column ${column}, which the source has since dropped or renamed.`,
+    harm: { code: 'stream-column-missing', severity: 'critical', lsn: context.snapshot.stalled?.lsn },
+    fix,
+  }));
 }
 
 function lostValues({ source, subscriber }: MappedTable, relations: RelationMessage[]): Effect[] {
   const missesRows =
     matchesWholeRows({ source, subscriber }) ||
     relations.some(({ columns }) => columns.some(({ key, name }) => key && !columnNamed(subscriber, name)));
-  return onRows(suspectRows(source.oid, REASON, { leftovers: missesRows ? 'deleted' : undefined }));
+  return onRows(suspectRows(source.oid, 'stand-ins', { leftovers: missesRows ? 'deleted' : undefined }));
 }
 
 /** A stand-in is text, which takes a value of any type. */
-export function addStandIns(context: Context, pair: MappedTable): Proposal[] {
-  const names = neededStandIns(context, pair);
-  if (names.length === 0) return [];
+function addStandIns(context: Context, pair: MappedTable, names: string[]): Fix {
   const until = sourcePosition(context);
-  return [
-    {
-      kind: 'add-stand-ins',
-      level: 'follow',
-      table: pair.name,
-      reason: `Queued changes have the column ${names.join(', ')}, which the source has since dropped or renamed.`,
-      hazards: [
-        BRIEF_LOCK,
-        sideEffect(
-          'The stand-ins are dropped once the changes are through. The table is suspect until it is verified or repaired.',
-        ),
-      ],
-      work: alterTable(
-        definerOf(context, pair.subscriber, undefined),
-        ...names.map((name) => `add column if not exists ${identifier(name)} text`),
+  const clauses = names.map((name) => `add column if not exists ${identifier(name)} text`);
+  return {
+    kind: 'add-stand-ins',
+    cause: 'source-changed',
+    reason: `Queued changes have the column ${names.join(', ')}, which the source has since dropped or renamed.`,
+    hazards: [
+      BRIEF_LOCK,
+      sideEffect(
+        'The stand-ins are dropped once the changes are through. The table is suspect until it is verified or repaired.',
       ),
-      unblocks: true,
-      before: [
-        addToTable(pair, { standIns: names.map((name) => ({ name, until })) }),
-        ...lostValues(pair, relationsOf(context, pair)),
-      ],
-    },
-  ];
+    ],
+    work: alterTable(definerOf(context, pair.subscriber, undefined), ...clauses),
+    unblocks: true,
+    before: [
+      addToTable(pair, { standIns: names.map((name) => ({ name, until })) }),
+      ...lostValues(pair, relationsOf(context, pair)),
+    ],
+  };
 }
 
-export function dropStandIns(context: Context, pair: MappedTable): Proposal[] {
-  const spent = [
-    ...new Set(pair.stored.standIns.filter(({ until }) => isAppliedThrough(context, until)).map(({ name }) => name)),
-  ];
+export function findSpentStandIns(context: Context, pair: MappedTable): Difference[] {
+  const passed = pair.stored.standIns.filter(({ until }) => isAppliedThrough(context, until));
+  const spent = [...new Set(passed.map(({ name }) => name))];
   if (!spent[0]) return [];
   const table = definerOf(context, pair.subscriber, columnNamed(pair.subscriber, spent[0]));
+  const fix: Fix = {
+    kind: 'drop-stand-ins',
+    cause: 'requested',
+    hazards: [BRIEF_LOCK],
+    work: alterTable(table, ...spent.map((name) => `drop column if exists ${identifier(name)}`)),
+    before: lostValues(pair, []),
+  };
   return [
-    {
-      kind: 'drop-stand-ins',
-      level: 'routine',
-      table: pair.name,
-      reason: `The changes that needed ${spent.join(', ')} have been applied.`,
-      hazards: [BRIEF_LOCK],
-      work: alterTable(table, ...spent.map((name) => `drop column if exists ${identifier(name)}`)),
-      before: lostValues(pair, []),
-    },
+    { kind: 'spent-stand-in', table: pair.name, text: `The changes that needed ${spent.join(', ')} have been applied.`, fix },
   ];
 }

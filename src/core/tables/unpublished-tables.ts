@@ -44,10 +44,11 @@ export function takeOverUnpublishedTable(
   const ours = subscriber.columns.flatMap(({ name, attnum }) =>
     former.columns.includes(attnum) || former.added?.includes(name) ? attnum : [],
   );
-  for (const { source: wanted, subscriber: held, stored: column } of mappedColumns(pairColumns(stored, source, subscriber))) {
-    if (!ours.includes(held.attnum)) continue;
+  for (const { source: wanted, subscriber: existing, stored: column } of mappedColumns(pairColumns(stored, source, subscriber))) {
+    if (!ours.includes(existing.attnum)) continue;
     // It only shares the name, so it is set aside with its data, where a cast could fail or lose them.
-    if (typeFit(wanted, held, state) === 'different') Object.assign(column, { subscriberAttnum: undefined, added: { position } });
+    if (typeFit(wanted, existing, state) === 'different')
+      Object.assign(column, { subscriberAttnum: undefined, added: { position } });
     else column.wasNotNull = true;
   }
   const unused = ours.filter((attnum) => !stored.columns.some((column) => column.subscriberAttnum === attnum));
@@ -61,6 +62,5 @@ export function takeOverUnpublishedTable(
   stored.sharedConstraints = former.constraints.map((name) => ({ name, oid: 0 }));
   Object.assign(stored, { phase: 'rejoining', keyChanged: position, changed: position, sharedParents: subscriber.parents });
   const level = state.joining.includes(stored.listedAs) ? 'routine' : 'follow';
-  const reason = "the subscriber's table holds rows from before the source's table joined the link";
-  markSuspect(draft, suspectRows(source.oid, reason, { level, leftovers: 'deleted' }));
+  markSuspect(draft, suspectRows(source.oid, 'earlier-rows', { level }));
 }

@@ -1,4 +1,4 @@
-import { inventorySchema } from '../../core/model/cutover.ts';
+import { databasePropertiesSchema } from '../../core/model/cutover.ts';
 import { lsnSchema } from '../../core/model/lsn.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
 import { literal } from '../../core/sql/quote.ts';
@@ -14,13 +14,7 @@ import { isSameView } from './views.ts';
 
 const OWN_DATABASE = 'from pg_database d where datname = current_database()';
 
-// An extension makes and fills its own tables.
-const inventory = (session: Session): string => `
-  ${rowsOf(`select c.oid::int8, n.nspname as schema, root.relname as name, c.relpersistence = 'u' as unlogged
-    from pg_class c join pg_class root on root.oid = coalesce(pg_partition_root(c.oid), c.oid) join pg_namespace n on n.oid = root.relnamespace
-    where c.relkind = 'r' and n.nspname !~ '^pg_' and n.nspname <> 'information_schema'
-      and not exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e' offset 0)
-    order by 2, 3`)} as tables,
+const properties = (session: Session): string => `
   ${rowsOf(`select srrelid::int8 as oid, subname as subscription from ${SUBSCRIBED_TABLES} r join ${subscriptions(session)} s on s.oid = srsubid`)} as subscribed,
   (select count(*) from pg_largeobject_metadata) as "largeObjects",
   array(select evtname from pg_event_trigger e
@@ -37,8 +31,9 @@ export function switchoverOf(driver: Driver, connections: Connections): Switchov
     connections.use(role, (session) => session.lastValue(message, timeoutMs));
   return {
     send,
-    readInventory: (role) => connections.use(role, (session) => readFields(session, inventorySchema, inventory(session))),
-    isSameView: (wanted, held) => connections.use('subscriber', (session) => isSameView(session, wanted, held)),
+    readProperties: (role) =>
+      connections.use(role, (session) => readFields(session, databasePropertiesSchema, properties(session))),
+    isSameView: (wanted, existing) => connections.use('subscriber', (session) => isSameView(session, wanted, existing)),
     findSequences: (tables, schemas) => findSequences(connections, tables, schemas),
     flushPosition: () =>
       connections.use('source', (session) => session.value(lsnSchema, `select ${walPosition(session, 'flushPosition')}`)),

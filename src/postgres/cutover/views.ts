@@ -11,15 +11,15 @@ function partsOf({ clause = '' }: Definition): { options: string; query: string 
 }
 
 /** Two versions print one view differently, so the subscriber prints both: its own, and the source's as a temporary view. */
-export async function isSameView(session: Session, wanted: Definition, held: Definition): Promise<boolean> {
+export async function isSameView(session: Session, wanted: Definition, existing: Definition): Promise<boolean> {
   const { options, query } = partsOf(wanted);
-  if (options !== partsOf(held).options) return false;
+  if (options !== partsOf(existing).options) return false;
   const compare = async (): Promise<boolean> => {
     await session.script('set transaction read write');
     for (const statement of underSearchPath(wanted, [`create temporary view replorch_probe as ${query}`]))
       await session.query(statement);
     return session.value(z.boolean(), "select pg_get_viewdef('pg_temp.replorch_probe'::regclass) = pg_get_viewdef($1::oid)", [
-      held.oid,
+      existing.oid,
     ]);
   };
   return (await session.transaction(compare, 'rollback').catch(unlessServerRefused)) ?? false;

@@ -125,6 +125,7 @@ function definitionOf({
     key: digest(unquoted(name ?? label)),
     version: digest([row.kind, ...create.map(unquoted)]),
     label,
+    identity,
     schema: schema?.replace(/^"(.*)"$/s, '$1').replaceAll('""', '"'),
     oid: isWhole ? Number(oid) : undefined,
     name: row.name ?? (isWhole ? ownName : undefined),

@@ -5,11 +5,9 @@ import { reached } from '../../core/model/lsn.ts';
 import type { Proposal } from '../../core/model/proposal.ts';
 import type { Slot } from '../../core/model/snapshot.ts';
 import { isCopyStuck, isFailing, keepsFailing, START_PATIENCE_MS } from '../../core/model/stream.ts';
-import { suspectRows } from '../../core/model/suspicion.ts';
+import { isFor, suspectRows } from '../../core/model/suspicion.ts';
 import type { TablePair } from '../../core/model/table-pair.ts';
 import { advanceSlot, copySlotName, createSlot } from './slots.ts';
-
-const SKIPPED_AHEAD = 'its first copy was moved past changes that it could not apply';
 
 /** For tables whose rows are copied, and whose own worker cannot then catch up with the link's stream. */
 export function freeStuckCopies(context: Context): Proposal[] {
@@ -31,10 +29,10 @@ export function freeStuckCopies(context: Context): Proposal[] {
  * for that slot for ever. A new one of that name lets it finish, without the changes since, which a repair then brings.
  */
 function reviveCopy(pair: TablePair, slotName: string): Proposal {
-  const raised = suspectRows(pair.source.oid, 'its first copy lost its slot', { level: 'routine', leftovers: 'deleted' });
+  const raised = suspectRows(pair.source.oid, 'copy-lost-slot');
   return {
     kind: 'revive-copy',
-    level: 'routine',
+    cause: 'requested',
     table: pair.name,
     reason: `The first copy of ${pair.name} has lost its slot, and cannot finish without one.`,
     hazards: [sideEffect('The table misses the changes since the slot was lost, until it is repaired.')],
@@ -55,17 +53,17 @@ function advanceCopy(context: Context, pair: TablePair, slot: Slot): Proposal[] 
   // The copy may only be waiting for a stream that is stopped. Without disable_on_error, the stream goes on while a copy fails.
   const subscription = snapshot.subscriber?.subscription;
   if (!(subscription?.disablesOnError ? keepsFailing(context) : subscription?.enabled && !isFailing(context))) return [];
-  const earlier = pair.stored.data.suspicions.find(({ reason }) => reason === SKIPPED_AHEAD);
+  const earlier = pair.stored.data.suspicions.find((each) => isFor(each, 'copy-passed-over'));
   return [
     {
       kind: 'advance-copy',
-      level: 'routine',
+      cause: 'requested',
       table: pair.name,
       reason: `The first copy of ${pair.name} is stuck on changes that the link's stream has already passed.`,
       hazards: [sideEffect('The table misses those changes until it is repaired.')],
       work: advanceSlot(slot.name, spec.slotName),
       retryAt: earlier && earlier.position.at + START_PATIENCE_MS,
-      before: onRows(suspectRows(pair.source.oid, SKIPPED_AHEAD, { level: 'routine', leftovers: 'deleted' })),
+      before: onRows(suspectRows(pair.source.oid, 'copy-passed-over')),
       after: [TRY_AGAIN],
     },
   ];

@@ -27,10 +27,10 @@ export function checkLink(context: Context): Finding[] {
     ...checkOtherSets(context),
     ...pairs.flatMap((pair) => checkAppliable(context, pair)),
     ...pairs.flatMap((pair) =>
-      misnamedPartitions(context, pair).map(({ held, to }) =>
+      misnamedPartitions(context, pair).map(({ existing, to }) =>
         warning(
           'renamed',
-          `The subscriber's partition ${formatTableName(held)} is called ${formatTableName(to)} on the source.`,
+          `The subscriber's partition ${formatTableName(existing)} is called ${formatTableName(to)} on the source.`,
           approve(context, 'rename'),
           { table: pair.name },
         ),

@@ -78,12 +78,12 @@ async function assessOnce(
   const { back, wayBack, refusals } = await observeWayBack(connections, cutover?.wayBack, isNew, deadline);
   if (!isFullyObserved(back)) return unreadable(...asWayBack(back, back.snapshot.outages.map(refusalFor)));
   const { switchover } = databases;
-  const [theirs, ours] = await Promise.all([switchover.readInventory('sourceAdmin'), switchover.readInventory('subscriber')]);
+  const [theirs, ours] = await Promise.all([switchover.readProperties('sourceAdmin'), switchover.readProperties('subscriber')]);
   const sequences = await switchover.findSequences(context.pairs.filter(isMapped));
   const sameViews = new Set<Definition>();
-  for (const { wanted, held } of viewsInQuestion(context, graphs))
-    if (await switchover.isSameView(wanted, held)) sameViews.add(wanted);
-  const survey = { linkId: link.id, context, back, graphs, sameViews, inventories: { source: theirs, subscriber: ours } };
+  for (const { wanted, existing } of viewsInQuestion(context, graphs))
+    if (await switchover.isSameView(wanted, existing)) sameViews.add(wanted);
+  const survey = { linkId: link.id, context, back, graphs, sameViews, properties: { source: theirs, subscriber: ours } };
   const lacking = isNew ? checkOrigin(back, theirs) : [];
   const proof = cutover?.step === 'ready' ? checkProof(survey, cutover) : [];
   const findings = [

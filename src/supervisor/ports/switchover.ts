@@ -1,4 +1,4 @@
-import type { Inventory } from '../../core/model/cutover.ts';
+import type { DatabaseProperties } from '../../core/model/cutover.ts';
 import type { Definition } from '../../core/model/definition.ts';
 import type { Finding } from '../../core/model/finding.ts';
 import type { Lsn } from '../../core/model/lsn.ts';
@@ -23,9 +23,9 @@ export interface Sequences {
 
 /** What moving the writes needs of the two databases, besides what a check does. */
 export interface Switchover {
-  readInventory(role: Role): Promise<Inventory>;
+  readProperties(role: Role): Promise<DatabaseProperties>;
   /** Whether the subscriber's view says what the source's does, however each server prints it. */
-  isSameView(wanted: Definition, held: Definition): Promise<boolean>;
+  isSameView(wanted: Definition, existing: Definition): Promise<boolean>;
   /** Those that these tables own or use, and those in `schemas` that no table owns. Without `schemas`, all of the database. */
   findSequences(tables: { source: Table; subscriber: Table }[], schemas?: string[]): Promise<Sequences>;
   /** Sends statements that hold nothing from catalogs as one message, and answers their last value. */

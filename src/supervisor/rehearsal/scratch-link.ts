@@ -8,6 +8,7 @@ import { isJobOrder, type Step } from '../../core/model/proposal.ts';
 import type { LinkDump, RehearsedChange } from '../../core/model/rehearsal.ts';
 import type { LinkSpec } from '../../core/model/spec.ts';
 import { newState } from '../../core/model/state.ts';
+import { endsByItself } from '../../core/model/waits.ts';
 import type { Reconciliation } from '../../core/reconcile.ts';
 import { type Background, judge, type Trace } from '../../core/rehearsal/judge.ts';
 import { tableObstacles } from '../../core/tables/readiness.ts';
@@ -24,8 +25,6 @@ const CALL_MS = 600_000;
 /** How long the link may wait for its stream, or for a worker, with nothing happening. */
 const PATIENCE_MS = 8000;
 const POLL_MS = 15;
-/** What an action waits for that passes by itself while the stream flows. */
-const PASSING = /the stream|under way/;
 
 const newCall = (): Call => ({ by: 'rehearsal', deadline: Date.now() + CALL_MS });
 const keyOf = ({ code, table, column }: Finding): string => `${code} ${table} ${column}`;
@@ -61,7 +60,7 @@ export class ScratchLink {
       const { databases } = connections;
       const context = await observe(connections);
       assertObserved(context);
-      const held = subscribersOwn.length > 0 ? await databases.readDefinitions('subscriber', true) : undefined;
+      const existing = subscribersOwn.length > 0 ? await databases.readDefinitions('subscriber', true) : undefined;
       // A table that could not be published is given what it lacks by the first check, as the real link's once was.
       const fit = context.pairs.filter((pair) => tableObstacles(context, pair).every(({ severity }) => severity !== 'critical'));
       for (const { work } of provisionWithoutCopy({ ...context, pairs: fit }))
@@ -72,7 +71,7 @@ export class ScratchLink {
         rows: new Map(
           context.pairs.flatMap(({ name, source }) => (rows.get(name) === undefined ? [] : [[source.oid, rows.get(name) ?? 0]])),
         ),
-        subscribersOwn: held?.all.filter(({ label }) => labels.has(label)) ?? [],
+        subscribersOwn: existing?.all.filter(({ label }) => labels.has(label)) ?? [],
       };
       return made;
     });
@@ -158,7 +157,7 @@ function isBusy(context: Context, steps: readonly Step[]): boolean {
   const { state, pairs } = context;
   const isComing = (step: Step): boolean =>
     step.waitingFor
-      ? PASSING.test(step.waitingFor) && !state.stream.stop && (!step.optional || isPermitted(context, step))
+      ? endsByItself(step.waitingFor) && !state.stream.stop && (!step.optional || isPermitted(context, step))
       : isPermitted(context, step) && !state.failures.some(({ id }) => id === step.action.id);
   const isStarting = state.phase === 'provisioning' || (state.stream.troubleSince !== undefined && !state.stream.stop);
   return isStarting || pairs.some(({ syncState }) => syncState === 'waiting' || syncState === 'copying') || steps.some(isComing);

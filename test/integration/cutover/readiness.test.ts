@@ -59,7 +59,9 @@ describe.concurrent('readiness', () => {
   test("says on which side the way back lacks a privilege, and keeps off another's fence", async (context) => {
     const t = await linked(context);
     await t.ok('PATCH', '', { sourceAdminCredentialId: await t.credential('admin', t.from, t.owner) });
-    expect((await obstacles(t))[0].message).toBe(`The way back cannot be set up. ${t.owner} may not create a subscription.`);
+    expect((await obstacles(t))[0].message).toBe(
+      `The way back, with the new primary as its source and the old one as its subscriber, cannot be set up. ${t.owner} may not create a subscription.`,
+    );
     await t.subscriber('create schema replorch');
     expect(await obstacles(t, { reverse: false })).toMatchObject([{ code: 'name-taken' }]);
   });

@@ -22,13 +22,15 @@ export function freezeRows(context: Context, pair: MappedTable): Proposal[] {
   return [
     {
       kind: 'freeze-rows',
-      level: 'routine',
+      cause: 'requested',
       table: pair.name,
       reason: `Under ${facts.mode}, the rows that were just repaired would count as changes of the subscriber's own.`,
       hazards: [sideEffect("Reads the subscriber's table. pglogical forgets who last wrote each of its rows.")],
       work: { ...onSubscriber(`vacuum (freeze) ${qualified(pair.subscriber)}`), outsideTransaction: true, timeoutMs: SLOW_MS },
       waitingFor: isStillWritten ? 'the job to end' : undefined,
-      before: onRows(suspectRows(pair.source.oid, 'rows that were repaired may have kept a later change out')),
+      before: onRows(
+        suspectRows(pair.source.oid, 'settled-collision', { name: 'rows that were repaired may have kept a later change out' }),
+      ),
       after: [onTable(pair, { written: undefined }), TRY_AGAIN],
     },
   ];

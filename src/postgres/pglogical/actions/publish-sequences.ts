@@ -35,7 +35,7 @@ export function publishSequences(context: Context): Proposal[] {
   return [
     {
       kind: 'publish-sequences',
-      level: 'routine',
+      cause: 'requested',
       reason: "The replication set should have each sequence of the link's tables that the subscriber has just like it.",
       hazards: [sideEffect("pglogical keeps the subscriber's sequences a thousand or more ahead of the source's.")],
       work: { role: 'sourceAdmin', statements },

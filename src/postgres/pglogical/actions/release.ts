@@ -16,7 +16,7 @@ export function release(context: Context): Proposal[] {
     return [
       {
         kind: 'drop-node',
-        level: 'routine',
+        cause: 'requested',
         reason: `Nothing uses the ${side}'s node ${facts.node} any more.`,
         hazards: [],
         work: { role: side === 'source' ? 'sourceAdmin' : side, statements: [LOCK_NODE, drop] },
@@ -46,6 +46,12 @@ function restoreMode(context: Context): Proposal[] {
   if (!isOurs || !facts || facts.feeds.length > 0) return [];
   const work = onSubscriber(setConflictMode(context, priorMode));
   return [
-    { kind: 'restore-conflict-mode', level: 'routine', reason: 'The link had set it for the whole database.', hazards: [], work },
+    {
+      kind: 'restore-conflict-mode',
+      cause: 'requested',
+      reason: 'The link had set it for the whole database.',
+      hazards: [],
+      work,
+    },
   ];
 }

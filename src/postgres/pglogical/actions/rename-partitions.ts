@@ -1,43 +1,47 @@
-import { type Context, isAppliedThrough, STREAM_TO_REACH_IT } from '../../../core/model/context.ts';
+import { type Context, isAppliedThrough } from '../../../core/model/context.ts';
 import { sideEffect } from '../../../core/model/hazard.ts';
 import { onSubscriber, type Proposal } from '../../../core/model/proposal.ts';
 import type { Table } from '../../../core/model/structure.ts';
 import { formatTableName } from '../../../core/model/table-name.ts';
 import type { MappedTable } from '../../../core/model/table-pair.ts';
 import { isReplicated } from '../../../core/model/table-state.ts';
+import { STREAM_TO_REACH_IT } from '../../../core/model/waits.ts';
 import { BRIEF_LOCK, createSchemas } from '../../../core/schema/alter-table.ts';
 import { moveTable } from '../../../core/schema/rename-tables.ts';
 import { freeName, type QualifiedName } from '../../../core/sql/quote.ts';
 
 /** As for a table, a rename waits until the stream has stalled on the new name or has passed the point where it was seen. */
-export function misnamedPartitions(context: Context, pair: MappedTable): { held: Table; to: QualifiedName; ready: boolean }[] {
+export function misnamedPartitions(
+  context: Context,
+  pair: MappedTable,
+): { existing: Table; to: QualifiedName; ready: boolean }[] {
   const { catalogs, snapshot } = context;
   if (!pair.source.partitioning) return [];
 
   return catalogs.source.leaves(pair.source).flatMap((leaf) => {
-    const held = catalogs.subscriber.table(pair.stored.partitions[leaf.oid]);
+    const existing = catalogs.subscriber.table(pair.stored.partitions[leaf.oid]);
     const stalledOn = snapshot.stalled?.relations.find(({ oid }) => oid === leaf.oid);
     const to = stalledOn ?? leaf;
     const ready =
       stalledOn !== undefined || !pair.published?.parts?.includes(leaf.oid) || isAppliedThrough(context, pair.stored.changed);
-    return held && formatTableName(to) !== formatTableName(held) ? [{ held, to, ready }] : [];
+    return existing && formatTableName(to) !== formatTableName(existing) ? [{ existing, to, ready }] : [];
   });
 }
 
 export function renamePartitions(context: Context, pair: MappedTable): Proposal[] {
   if (!isReplicated(pair.stored)) return [];
   const { subscriber } = context.catalogs;
-  return misnamedPartitions(context, pair).map(({ held, to, ready }) => {
+  return misnamedPartitions(context, pair).map(({ existing, to, ready }) => {
     const holder = subscriber.named(to);
     const isFormer = context.state.unpublishedTables.some((former) => former.subscriberOid === holder?.oid);
     const aside = holder && { ...holder, name: freeName(holder.name, `_dropped_${holder.oid}`, () => false) };
     return {
       kind: 'rename-table',
-      level: !holder || isFormer ? 'follow' : 'manual',
+      cause: !holder || isFormer ? 'source-changed' : 'mismatch',
       table: pair.name,
-      reason: `On the source, the partition ${formatTableName(held)} is called ${formatTableName(to)}.`,
+      reason: `On the source, the partition ${formatTableName(existing)} is called ${formatTableName(to)}.`,
       hazards: [BRIEF_LOCK, ...(holder ? [sideEffect('The table that has the name now is kept under another.')] : [])],
-      work: onSubscriber(...createSchemas(context, [to]), ...(aside ? moveTable(holder, aside) : []), ...moveTable(held, to)),
+      work: onSubscriber(...createSchemas(context, [to]), ...(aside ? moveTable(holder, aside) : []), ...moveTable(existing, to)),
       waitingFor: ready ? undefined : STREAM_TO_REACH_IT,
       unblocks: true,
     };

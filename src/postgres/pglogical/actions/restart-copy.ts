@@ -4,7 +4,7 @@ import { OWN_CHANGE, onLink, onRows } from '../../../core/model/effect.ts';
 import { sideEffect } from '../../../core/model/hazard.ts';
 import type { Proposal } from '../../../core/model/proposal.ts';
 import { backOff } from '../../../core/model/stream.ts';
-import { unprovedCopy } from '../../../core/tables/phase.ts';
+import { suspectRows } from '../../../core/model/suspicion.ts';
 import { notesOf, noting, ownFeed } from '../facts.ts';
 import { statements } from '../statements.ts';
 
@@ -29,7 +29,7 @@ export function restartCopy(context: Context): Proposal[] {
   return [
     {
       kind: 'restart-copy',
-      level: spec.adopt ? 'manual' : 'routine',
+      cause: spec.adopt ? 'judgement' : 'requested',
       reason: `The first copy has failed.${count === 0 ? '' : ' This time a repair fetches the rows.'}`,
       hazards: [
         sideEffect("The subscription is dropped and made again. A repair then makes the subscriber's rows equal the source's."),
@@ -41,7 +41,7 @@ export function restartCopy(context: Context): Proposal[] {
       before: [
         onLink({ awaitsSlot: true }),
         OWN_CHANGE,
-        ...onRows(...published.map(({ source }) => unprovedCopy(source.oid, 'routine'))),
+        ...onRows(...published.map(({ source }) => suspectRows(source.oid, 'unproved-copy'))),
       ],
       after: [noting(state, { copyRestarts: { count: count + 1, at: now } }), freshStream(state, { troubleSince: now })],
     },
