@@ -22,6 +22,8 @@ export const cutoverRequestSchema = strictObject({
     )
     .max(10_000)
     .default([]),
+  /** Under `mirror: all`, also bring what is in no schema: the database's owner, settings and grants, its publications and so on. */
+  wholeDatabase: z.boolean().optional(),
   /** Stop at `ready` until someone says to proceed. */
   hold: z.boolean().default(false),
 });
