@@ -51,7 +51,7 @@ export function violations(path, text) {
         found.push(`core's folders import one way only (${specifier})`);
     } else if (layer === 'core' && !PURE_PACKAGES.includes(specifier)) found.push(`core may not import ${specifier}`);
     else if (specifier === 'pg' && layer !== 'postgres') found.push('only src/postgres may import pg');
-    else if (layer === 'supervisor' && !/^(node:|zod$|p-queue$)/.test(specifier))
+    else if (layer === 'supervisor' && !/^(node:|zod$|p-queue$|lru-cache$)/.test(specifier))
       found.push(`supervisor may not import ${specifier}`);
   }
   if (layer === 'core' && IMPURE.test(code)) found.push(`core may not use ${IMPURE.exec(code)[0]}`);

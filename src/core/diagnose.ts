@@ -52,7 +52,7 @@ const CHECKS: Check[] = [
   checkCutover,
 ];
 
-const MOST_FINDINGS = 1000;
+export const MOST_FINDINGS = 1000;
 const STOPS_ROWS: Finding['code'][] = ['slot-lost', 'publication-lost', 'subscription-lost', 'apply-blocked'];
 
 function checksFor({ phase, cutover, release }: LinkState): Check[] {
@@ -72,7 +72,7 @@ export function diagnose(context: Context, plan: Plan): Report {
   };
 }
 
-function statusOf(context: Context, findings: Finding[]): Status {
+export function statusOf(context: Context, findings: Finding[]): Status {
   const { state, pairs } = context;
   if (state.phase === 'deleting') return 'deleting';
   if (isSwitching(state.cutover)) return state.cutover?.setback ? 'stalled' : 'provisioning';

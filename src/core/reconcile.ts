@@ -1,5 +1,6 @@
 import { suspectColumnsAddedDuringRepair, takeJobResults } from './data/job-results.ts';
 import { suspectRestored } from './data/restored-state.ts';
+import { trackWrites } from './data/write-watch.ts';
 import { diagnose } from './diagnose.ts';
 import { trackIdentity } from './link/identity.ts';
 import { trackPublicationOptions } from './link/publication-options.ts';
@@ -11,6 +12,7 @@ import { withMirror } from './mirror/track.ts';
 import { type Context, catalogOf, isEstablished, isOwnDatabase, type Observation } from './model/context.ts';
 import type { Job } from './model/job.ts';
 import type { Step } from './model/proposal.ts';
+import type { Answers } from './model/snapshot.ts';
 import { draftOf, type LinkState } from './model/state.ts';
 import type { Report } from './model/status.ts';
 import { START_PATIENCE_MS } from './model/stream.ts';
@@ -32,11 +34,11 @@ export interface Reconciliation {
 }
 
 /** All that the service decides about a link. It changes nothing that it is given, and reads no clock. */
-export function reconcile(observation: Observation, jobs: readonly Job[]): Reconciliation {
-  return decide(takeIn(observation, jobs));
+export function reconcile(observation: Observation, jobs: readonly Job[], answers: Answers = {}): Reconciliation {
+  return decide(takeInAnswers(takeIn(observation, jobs), answers, observation.state));
 }
 
-/** The first half of `reconcile`. It tells which further questions are worth asking, and does not depend on their answers. */
+/** The first step of `reconcile`. It tells which further questions are worth asking, and does not depend on their answers. */
 export function takeIn(given: Observation, jobs: readonly Job[]): Context {
   const draft = { ...given, state: draftOf(given.state) };
   draft.dialect.interpret?.(draft);
@@ -71,18 +73,18 @@ export function takeIn(given: Observation, jobs: readonly Job[]): Context {
   return context;
 }
 
-/** The second half. */
+/** The second step, which completes the draft that `takeIn` has made of the state `before`. */
+export function takeInAnswers(draft: Context, answers: Answers, before: LinkState): Context {
+  const context = { ...draft, snapshot: { ...draft.snapshot, ...answers } };
+  trackWrites(context, before);
+  return context;
+}
+
+/** The last step. */
 export function decide(given: Context): Reconciliation {
   const context = withAnswers(given);
   const planned = plan(context);
   return { context, steps: planned.steps, report: diagnose(context, planned) };
-}
-
-/** The report alone. It needs the plan only to tell of actions that have failed, and of what a mirror has yet to copy. */
-export function reportOn(given: Context): Report {
-  const context = withAnswers(given);
-  const needsPlan = context.state.failures.length > 0 || context.snapshot.definitions !== undefined;
-  return diagnose(context, needsPlan ? plan(context) : { steps: [] });
 }
 
 function withAnswers(given: Context): Context {

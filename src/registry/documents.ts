@@ -54,10 +54,9 @@ export class Documents {
     if (previous?.hash === hash) return previous;
     const packed = gzipSync(bytes);
     if (!apart && packed.length <= INLINE_BYTES) return { hash, inline: packed };
-    const document = { hash, id: randomUUID(), chunks: Math.ceil(packed.length / CHUNK_BYTES) };
-    for (const [index, key] of chunkKeys(pk, document).entries()) {
-      await this.#table.put({ ...key, data: packed.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES), expiresAt });
-    }
+    const chunks = chunksOf(packed);
+    const document = { hash, id: randomUUID(), chunks: chunks.length };
+    await this.#table.putAll(chunkKeys(pk, document).map((key, place) => ({ ...key, data: chunks[place], expiresAt })));
     this.#cache.set(document.id, { text, isValid: false });
     return document;
   }
@@ -88,6 +87,11 @@ export class Documents {
     this.#cache.set(document.id, cached);
     return cached;
   }
+}
+
+export function chunksOf(bytes: Uint8Array): Uint8Array[] {
+  const starts = Array.from({ length: Math.ceil(bytes.length / CHUNK_BYTES) }, (_, place) => place * CHUNK_BYTES);
+  return starts.map((start) => bytes.subarray(start, start + CHUNK_BYTES));
 }
 
 function chunkKeys(pk: string, { id, chunks }: { id: string; chunks: number }): Key[] {

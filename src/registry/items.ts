@@ -4,7 +4,7 @@ import { Failure } from '../supervisor/failure.ts';
 import type { Item, NewItem } from '../supervisor/ports/registry-table.ts';
 
 /** Raise it, with a migration, when a stored item changes in a way that this release could not read. */
-const FORMAT_VERSION = 2;
+const FORMAT_VERSION = 3;
 
 const itemSchema = z.looseObject({ pk: z.string(), sk: z.string(), formatVersion: z.number() });
 
@@ -13,7 +13,7 @@ export const daysFromNow = (days: number): number => Math.floor(Date.now() / 100
 /** All links share a partition, so that listing them is one consistent query with no index. */
 export const LINKS = 'links';
 
-/** The partition that holds a link's events, jobs and large documents. */
+/** The partition that holds a link's tables, events, jobs and large documents. */
 export const partitionOf = (linkId: string): string => `link#${linkId}`;
 
 export const versioned = (item: NewItem): Item => ({ ...item, formatVersion: FORMAT_VERSION });

@@ -6,7 +6,7 @@ import { type Link, type LinkSummary, linkSummarySchema, locationsSchema, summar
 import { linkSpecSchema } from '../core/model/spec.ts';
 import { workingStateSchema } from '../core/model/state.ts';
 import { reportSchema } from '../core/model/status.ts';
-import { schemaStateSchema } from '../core/model/table-state.ts';
+import { type SchemaState, schemaStateSchema } from '../core/model/table-state.ts';
 import { Failure } from '../supervisor/failure.ts';
 import {
   type BriefLink,
@@ -18,17 +18,21 @@ import {
   type Registry,
 } from '../supervisor/ports/registry.ts';
 import type { Condition, Item, Key, Range, RegistryTable } from '../supervisor/ports/registry-table.ts';
-import { bytesSchema, DocumentReplaced, type Documents, documentSchema } from './documents.ts';
+import { bytesSchema, DocumentReplaced, type Documents, documentSchema, type StoredDocument } from './documents.ts';
 import * as format1 from './format-1.ts';
 import { daysFromNow, LINKS, partitionOf } from './items.ts';
 import { heldBy, type LeaseAttributes, type LeaseTerms, unchangedOrHeldBy } from './lease-terms.ts';
+import { type StoredTables, TableStates } from './table-states.ts';
 
 const EVENT_DAYS = 90;
 const READ_TRIES = 4;
-/** Removing a link must fit in a call. What is left beyond this expires by itself. */
+/** Removing a link must fit in a call. Events and jobs that are left beyond this expire by themselves. */
 const MOST_ITEMS_PURGED = 5000;
 
 const stateSchema = z.object({ working: workingStateSchema, report: reportSchema, locations: locationsSchema });
+
+/** What the link knows of its schema. Formats 1 and 2 had the tables' states here, and not the pages of their index. */
+const baselineSchema = schemaStateSchema.extend({ tables: z.array(documentSchema) });
 
 /** Every tick writes this item, and each started kilobyte of it is billed. */
 const headSchema = z.object({
@@ -45,6 +49,16 @@ const headSchema = z.object({
 });
 type Head = z.infer<typeof headSchema>;
 
+const PARTS = ['spec', 'baseline', 'state'] as const;
+
+/** A link as it is stored. `tables` is missing until it has been saved in the present format. */
+interface Stored {
+  head: Head;
+  tables?: StoredTables;
+}
+
+type Opened = Stored & { link: Link };
+
 const holderSchema = z.object({ leaseHolder: z.string().optional(), leaseUntil: z.number() });
 
 const keyOf = (name: string): Key => ({ pk: LINKS, sk: name });
@@ -52,17 +66,19 @@ const keyOf = (name: string): Key => ({ pk: LINKS, sk: name });
 export class TableRegistry implements Registry {
   readonly #table: RegistryTable;
   readonly #documents: Documents;
+  readonly #tableStates: TableStates;
   readonly #terms: LeaseTerms;
   #eventsRecorded = 0;
 
   constructor(table: RegistryTable, documents: Documents, terms: LeaseTerms) {
     this.#table = table;
     this.#documents = documents;
+    this.#tableStates = new TableStates(table, documents);
     this.#terms = terms;
   }
 
   async create(link: Link): Promise<boolean> {
-    const head = await this.#pack(link);
+    const { head } = await this.#pack(link);
     const isNew: Condition = [{ pk: { exists: false } }, { id: { is: link.id } }];
     const created = await this.#table.put({ ...keyOf(link.spec.name), ...head, leaseUntil: 0 }, isNew);
     if (!created) await this.#purge(link);
@@ -70,12 +86,12 @@ export class TableRegistry implements Registry {
   }
 
   get(name: string): Promise<Link | undefined> {
-    return this.#read(name, (head) => this.#unpack(head));
+    return this.#read(name, async (head) => (await this.#unpack(head)).link);
   }
 
   getBrief(name: string): Promise<BriefLink | undefined> {
     return this.#read<BriefLink>(name, async (head) => {
-      if (head.formatVersion === 1) return this.#unpack(head);
+      if (head.formatVersion === 1) return (await this.#unpack(head)).link;
       const { working, locations } = await this.#documents.read(partitionOf(head.id), head.state, stateSchema);
       return { id: head.id, locations, state: working };
     });
@@ -104,8 +120,7 @@ export class TableRegistry implements Registry {
     const item = await this.#table.update(keyOf(name), { ...offer }, this.#terms.free(offer));
     if (!item) return (await this.#table.get(keyOf(name))) ? 'busy' : 'missing';
     try {
-      const head = headSchema.parse(item);
-      return this.#lease(await this.#unpack(head), head, offer);
+      return this.#lease(await this.#unpack(headSchema.parse(item)), offer);
     } catch (error) {
       await this.#release(name, offer);
       throw error;
@@ -134,7 +149,7 @@ export class TableRegistry implements Registry {
     const [head, holder] = [headSchema.parse(item), holderSchema.parse(item)];
     if (!this.#terms.isFree(holder)) return 'busy';
     try {
-      return this.#lease(await this.#unpack(head), head, offer, unchangedOrHeldBy({ ...head, ...holder }, offer));
+      return this.#lease(await this.#unpack(head), offer, unchangedOrHeldBy({ ...head, ...holder }, offer));
     } catch (error) {
       if (error instanceof DocumentReplaced) return 'busy';
       throw error;
@@ -142,21 +157,25 @@ export class TableRegistry implements Registry {
   }
 
   /** `claim` is given for a lease that is not held yet. */
-  #lease(link: Link, first: Head, offer: LeaseAttributes, claim?: Condition): Lease {
+  #lease({ link, ...first }: Opened, offer: LeaseAttributes, claim?: Condition): Lease {
     const { name } = link.spec;
     const pk = partitionOf(link.id);
     const condition = claim ?? heldBy(offer);
-    let stored = first;
+    let stored: Stored = first;
     let tidied: Promise<unknown> = Promise.resolve();
     const lost = (): LeaseLost => (claim && stored === first ? new Outrun(name) : new LeaseLost(name));
     const store = async (lease: LeaseAttributes): Promise<void> => {
-      const head = await this.#pack(link, stored);
-      const changed = (['spec', 'baseline', 'state'] as const).filter((part) => head[part] !== stored[part]);
+      const previous = stored;
+      const { head, tables } = await this.#pack(link, previous);
       if (!(await this.#table.put({ ...keyOf(name), ...head, ...lease }, condition))) throw lost();
-      const replaced = changed.map((part) => stored[part]);
-      stored = head;
-      // Only the lease's end waits for this. A chunk that stays behind does no harm, and goes with the link.
-      tidied = Promise.allSettled([tidied, this.#documents.discard(pk, replaced)]);
+      stored = { head, tables };
+      const replaced = PARTS.filter((part) => head[part] !== previous.head[part]).map((part) => previous.head[part]);
+      // Only the lease's end waits for this. An item that stays behind does no harm, and goes with the link.
+      tidied = Promise.allSettled([
+        tidied,
+        this.#documents.discard(pk, replaced),
+        this.#tableStates.commit(pk, tables, previous.tables),
+      ]);
     };
     return {
       link,
@@ -181,45 +200,48 @@ export class TableRegistry implements Registry {
   }
 
   async #purge(link: Link): Promise<void> {
+    await this.#tableStates.removeAll(partitionOf(link.id));
     await this.#table.deleteAll(await this.#table.query(partitionOf(link.id), { limit: MOST_ITEMS_PURGED }));
   }
 
-  async #pack(link: Link, previous?: Head): Promise<Head> {
+  async #pack(link: Link, previous?: Stored): Promise<Required<Stored>> {
     const { id, createdAt, report, locations } = link;
+    const pk = partitionOf(id);
     const baseline = Object.fromEntries(schemaStateSchema.keyof().options.map((key) => [key, link.state[key]]));
     const working = Object.fromEntries(Object.entries(link.state).filter(([key]) => !(key in baseline)));
-    const pk = partitionOf(id);
-    return {
+    const write = (part: (typeof PARTS)[number], value: unknown): Promise<StoredDocument> =>
+      this.#documents.write(pk, value, { previous: previous?.head[part], apart: part !== 'state' });
+    const tables = await this.#tableStates.write(pk, link.state.tables, previous?.tables);
+    const head = {
       id,
       createdAt,
       revision: randomBytes(12).toString('base64url'),
       summary: deflateRawSync(JSON.stringify(summarize(link))),
-      spec: await this.#documents.write(pk, link.spec, { previous: previous?.spec, apart: true }),
-      baseline: await this.#documents.write(pk, baseline, { previous: previous?.baseline, apart: true }),
-      state: await this.#documents.write(pk, { working, report, locations }, { previous: previous?.state }),
+      spec: await write('spec', link.spec),
+      baseline: await write('baseline', { ...baseline, tables: tables.pages }),
+      state: await write('state', { working, report, locations }),
     };
+    return { head, tables };
   }
 
-  async #unpack(head: Head): Promise<Link> {
-    const pk = partitionOf(head.id);
-    const read = <Value>(part: 'spec' | 'baseline' | 'state', schema: z.ZodType<Value>): Promise<Value> =>
+  /** A link in an earlier format moves to the present one when it is next stored, in the one write that replaces its item. */
+  async #unpack(head: Head): Promise<Opened> {
+    const { id, createdAt, formatVersion } = head;
+    const pk = partitionOf(id);
+    const read = <Value>(part: (typeof PARTS)[number], schema: z.ZodType<Value>): Promise<Value> =>
       this.#documents.read(pk, head[part], schema);
-    const { id, createdAt } = head;
-    // A link moves to the present format when it is next stored, in the one write that replaces this item.
-    if (head.formatVersion === 1) {
-      const [spec, baseline, { memory, ...rest }] = await Promise.all([
-        read('spec', linkSpecSchema),
-        read('baseline', format1.baselineSchema),
-        read('state', format1.stateSchema),
-      ]);
-      return { id, createdAt, spec, state: format1.migrate(memory, baseline), ...rest };
+    const spec = await read('spec', linkSpecSchema);
+    if (formatVersion === 1) {
+      const { memory, ...rest } = await read('state', format1.stateSchema);
+      const state = format1.migrate(memory, await read('baseline', format1.baselineSchema));
+      return { head, link: { id, createdAt, spec, state, ...rest } };
     }
-    const [spec, baseline, { working, ...rest }] = await Promise.all([
-      read('spec', linkSpecSchema),
-      read('baseline', schemaStateSchema),
-      read('state', stateSchema),
-    ]);
-    return { id, createdAt, spec, state: { ...working, ...baseline }, ...rest };
+    const { working, ...rest } = await read('state', stateSchema);
+    const linkWith = (schema: SchemaState): Link => ({ id, createdAt, spec, state: { ...working, ...schema }, ...rest });
+    if (formatVersion === 2) return { head, link: linkWith(await read('baseline', schemaStateSchema)) };
+    const baseline = await read('baseline', baselineSchema);
+    const tables = await this.#tableStates.read(pk, baseline.tables);
+    return { head, tables, link: linkWith({ ...baseline, tables: tables.states }) };
   }
 
   async #page<Value>(

@@ -1,5 +1,4 @@
 import { cutOverReport } from '../core/cutover/aftermath.ts';
-import { tableStatuses } from '../core/diagnose.ts';
 import { type Action, planIdOf } from '../core/model/action.ts';
 import { type Context, slotOf } from '../core/model/context.ts';
 import { digest } from '../core/model/digest.ts';
@@ -7,13 +6,14 @@ import type { Link } from '../core/model/link.ts';
 import { withApproval } from '../core/model/policy.ts';
 import { type LinkSpec, mirrors } from '../core/model/spec.ts';
 import type { Report, TableStatus } from '../core/model/status.ts';
-import { decide, type Reconciliation, reportOn } from '../core/reconcile.ts';
+import { type Reconciliation, reconcile } from '../core/reconcile.ts';
 import { type SideBySide, sideBySide } from '../core/schema/side-by-side.ts';
+import type { Judgement } from '../core/short-check/short-check.ts';
 import { withConnections } from './connections.ts';
 import { explainFindings } from './detect.ts';
 import { Failure } from './failure.ts';
+import { judge } from './judge.ts';
 import { getBriefLink, getLink } from './lease.ts';
-import { observe } from './observe.ts';
 import type { Call, Services } from './services.ts';
 import { SharedObservations } from './shared-observation.ts';
 
@@ -37,7 +37,7 @@ interface Plan {
 interface Inspection {
   link: Link;
   /** A link that is cut over has nothing to observe. */
-  context: Context | undefined;
+  judgement: Judgement | undefined;
   /** These are worked out once, by the first of the callers who share the observation to need them. */
   decided?: Reconciliation;
   health?: Promise<Health>;
@@ -58,17 +58,26 @@ async function inspectNow(services: Services, name: string, deadline: number): P
   for (let tries = 1; ; tries++) {
     const link = await getLink(services, name);
     const before = link.state;
-    if (before.phase === 'cut-over') return { link, context: undefined };
-    const context = await withConnections(services, link, deadline, observe);
+    if (before.phase === 'cut-over') return { link, judgement: undefined };
+    const judgement = await withConnections(services, link, deadline, judge);
     // Meanwhile a tick may have made rows suspect and removed the evidence, or made a change that would pass for a person's.
     const latest = await getBriefLink(services, name);
-    const hasRaised = context.state.lastSuspicion !== before.lastSuspicion;
+    const hasRaised = link.state.lastSuspicion !== before.lastSuspicion;
     const isCurrent =
       latest.state.lastSuspicion === before.lastSuspicion &&
       latest.state.cutover?.step === before.cutover?.step &&
       !(hasRaised && digest(latest.state.stream) !== digest(before.stream));
-    if (isCurrent || tries === MOST_TRIES) return { link, context };
+    if (isCurrent || tries === MOST_TRIES) return { link, judgement };
   }
+}
+
+async function inspectEveryTable(services: Services, name: string, call: Call): Promise<Reconciliation | undefined> {
+  const inspection = await inspect(services, name, call);
+  if (!inspection.judgement) return undefined;
+  const { context, conclusion, isShort } = inspection.judgement;
+  const { observation, jobs, answers, steps, report } = conclusion;
+  inspection.decided ??= isShort ? reconcile(observation, jobs, answers) : { context, steps, report };
+  return inspection.decided;
 }
 
 /** With `showsValues`, which is for a caller who may repair, findings quote errors that can hold a row's values. */
@@ -80,25 +89,26 @@ export async function readHealth(services: Services, name: string, call: Call, s
 }
 
 async function healthOf(services: Services, inspection: Inspection, showsValues: boolean): Promise<Health> {
-  const { link, context } = inspection;
+  const { link, judgement } = inspection;
   const { direction = 'forward' } = link.spec;
-  if (!context) return { ...cutOverReport(link, services.clock()), direction, tables: [], sourceLsn: null, appliedLsn: null };
-  const report = reportOn({ ...context, showsValues });
+  if (!judgement) return { ...cutOverReport(link, services.clock()), direction, tables: [], sourceLsn: null, appliedLsn: null };
+  const { context, conclusion } = judgement;
+  const { observation, jobs, answers } = conclusion;
+  const hasValues = showsValues && Boolean(answers.stalled ?? answers.streamError ?? answers.copyRefusal);
+  const withValues = { ...observation, showsValues };
+  const { report } = hasValues ? reconcile(withValues, jobs, answers) : conclusion;
   return {
     ...report,
     direction,
     findings: await explainFindings(services, link, report, showsValues),
-    tables: tableStatuses(context),
+    tables: conclusion.tables,
     sourceLsn: context.snapshot.source?.flushLsn ?? null,
     appliedLsn: slotOf(context)?.confirmedLsn ?? null,
   };
 }
 
 export async function readPlan(services: Services, name: string, call: Call): Promise<Plan> {
-  const inspection = await inspect(services, name, call);
-  const { context } = inspection;
-  inspection.decided ??= context && decide(context);
-  const steps = inspection.decided?.steps ?? [];
+  const { context, steps = [] } = (await inspectEveryTable(services, name, call)) ?? {};
   const actions = context ? steps.map(({ action }) => withApproval(context.state, action)) : [];
   if (context && actions.length === 0) assertObserved(context);
   const isMirroring = context && mirrors(context.spec) && context.state.phase !== 'deleting' && !context.state.release;
@@ -106,7 +116,7 @@ export async function readPlan(services: Services, name: string, call: Call): Pr
 }
 
 export async function readStructure(services: Services, name: string, call: Call, table?: string): Promise<SideBySide[]> {
-  const { context } = await inspect(services, name, call);
+  const context = (await inspectEveryTable(services, name, call))?.context;
   if (!context) return [];
   assertObserved(context);
   return context.pairs.filter((pair) => table === undefined || pair.name === table).map(sideBySide);

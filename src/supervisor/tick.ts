@@ -5,12 +5,12 @@ import { type Context, isFullyObserved } from '../core/model/context.ts';
 import { nextSteps, standingDecisions } from '../core/model/policy.ts';
 import type { Step } from '../core/model/proposal.ts';
 import { isApplyRetried, isCopyRetried } from '../core/model/stream.ts';
-import { decide, type Reconciliation } from '../core/reconcile.ts';
+import type { Reconciliation } from '../core/reconcile.ts';
 import { conclude } from './conclude.ts';
 import { type LinkConnections, withConnections } from './connections.ts';
 import { execute, recoverIntents } from './execute.ts';
 import { dispatchJobs, retireJobs } from './jobs/order.ts';
-import { observe } from './observe.ts';
+import { judge } from './judge.ts';
 import type { Lease } from './ports/registry.ts';
 import type { Call, Services } from './services.ts';
 
@@ -32,6 +32,7 @@ export interface TickRequest {
 }
 
 export interface TickResult {
+  /** Without `approve`, its pairs and catalogs may have only some of the link's tables. */
   context: Context;
   /** What was tried, with the outcome. */
   attempted: Action[];
@@ -59,7 +60,7 @@ export function tick(services: Services, lease: Lease, call: Call, request: Tick
   });
 }
 
-interface Conclusion extends Reconciliation {
+interface Outcome extends Reconciliation {
   attempted: Action[];
 }
 
@@ -68,8 +69,7 @@ async function work(
   lease: Lease,
   { by, deadline }: Call,
   { approve }: TickRequest,
-): Promise<Conclusion> {
-  const { link } = connections;
+): Promise<Outcome> {
   const stopAt = Math.min(Date.now() + BUSY_LIMIT_MS, deadline - ROUND_MS);
   const attempted: Action[] = [];
   const tries = new Map<string, Action[]>();
@@ -79,11 +79,12 @@ async function work(
   let settleUntil = 0;
 
   // A function of its own, so that what one round saw can be freed while the next one observes.
-  const runRound = async (round: number): Promise<Conclusion | undefined> => {
-    const decided = decide(await observe(connections));
-    const { context, steps } = decided;
+  const runRound = async (round: number): Promise<Outcome | undefined> => {
+    // An approval may be of any table's step.
+    const { context, conclusion } = await judge(connections, { full: approve !== undefined });
+    const { steps, report } = conclusion;
+    const decided = { context, steps, report };
     const { state } = context;
-    link.state = state;
     if (isFullyObserved(context)) {
       await recoverIntents(connections, steps);
       Object.assign(state, standingDecisions(state, steps));
@@ -111,8 +112,8 @@ async function work(
   };
 
   for (let round = 0; ; round++) {
-    const conclusion = await runRound(round);
-    if (conclusion) return conclusion;
+    const outcome = await runRound(round);
+    if (outcome) return outcome;
   }
 }
 

@@ -8,7 +8,7 @@ import { until } from '../support/until.ts';
 
 const PROGRAM = join(import.meta.dirname, '../../dist/src/cli/main.js');
 const TOKEN = 'token-of-the-bench';
-const REPORT_USAGE = `data:text/javascript,process.on('message', () => process.send(process.resourceUsage()))`;
+const REPORT_USAGE = `data:text/javascript,process.on('message', () => process.send({ ...process.resourceUsage(), ...process.memoryUsage() }))`;
 
 export const DEFAULT_INTERVAL_SECONDS = 5;
 
@@ -69,11 +69,11 @@ export class Served {
     return id;
   }
 
-  /** Its peak resident size and the processor time that it has used. */
+  /** Its peak resident size, its present one, and the processor time that it has used. */
   async usage() {
     this.#child.send('usage');
-    const [{ maxRSS, userCPUTime, systemCPUTime }] = await once(this.#child, 'message');
-    return { megabytes: (maxRSS * 1024) / 1e6, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6 };
+    const [{ rss, maxRSS, userCPUTime, systemCPUTime }] = await once(this.#child, 'message');
+    return { megabytes: (maxRSS * 1024) / 1e6, residentMegabytes: rss / 1e6, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6 };
   }
 
   get pid() {

@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ConditionalCheckFailedException, type CreateTableCommandInput, type DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import {
   BatchWriteCommand,
+  type BatchWriteCommandInput,
   DeleteCommand,
   DynamoDBDocumentClient,
   GetCommand,
@@ -12,7 +14,13 @@ import { readable, registryFailure, versioned } from '../../registry/items.ts';
 import type { Changes, Condition, Item, Key, NewItem, Range, RegistryTable } from '../../supervisor/ports/registry-table.ts';
 import { expressionsOf } from './expressions.ts';
 
+/** The most that BatchWriteItem takes. */
 const BATCH_SIZE = 25;
+const BATCHES_AT_ONCE = 4;
+/** A partition takes 1,000 writes a second, and hands the rest of a batch back. */
+const THROTTLED_PAUSE_MS = 100;
+
+type WriteRequest = NonNullable<BatchWriteCommandInput['RequestItems']>[string][number];
 
 /** The table's keys. Items expire by the attribute `expiresAt`. */
 export const TABLE_SHAPE = {
@@ -79,14 +87,25 @@ export class DynamoTable implements RegistryTable {
     return items;
   }
 
-  async deleteAll(keys: readonly Key[]): Promise<void> {
-    const pending = keys.map(({ pk, sk }) => ({ DeleteRequest: { Key: { pk, sk } } }));
-    while (pending.length > 0) {
-      const batch = pending.splice(0, BATCH_SIZE);
-      const answer = await sent(this.#client.send(new BatchWriteCommand({ RequestItems: { [this.#name]: batch } })));
-      const refused = new Set(answer?.UnprocessedItems?.[this.#name]?.map((request) => request.DeleteRequest?.Key?.sk));
-      pending.push(...batch.filter((request) => refused.has(request.DeleteRequest.Key.sk)));
-    }
+  putAll(items: readonly NewItem[]): Promise<void> {
+    return this.#writeAll(items.map((item) => ({ PutRequest: { Item: versioned(item) } })));
+  }
+
+  deleteAll(keys: readonly Key[]): Promise<void> {
+    return this.#writeAll(keys.map(({ pk, sk }) => ({ DeleteRequest: { Key: { pk, sk } } })));
+  }
+
+  async #writeAll(requests: WriteRequest[]): Promise<void> {
+    const sendBatches = async (): Promise<void> => {
+      while (requests.length > 0) {
+        const command = new BatchWriteCommand({ RequestItems: { [this.#name]: requests.splice(0, BATCH_SIZE) } });
+        const throttled = (await sent(this.#client.send(command)))?.UnprocessedItems?.[this.#name] ?? [];
+        if (throttled.length === 0) continue;
+        requests.push(...throttled);
+        await sleep(THROTTLED_PAUSE_MS);
+      }
+    };
+    await Promise.all(Array.from({ length: BATCHES_AT_ONCE }, sendBatches));
   }
 }
 

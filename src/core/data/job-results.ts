@@ -119,7 +119,7 @@ function clearAnswered(data: TableState['data'], work: TableWork, at: number): v
   const filled = data.suspicions.find(({ attnum }) => attnum !== undefined && work.columns?.includes(attnum));
   if (filled && data.difference?.missing === 0 && data.difference.extra === 0) {
     const { serial, position, code, reason } = filled;
-    data.suspicions.push({
+    const proof: Suspicion = {
       serial,
       position: { ...position, at },
       code,
@@ -127,7 +127,8 @@ function clearAnswered(data: TableState['data'], work: TableWork, at: number): v
       level: 'manual',
       precaution: 'unexplained',
       tries: 0,
-    });
+    };
+    data.suspicions = [...data.suspicions, proof];
     data.difference = undefined;
   }
   data.suspicions = data.suspicions.flatMap((suspicion) => {

@@ -1,11 +1,11 @@
-import { type Context, isAppliedThrough, isFullyObserved, sourcePosition } from '../model/context.ts';
+import { type Context, isAppliedThrough, isFullyObserved, type Observation, sourcePosition } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import type { Side } from '../model/snapshot.ts';
 import type { LinkState } from '../model/state.ts';
 import { backOff } from '../model/stream.ts';
 import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import { isShared, type TablePair } from '../model/table-pair.ts';
-import type { TableState } from '../model/table-state.ts';
+import type { Fingerprint, TableState } from '../model/table-state.ts';
 import type { Sighting, WriteCounts, WriteWatch } from '../model/write-counts.ts';
 import { FIRST_ROUTINE_MS, markForRoutine, ROUTINE_EVERY_MS, runsRoutine } from './scheduled-verify.ts';
 
@@ -77,7 +77,7 @@ export function trackWrites(context: Context, before: LinkState): void {
     }
     const counts = { source: countOf(source, asked, 'source'), subscriber: countOf(subscriber, asked, 'subscriber') };
     if (isRoutineDue) markForRoutine(stored, isCounting ? digest([epoch, counts]) : String(now), now);
-    if (disturbed.has(oid)) continue;
+    if (disturbed.has(oid) || (!seen && isAtBaseline(stored, counts) && partsOf(asked) === partsOf(stored))) continue;
     const parts = partsOf(stored);
     const isComparable = parts === partsOf(asked) && parts === (stored.writes?.parts ?? parts);
     if (!isComparable) stored.writes = undefined;
@@ -91,13 +91,29 @@ export function trackWrites(context: Context, before: LinkState): void {
   state.writeWatch = watch;
 }
 
+/** Whether `trackWrites` has anything to say of this table. Most stand at their baseline, however busy the source is. */
+export function hasNewCounts({ state, snapshot }: Observation, oid: number, stored: TableState): boolean {
+  if (awaitsBaseline(stored) || state.writeWatch?.sightings[oid]) return true;
+  const { isEveryTable, source, subscriber } = snapshot.writes ?? {};
+  if (!isEveryTable || !source || !subscriber) return false;
+  return !isAtBaseline(stored, {
+    source: countOf(source, stored, 'source'),
+    subscriber: countOf(subscriber, stored, 'subscriber'),
+  });
+}
+
+function isAtBaseline(stored: TableState, counts: Counts): boolean {
+  return stored.writes?.baseline?.surplus === counts.subscriber - counts.source && stored.writes.parts === partsOf(stored);
+}
+
 function countOf({ byTable }: WriteCounts, { fingerprint }: TableState, side: Side): number {
   return (fingerprint[side] ?? []).reduce((sum, { oid }) => sum + (byTable[oid] ?? 0), 0);
 }
 
 /** Changes when either side's table is replaced, or gains or loses a partition, which takes its counts along. */
 function partsOf({ fingerprint: { source, subscriber = [] } }: TableState): number {
-  return [...source, ...subscriber].reduce((sum, { oid }) => sum + oid, 0);
+  const addOid = (sum: number, { oid }: Fingerprint): number => sum + oid;
+  return source.reduce(addOid, 0) + subscriber.reduce(addOid, 0);
 }
 
 /** The tables that a first copy, a job or a remedy of ours may be writing to. Their baselines are taken anew afterwards. */

@@ -234,7 +234,7 @@ export interface SourceAdmin extends Server {
 }
 
 /** What was seen of both ends at one time. A side that is missing is unknown, and `outages` says why. */
-export interface Snapshot {
+export interface Snapshot extends Answers {
   source?: SourceState | undefined;
   subscriber?: SubscriberState | undefined;
   outages: Outage[];
@@ -242,11 +242,13 @@ export interface Snapshot {
   connection?: string | undefined;
   /** The same for the subscriber's own credential, where the engine keeps that. */
   ownConnection?: string | undefined;
-
-  // The rest is looked up only when the above calls for it.
-  admin?: SourceAdmin | undefined;
   /** Each side's is read before the rest of that side, so that all which it counts lies before the source's position. */
   writes?: ({ isEveryTable: boolean } & Partial<Record<Side, WriteCounts>>) | undefined;
+}
+
+/** To the questions that cost more, which are asked only when the rest of the snapshot calls for them. */
+export interface Answers {
+  admin?: SourceAdmin | undefined;
   /** The OIDs of subscriber tables that wait for their first copy and already hold rows. */
   nonEmpty?: number[] | undefined;
   /** The OIDs of source tables that wait for their first copy, and that PostgreSQL could not copy. A repair fetches their rows. */

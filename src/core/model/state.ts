@@ -212,13 +212,16 @@ export function newState(now: number): LinkState {
 }
 
 /**
- * A copy whose own fields, and those of its stream, tables, columns and awaited definitions, may be assigned to. What lies deeper is shared with
- * the original, and so is only ever replaced: a deep copy of 10,000 tables would cost more than the rest of a check.
+ * A copy whose own fields may be assigned to, and so may those of its stream, its awaited definitions, and the tables with these
+ * OIDs and their columns. What lies deeper is shared with the original, and is only ever replaced: a deep copy of 10,000 tables
+ * would cost more than the rest of a check.
  */
-export function draftOf(state: LinkState): LinkState {
-  const tables: LinkState['tables'] = {};
-  for (const [oid, table] of Object.entries(state.tables))
-    tables[oid] = { ...table, data: { ...table.data }, columns: table.columns.map((column) => ({ ...column })) };
+export function draftOf(state: LinkState, oids: readonly (number | string)[] = Object.keys(state.tables)): LinkState {
+  const tables = { ...state.tables };
+  for (const oid of oids) {
+    const table = state.tables[oid];
+    if (table) tables[oid] = { ...table, data: { ...table.data }, columns: table.columns.map((column) => ({ ...column })) };
+  }
   const mirror = state.mirror && { ...state.mirror, awaited: { ...state.mirror.awaited } };
   return { ...state, stream: { ...state.stream }, tables, ...(mirror && { mirror }) };
 }

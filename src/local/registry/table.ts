@@ -40,6 +40,10 @@ export class LocalTable implements RegistryTable {
     });
   }
 
+  async putAll(items: readonly NewItem[]): Promise<void> {
+    if (items.length > 0) await this.#inTurn(() => this.#store.write(items.map(versioned).map(putting)));
+  }
+
   update(key: Key, changes: Changes, condition: Condition): Promise<Item | undefined> {
     return this.#inTurn(async () => {
       const item = await this.get(key);

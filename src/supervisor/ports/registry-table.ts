@@ -34,6 +34,8 @@ export interface RegistryTable {
   get(key: Key): Promise<Item | undefined>;
   /** False if the condition does not hold. */
   put(item: NewItem, condition?: Condition): Promise<boolean>;
+  /** If it fails, any of them may have been written. */
+  putAll(items: readonly NewItem[]): Promise<void>;
   /** The item as it now is. Undefined if there is none, or the condition does not hold. */
   update(key: Key, changes: Changes, condition: Condition): Promise<Item | undefined>;
   delete(key: Key, condition: Condition): Promise<boolean>;

@@ -15,7 +15,7 @@ import { until } from '../../support/until.ts';
 import { emptyRegistry, format1Folder, inAMinute, linkNamed, temporaryFolder } from './embedded.ts';
 
 const SEEDED = { seed: 1, numRuns: 60 };
-const ITEMS = ['a', 'b', 'c'].map((sk) => ({ pk: 'p', sk, formatVersion: 2, data: Buffer.from(sk) }));
+const ITEMS = ['a', 'b', 'c'].map((sk) => ({ pk: 'p', sk, formatVersion: 3, data: Buffer.from(sk) }));
 const BACKUP = await buffer(writeBackup(ITEMS));
 const TEXT = gunzipSync(BACKUP).toString();
 
@@ -154,7 +154,7 @@ describe('a restore', () => {
     ['backup-damaged', gzipSync(TEXT.replace(/\n.*/, ''))],
     ['backup-damaged', Buffer.concat([BACKUP, BACKUP])],
     ['backup-too-new', gzipSync(TEXT.replace('"formatVersion":1', '"formatVersion":2'))],
-    ['backup-too-new', gzipSync(TEXT.replace('{"N":"2"}', '{"N":"1000"}'))],
+    ['backup-too-new', gzipSync(TEXT.replace('{"N":"3"}', '{"N":"1000"}'))],
     ['not-a-backup', TEXT],
     ['not-a-backup', gzipSync('create table t ();\n')],
   ])('answers %s, and makes nothing', async ([code, bytes], context) => {

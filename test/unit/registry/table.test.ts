@@ -32,7 +32,7 @@ describe.for(TABLE_KINDS)('a table in %s', (kind) => {
     const update = () => table.update(key, { size: 2, name: undefined }, [{ other: { exists: false } }]);
     expect([await update(), await items()]).toEqual([undefined, []]);
     await table.put({ ...key, name: 'abc', kept: true });
-    expect(await update()).toStrictEqual({ ...key, size: 2, kept: true, formatVersion: 2 });
+    expect(await update()).toStrictEqual({ ...key, size: 2, kept: true, formatVersion: 3 });
   });
 
   test('gives back each kind of value', async (context) => {
@@ -40,7 +40,7 @@ describe.for(TABLE_KINDS)('a table in %s', (kind) => {
     const values = { B: 'not bytes', text: '\u0000é😀\n', empty: '', nothing: null, list: [-1.5, false, { B: { B: 'x' } }] };
     await table.put({ ...key, ...values, bytes: Uint8Array.of(0, 255), absent: undefined });
     const { bytes, ...rest } = await table.get(key);
-    expect([[...bytes], rest]).toStrictEqual([[0, 255], { ...key, ...values, formatVersion: 2 }]);
+    expect([[...bytes], rest]).toStrictEqual([[0, 255], { ...key, ...values, formatVersion: 3 }]);
   });
 
   test('reads any range of a partition in the order of its bytes, and nothing of another partition', async (context) => {

@@ -1,0 +1,144 @@
+// A short check judges a few tables as if they were the whole link, with the same code as a full one. It does so twice: from the
+// evidence of the last check, and from today's. What differs between the two is what a full check would find to differ, and is
+// put into the last conclusion. Whenever there is a sign that other tables are concerned, it gives up and a full check is made.
+
+import { MOST_FINDINGS, statusOf, tableStatuses } from '../diagnose.ts';
+import type { Context, Observation } from '../model/context.ts';
+import { type Finding, worstFirst } from '../model/finding.ts';
+import { isPermitted } from '../model/policy.ts';
+import type { Step } from '../model/proposal.ts';
+import { isSame } from '../model/same.ts';
+import { draftOf, type LinkState } from '../model/state.ts';
+import { isFailing } from '../model/stream.ts';
+import { type Reconciliation, reconcile } from '../reconcile.ts';
+import { contextOf } from '../tables/pairs.ts';
+import { type Conclusion, changesTo, type Evidence, reusing, unsettledTables } from './conclusion.ts';
+import type { Selection } from './revisit.ts';
+import { steadyAnswers, steadySchemaState, steadyWorkingState } from './steady.ts';
+import { someTables, subsetOf } from './subset.ts';
+
+export interface Judgement {
+  conclusion: Conclusion;
+  isShort: boolean;
+  /** It has the whole link's spec and state. After a short check, its pairs and catalogs have only the tables that were judged. */
+  context: Context;
+}
+
+/** Undefined if it takes a full check to know. */
+export function shortCheck(last: Conclusion, evidence: Evidence, { oids, control }: Selection): Judgement | undefined {
+  const { observation, answers } = evidence;
+  if (!isSame(steadyAnswers(last.answers), steadyAnswers(answers))) return undefined;
+  const [before, now] = [reconcileSome(last, oids), reconcileSome(evidence, oids)];
+  if (!fitsTheWhole(last, before.context, oids) || !changesOnlyTables(before.context, now.context)) return undefined;
+  const judged = reusing(observation.state.tables, now.context.state.tables);
+  const controlState = observation.state.tables[control];
+  if (judged[control] !== controlState) return undefined;
+
+  const state = wholeState(observation.state, now.context.state, judged);
+  const context = { ...now.context, spec: observation.spec, state, snapshot: { ...now.context.snapshot, ...answers } };
+  const others = new Set(Object.values(judged).flatMap((stored) => (stored === controlState ? [] : stored.name)));
+  const steps = revisedSteps(context, [last.steps, before.steps, now.steps], others);
+  const findings = revisedFindings([last.report.findings, before.report.findings, now.report.findings], others);
+  const unsettled = unsettledTables(evidence, context, judged);
+  if (!steps || !findings || !unsettled) return undefined;
+
+  const report = { ...now.report, findings, status: statusOf(now.context, findings) };
+  const statuses = new Map(tableStatuses(now.context).map((status) => [status.table, status]));
+  const tables = last.tables.map((status) => statuses.get(status.table) ?? status);
+  return { isShort: true, context, conclusion: { ...evidence, state, steps, report, tables, unsettled } };
+}
+
+/** The context of the whole link, from one that has taken in only some tables. It costs a fraction of taking in all of them. */
+export function widened(observation: Observation, some: Context): Context {
+  const draft = { ...observation, state: draftOf(wholeState(observation.state, some.state, some.state.tables), []) };
+  draft.dialect.interpret?.(draft);
+  return contextOf(draft, some.jobs);
+}
+
+/** The definitions are left out. They are as they were, so all that was concluded from them stands. */
+function reconcileSome({ observation, answers, jobs }: Evidence, oids: number[]): Reconciliation {
+  return reconcile(subsetOf(observation, oids), jobs, { ...answers, definitions: undefined });
+}
+
+/** Whether these tables, judged by themselves, came to the states that they came to among all the others. */
+function fitsTheWhole(last: Conclusion, { state }: Context, oids: number[]): boolean {
+  return (
+    isSame(state.tables, someTables(last.state.tables, oids)) && isSame(steadyWorkingState(state), steadyWorkingState(last.state))
+  );
+}
+
+function changesOnlyTables(before: Context, now: Context): boolean {
+  const rest = ({ spec, state }: Context): unknown => [
+    spec,
+    Object.keys(state.tables),
+    steadyWorkingState(state),
+    steadySchemaState(state),
+  ];
+  return isSame(rest(before), rest(now));
+}
+
+function wholeState(earlier: LinkState, some: LinkState, judged: LinkState['tables']): LinkState {
+  const changes = changesTo(earlier.tables, judged);
+  const tables = Object.keys(changes).length === 0 ? earlier.tables : { ...earlier.tables, ...changes };
+  const readyTables = earlier.stream.lastSeen?.readyTables ?? 0;
+  const lastSeen = some.stream.lastSeen && { ...some.stream.lastSeen, readyTables };
+  return { ...some, ...steadySchemaState(earlier), tables, stream: { ...some.stream, lastSeen } };
+}
+
+/** What was concluded of the whole link last time, and of the few tables then and now. */
+type Versions<Item> = [whole: Item[], before: Item[], now: Item[]];
+
+interface Revision<Item> {
+  /** From the present check. */
+  fresh: Item[];
+  /** From the last one, about the other tables. */
+  carried: Item[];
+  /** Those that have come or gone. */
+  changes: Item[];
+}
+
+/**
+ * Some findings and actions name several tables at once. Of a few tables they read otherwise than of all, which does no harm
+ * while they stay the same. One that changes may have to be joined with one that is carried over, and then this gives up.
+ */
+function revise<Item>(
+  [whole, before, now]: Versions<Item>,
+  keyOf: (item: Item) => string,
+  kindOf: (item: Item) => string,
+): Revision<Item> | undefined {
+  const among = (items: Item[]): ((item: Item) => boolean) => {
+    const keys = new Set(items.map(keyOf));
+    return (item) => keys.has(keyOf(item));
+  };
+  const [inWhole, inBefore, inNow] = [among(whole), among(before), among(now)];
+  const gone = before.filter((item) => !inNow(item));
+  const changes = [...gone, ...now.filter((item) => !inBefore(item))];
+  const carried = whole.filter((item) => !inBefore(item));
+  const kinds = new Set(changes.map(kindOf));
+  if (!gone.every(inWhole) || carried.some((item) => kinds.has(kindOf(item)))) return undefined;
+  return { fresh: now.filter((item) => inWhole(item) || !inBefore(item)), carried, changes };
+}
+
+function revisedSteps(context: Context, versions: Versions<Step>, tables: Set<string>): Step[] | undefined {
+  const keyOf = ({ action: { id, level, waitingFor } }: Step): string => `${id} ${level} ${waitingFor}`;
+  const revision = revise(versions, keyOf, ({ kind }) => kind);
+  // Other actions without a table, such as a refresh of the subscription, act on every table.
+  const isWithin = ({ kind, table }: Step): boolean => (table === undefined ? kind === 'resume' : tables.has(table));
+  // Only an action that was planned just now may run, or explain a stall.
+  const staysIdle = (step: Step): boolean => !isPermitted(context, step) && !(step.unblocks && isFailing(context));
+  if (!revision?.changes.every(isWithin) || !revision.carried.every(staysIdle)) return undefined;
+  return [...revision.fresh, ...revision.carried];
+}
+
+function revisedFindings(versions: Versions<Finding>, tables: Set<string>): Finding[] | undefined {
+  const [whole] = versions;
+  const revision = revise(
+    versions,
+    (finding) => JSON.stringify(finding),
+    ({ code }) => code,
+  );
+  if (revision?.changes.length === 0) return whole;
+  if (!revision?.changes.every(({ table }) => table === undefined || tables.has(table))) return undefined;
+  const findings = worstFirst([...revision.fresh, ...revision.carried]);
+  return Math.max(whole.length, findings.length) < MOST_FINDINGS ? findings : undefined;
+}

@@ -1,0 +1,87 @@
+// What must be as it was at the last check for the next one to be short. Each function names what may move, and keeps the rest.
+// So a field that is added to the state or the snapshot costs a full check when it changes, and is never overlooked.
+
+import type { Answers, Snapshot, SourceState, SubscriberState } from '../model/snapshot.ts';
+import type { LinkState, StreamState } from '../model/state.ts';
+import type { Structure } from '../model/structure.ts';
+import { schemaStateSchema } from '../model/table-state.ts';
+
+const SCHEMA_FIELDS = schemaStateSchema.keyof().options;
+
+function without<Whole extends object>(whole: Whole | undefined, fields: readonly (keyof Whole)[]): object | undefined {
+  return whole && { ...whole, ...Object.fromEntries(fields.map((field) => [field, undefined])) };
+}
+
+const MOVING_IN_STREAM: (keyof StreamState)[] = [
+  'errors',
+  'lastSeen',
+  'progress',
+  'ownChange',
+  'worker',
+  'sender',
+  'stop',
+  'troubleSince',
+  'resumes',
+  'applyFailures',
+  'failedOn',
+  'blockedSince',
+];
+
+export function steadyWorkingState(state: LinkState): object {
+  return {
+    ...without(state, [...SCHEMA_FIELDS, 'samples', 'lastSuspicion', 'jobs', 'intents', 'announced', 'verifiedAt']),
+    stream: without(state.stream, MOVING_IN_STREAM),
+    writeWatch: without(state.writeWatch, ['readAt', 'sightings', 'workerPid', 'retriedUntil']),
+  };
+}
+
+/** What the link knows of types, labels, exclusions and the mirror. The tables are compared one by one. */
+export function steadySchemaState(state: LinkState): Partial<LinkState> {
+  return Object.fromEntries(SCHEMA_FIELDS.filter((field) => field !== 'tables').map((field) => [field, state[field]]));
+}
+
+export function steadyState(state: LinkState): object {
+  return { ...steadyWorkingState(state), ...steadySchemaState(state) };
+}
+
+const steadyStructure = (structure: Structure | undefined): object | undefined => without(structure, ['tables']);
+
+function steadySource(source: SourceState): object {
+  const readers = source.slots.filter(({ database, managed }) => database === source.database && !managed);
+  return {
+    ...without(source, ['insertLsn', 'flushLsn', 'freeSlots', 'freeSenders', 'published']),
+    slots: readers.map((slot) => without(slot, ['activePid', 'confirmedLsn', 'retainedBytes', 'safeBytes', 'decoded'])),
+    structure: steadyStructure(source.structure),
+  };
+}
+
+function steadySubscriber(subscriber: SubscriberState): object {
+  return {
+    ...without(subscriber, ['freeWorkers', 'freeOrigins', 'catalogVersion']),
+    subscription: without(subscriber.subscription, [
+      'enabled',
+      'errors',
+      'xmin',
+      'originLsn',
+      'workerPid',
+      'connecting',
+      'workedThrough',
+      'blocked',
+    ]),
+    structure: steadyStructure(subscriber.structure),
+  };
+}
+
+export function steadySnapshot(snapshot: Snapshot): object {
+  const { source, subscriber } = snapshot;
+  return {
+    ...without(snapshot, ['writes']),
+    source: source && steadySource(source),
+    subscriber: subscriber && steadySubscriber(subscriber),
+  };
+}
+
+/** Other links' tables are asked for only now and then, and most links have none. */
+export function steadyAnswers(answers: Answers): object {
+  return { ...without(answers, ['stalled']), fedBySiblings: answers.fedBySiblings ?? [] };
+}

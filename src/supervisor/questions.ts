@@ -1,0 +1,77 @@
+import type { Context } from '../core/model/context.ts';
+import { isElsewhere } from '../core/model/link.ts';
+import { safeMessage } from '../core/model/server-error.ts';
+import type { Answers, Neighbour, Side, SourceState } from '../core/model/snapshot.ts';
+import { mirrors } from '../core/model/spec.ts';
+import { awaitsCopy, awaitsPublishing, isCopiedByQuery } from '../core/model/table-pair.ts';
+import { mayBeBuilding, needsDefinitions, needsPeek, needsTrialCopy } from '../core/plan.ts';
+import type { LinkConnections } from './connections.ts';
+import { DatabaseFailure, TooBusy } from './failure.ts';
+import { attempt } from './outages.ts';
+import { UnreadableStream } from './ports/engine.ts';
+import { findSharedTables } from './shared-tables.ts';
+
+/** For a context that has only some of the link's tables. */
+interface OtherTables {
+  /** They needed the definitions last time. */
+  wantsDefinitions: boolean;
+  /** The stream can name any table. */
+  wholeLink(): Context;
+}
+
+/** Asks the questions that cost more, and only where the snapshot calls for them. An admin login that fails joins its outages. */
+export async function askFurther(connections: LinkConnections, context: Context, others?: OtherTables): Promise<Answers> {
+  const answers: Answers = {};
+  // Some questions are asked because of the answer to an earlier one.
+  const soFar = (of = context): Context => ({ ...of, snapshot: { ...of.snapshot, ...answers } });
+  const { databases, services, link } = connections;
+  const { snapshot, pairs, state } = context;
+  const { source } = snapshot;
+  const unknown = (error: unknown): undefined => {
+    if (!(error instanceof DatabaseFailure) || error instanceof TooBusy) throw error;
+    services.log.error('a further question to a server failed', { link: link.spec.name, error: safeMessage(error) });
+  };
+
+  const isTearingDown = state.phase === 'deleting' || state.release === 'dropping';
+  const needsCurrentNeighbours = link.report.status === 'provisioning' || isTearingDown;
+  if (
+    source &&
+    (needsCurrentNeighbours || source.slots.some((slot) => slot.activePid === null && slot.name !== link.spec.slotName))
+  )
+    answers.neighbours = await neighbours(connections, source, needsCurrentNeighbours);
+
+  if (source && !isTearingDown && !state.release) {
+    if (source.publication ? pairs.some((pair) => awaitsPublishing(context, pair)) : !state.gap || state.resync)
+      answers.admin = await attempt(connections, snapshot.outages, 'sourceAdmin', () => databases.observeAdmin());
+    const uncopied = pairs.flatMap((pair) => (pair.subscriber && awaitsCopy(pair) ? [pair.subscriber] : []));
+    answers.nonEmpty = uncopied.length === 0 ? [] : await databases.nonEmpty(uncopied).catch(unknown);
+    const queried = pairs.flatMap((pair) => (isCopiedByQuery(context, pair) ? [pair.source] : []));
+    if (queried.length > 0) answers.uncopyable = await databases.uncopyable(queried).catch(unknown);
+    if (others?.wantsDefinitions || needsDefinitions(soFar())) {
+      const read = (side: Side) => databases.readDefinitions(side, mirrors(context.spec)).catch(unknown);
+      const [theirs, ours] = await Promise.all([read('source'), read('subscriber')]);
+      answers.definitions = theirs && ours && { source: theirs, subscriber: ours };
+      if (mayBeBuilding(soFar())) answers.builds = await databases.readBuilds().catch(unknown);
+    }
+    if (needsTrialCopy(soFar())) answers.copyRefusal = await databases.tryCopies(soFar()).catch(unknown);
+    if (needsPeek(soFar()))
+      answers.stalled = await databases.readStalled(soFar(others?.wholeLink())).catch((error: unknown) => {
+        if (error instanceof UnreadableStream) answers.streamError = { message: error.message, sqlState: error.sqlState };
+        return unknown(error);
+      });
+  }
+  return { ...answers, fedBySiblings: await findSharedTables(connections, soFar()) };
+}
+
+async function neighbours({ services, link }: LinkConnections, source: SourceState, current: boolean): Promise<Neighbour[]> {
+  const summaries = await (current ? services.fleet.all() : services.fleet.recent());
+  // One server can have several addresses. A link that reads it by another has its slot here, and that is not our own.
+  const slots = source.slots.map(({ name }) => name).filter((name) => !(link.state.owns.slot && name === link.spec.slotName));
+  return summaries.flatMap(({ name, sourceIdentity, slotName, publicationName, source: location }) =>
+    name !== link.spec.name &&
+    sourceIdentity?.startsWith(`${source.cluster}/`) &&
+    (!isElsewhere(location, link.locations.source) || slots.includes(slotName))
+      ? [{ name, sourceIdentity, slotName, publicationName }]
+      : [],
+  );
+}

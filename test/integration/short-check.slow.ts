@@ -1,0 +1,189 @@
+// Every short check in this file is set against a full one of the same evidence.
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { tableStatuses } from '../../src/core/diagnose.ts';
+import { isPermitted } from '../../src/core/model/policy.ts';
+import { needsDefinitions, needsPeek } from '../../src/core/plan.ts';
+import { reconcile, takeIn } from '../../src/core/reconcile.ts';
+import * as shortChecks from '../../src/core/short-check/short-check.ts';
+import { ENGINES } from '../support/pglogical.ts';
+import { until } from '../support/until.ts';
+import { runSequence, seeds } from './follow/sequence.ts';
+
+const checks = [];
+
+const plain = (value) => JSON.parse(JSON.stringify(value));
+const sorted = (items) => items.map((item) => JSON.stringify(item)).sort();
+
+function outcomeOf(context, { steps, report, tables }) {
+  return plain({
+    spec: context.spec,
+    state: context.state,
+    report: { ...report, findings: sorted(report.findings) },
+    actions: sorted(steps.map(({ action }) => action)),
+    toRun: steps.filter((step) => isPermitted(context, step)),
+    tables,
+  });
+}
+
+function compare({ observation, answers, jobs }, { oids }, { context, conclusion }) {
+  const full = reconcile(observation, jobs, answers);
+  const draft = takeIn(observation, jobs);
+  checks.push({
+    judged: oids.map((oid) => observation.state.tables[oid].name),
+    ran: conclusion.steps.filter((step) => isPermitted(context, step)).map(({ kind }) => kind),
+    short: { ...outcomeOf(context, conclusion), asked: ['stalled' in answers, 'definitions' in answers] },
+    full: {
+      ...outcomeOf(full.context, { ...full, tables: tableStatuses(full.context) }),
+      asked: [needsPeek(draft), needsDefinitions(draft)],
+    },
+  });
+}
+
+beforeEach(() => {
+  const { shortCheck } = shortChecks;
+  const spy = vi.spyOn(shortChecks, 'shortCheck').mockImplementation((last, evidence, selection) => {
+    const judgement = shortCheck(last, evidence, selection);
+    if (judgement) compare(evidence, selection, judgement);
+    return judgement;
+  });
+  return () => spy.mockRestore();
+});
+
+afterEach(() => {
+  for (const { short, full } of checks.splice(0)) expect(short).toEqual(full);
+});
+
+const QUIET = Array.from({ length: 40 }, (_, n) => `quiet${n}`);
+const QUIET_TABLES = QUIET.map((name) => `create table ${name}(id int primary key, v text)`);
+
+/** Ticks until a check has judged nothing but its control, a table to which nothing has happened. */
+function comesToRest(t) {
+  const from = checks.length;
+  return t.ticksUntil('a check of no table', () => checks.slice(from).some(({ judged }) => judged.length === 1));
+}
+
+/** Ticks with the service's clock put forward. */
+const tickAfter = (t, ms) => t.world.tick(t.name, { ...t.world.services, clock: () => Date.now() + ms });
+
+const restart = (server) => server.stop().then(() => server.start());
+
+const dataOf = async (t, name) => (await t.health()).tables.find(({ table }) => table === `public.${name}`).data;
+
+describe.for(ENGINES)('with the $engine engine', ({ engine, use }) => {
+  const shared = use();
+
+  async function atRest(context, fields = {}, prepare = undefined) {
+    const t = await shared.scenario(context);
+    await t.both(...QUIET_TABLES);
+    await prepare?.(t);
+    await t.link({ schemas: ['public'], copyData: false, ...fields });
+    await comesToRest(t);
+    return t;
+  }
+
+  test.for(seeds('1-2'))('the random history %i is judged as by full checks', async (seed, context) => {
+    const t = await shared.scenario(context);
+    await t.both(...QUIET_TABLES);
+    const link = t.link.bind(t);
+    t.link = (fields) => link(fields).then(() => comesToRest(t));
+    await runSequence(t, seed);
+    const from = checks.length;
+    await t.ticksUntil('a short check', () => checks.length > from);
+  });
+
+  test('a new column is added by checks of that table alone, also when it has stalled the stream', async (context) => {
+    const t = await atRest(context);
+    await t.source('alter table quiet7 add c int', "insert into quiet7 values (1, 'a', 2)");
+    await t.converges();
+    const adding = checks.filter(({ ran }) => ran.includes('add-column'));
+    expect(adding.map(({ judged }) => judged)).toEqual([['public.quiet7', 'public.quiet0']]);
+  });
+
+  if (engine !== 'native') return;
+
+  test('findings and actions that wait for a person stand while other tables change', async (context) => {
+    const t = await atRest(context, {}, (made) =>
+      made.subscriber('alter table quiet1 add own int', 'alter table quiet2 add own int'),
+    );
+    await t.source('alter table quiet3 drop v', 'alter table quiet4 rename v to w');
+    await t.finds('renamed');
+    await comesToRest(t);
+    await t.source('alter table quiet5 add c int', 'alter table quiet6 drop v', 'alter table quiet1 add own int');
+    await t.ticksUntil('the new column', () => t.subscriber('select c from quiet5').catch(() => false));
+    await t.approve();
+    await t.converges();
+    await comesToRest(t);
+  });
+
+  test('a write on the subscriber is found', async (context) => {
+    const t = await atRest(context);
+    await t.subscriber("insert into quiet9 values (1, 'only here')");
+    let ahead = 0;
+    const isFound = async () => {
+      ahead += 11_000;
+      await tickAfter(t, ahead);
+      return (await dataOf(t, 'quiet9')) !== 'trusted';
+    };
+    await until('the write to be noticed', isFound);
+    expect(checks.some(({ short }) => JSON.stringify(short.tables).includes('suspect'))).toBe(true);
+  });
+
+  test.for([
+    ['scheduled', { verifyEverySeconds: 600 }],
+    ['routine', {}],
+  ])('the %s verify starts on time, and reads every table', async ([, fields], context) => {
+    const t = await atRest(context, fields);
+    await tickAfter(t, 16 * 60_000);
+    const { jobs } = await t.ok('GET', '/jobs');
+    expect(jobs.map(({ kind, tables }) => [kind, tables.length])).toEqual([['verify', QUIET.length]]);
+  });
+
+  test("a verify's results are taken in", async (context) => {
+    const t = await atRest(context);
+    await t.subscriber("insert into quiet9 values (1, 'only here')");
+    await t.job('verify', { tables: ['public.quiet8', 'public.quiet9'] });
+    await t.finds('data-differs');
+    await t.job('repair', { tables: ['public.quiet9'] });
+    await t.converges();
+    await comesToRest(t);
+  });
+
+  test.for([
+    [
+      'the subscription is altered by hand',
+      (t) => t.subscriber(`alter subscription ${t.name} disable`, `alter subscription ${t.name} enable`),
+    ],
+    ['the subscriber restarts', (t) => restart(t.to.server)],
+  ])('every table is suspect when %s', async ([, event], context) => {
+    const t = await atRest(context);
+    await event(t);
+    const { tables } = await t.health();
+    expect(new Set(tables.map(({ data }) => data))).toEqual(new Set(['suspect']));
+    await t.converges();
+    await comesToRest(t);
+  });
+
+  test('a pause, a new spec, a new credential and a restart of the source are followed', async (context) => {
+    const t = await atRest(context);
+    await t.behind(() => comesToRest(t));
+    await t.ok('PATCH', '', { exclude: ['public.quiet3'] });
+    await t.converges();
+    await comesToRest(t);
+    expect((await t.health()).tables).toHaveLength(QUIET.length - 1);
+    await t.credential('source', t.from, 'postgres');
+    await t.ticksUntil('the new login', async () =>
+      /user=.?postgres/.test(JSON.stringify(await t.subscriber('select subconninfo from pg_subscription'))),
+    );
+    await comesToRest(t);
+    await restart(t.from.server);
+    await t.converges();
+    await comesToRest(t);
+  });
+
+  test('a mirror comes to rest, and still follows a new view', async (context) => {
+    const t = await atRest(context, { mirror: 'all', healPolicy: 'follow' });
+    await t.source('create view w as table quiet1');
+    await t.ticksUntil('the view', () => t.subscriber('table w').catch(() => false));
+    await comesToRest(t);
+  });
+});
