@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
 import { tokenFileOf } from '../local/data-folder.ts';
 import { jsonLogger } from '../local/json-logger.ts';
@@ -11,6 +12,9 @@ import { stopSignal } from './stop-signal.ts';
 
 /** Anything cut off after this is finished by the next start. */
 const STOP_PATIENCE_MS = 20_000;
+
+/** On a large machine V8 lets the heap grow to four times what is in use before it collects, which for a large link is a gigabyte. */
+const HEAP_GROWTH = '--heap-growing-percent=25';
 
 export function addServeCommand(program: Command): void {
   const serve = program
@@ -38,6 +42,7 @@ export function addServeCommand(program: Command): void {
 }
 
 async function run(options: LocalOptions): Promise<void> {
+  setFlagsFromString(HEAP_GROWTH);
   const log = jsonLogger((line) => process.stdout.write(line));
   const stopped = stopSignal();
   const { startLocalService } = await import('./local-service.ts');
