@@ -176,7 +176,7 @@ const structure = (session: Session): string => `
     where c.relkind in ('r', 'p') and (
       (n.nspname, c.relname) in (select * from unnest($1::name[], $2::name[]) named(schema, name))
       or c.oid in (select unnest($3::oid[]))
-      or (n.nspname = any($4::name[]) and not exists(
+      or ((n.nspname = any($4::name[]) or '*' = any($4::name[]) and n.nspname !~ '^(pg_|information_schema$|replorch$)') and not exists(
         select from pg_depend d where d.classid = 'pg_class'::regclass and d.objid = c.oid and d.deptype = 'e')))
     union
     select c.oid from wanted join pg_inherits h on h.inhparent = wanted.oid join pg_class c on c.oid = h.inhrelid
