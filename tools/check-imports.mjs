@@ -14,7 +14,7 @@ const IMPORT = /^(?:import|export)\b([^;'"]*?)\bfrom '([^']+)'|\bimport\(\s*'([^
 const layerOf = (path) => (path.startsWith('src/') ? path.split('/')[1] : path.split('/')[0]);
 
 /** Each may import only those before it. The files beside them may import all. */
-const CORE_FOLDERS = ['sql', 'model', 'schema', 'data', 'tables', 'link', 'mirror', 'cutover', 'rehearsal'];
+const CORE_FOLDERS = ['sql', 'model', 'schema', 'data', 'tables', 'link', 'mirror', 'dump', 'cutover', 'rehearsal'];
 
 function rankInCore(path) {
   const rank = CORE_FOLDERS.indexOf(path.split('/')[2]);
@@ -31,6 +31,8 @@ function mayImport(layer, target, typeOnly) {
   if (['aws', 'local'].includes(layer) && target === 'registry') return true;
   // One credential store keeps its files in the data folder.
   if (layer === 'plugins' && target === 'local') return true;
+  // pg_dump is found, or downloaded, as a rehearsal's server is.
+  if (layer === 'postgres' && target === 'local') return true;
   if ([...ADAPTERS, 'client'].includes(layer)) return ['core', 'supervisor'].includes(target);
   return !['test', 'tools'].includes(target);
 }

@@ -1,4 +1,4 @@
-import type { LinkSpec, TableSelection } from '../core/model/spec.ts';
+import { type LinkSpec, listsSchema, type TableSelection } from '../core/model/spec.ts';
 import { splitTableName } from '../core/model/table-name.ts';
 import type { SideBySide } from '../core/schema/side-by-side.ts';
 import { ApiError } from './api-error.ts';
@@ -44,8 +44,8 @@ export async function readWidenings(client: ReplorchClient, name: string, change
 
 export function wideningsOf(before: Scope, after: Scope, tables: Tables): Widening[] {
   const [had, has] = [selectionsOf(before), selectionsOf(after)];
-  const throughSchema = ({ schemas }: Scope, table: string): TableSelection | undefined =>
-    schemas?.includes(splitTableName(table).schema) ? { table } : undefined;
+  const throughSchema = (scope: Scope, table: string): TableSelection | undefined =>
+    listsSchema(scope, splitTableName(table).schema) ? { table } : undefined;
   const earlier = (table: string): TableSelection | undefined => {
     const seen = tables?.get(table);
     // A schema does not bring its migration ledger, and an adopted publication has tables that the spec never named.
@@ -54,7 +54,7 @@ export function wideningsOf(before: Scope, after: Scope, tables: Tables): Wideni
     const sent = sourceColumns(seen, true);
     return sent.length < sourceColumns(seen).length ? { table, columns: sent } : { table };
   };
-  const schemas = [...new Set(after.schemas)].filter((schema) => !before.schemas?.includes(schema));
+  const schemas = [...new Set(after.schemas)].filter((schema) => !listsSchema(before, schema));
   // Whether the patterns that are left cover a removed one would depend on names that do not exist yet.
   const removed = (field: 'exclude' | 'excludeColumns'): Widening[] =>
     (before[field] ?? [])

@@ -22,7 +22,7 @@ export interface ConnectOptions {
 
 /** Logs in. What it throws is a DatabaseFailure that holds neither the password nor any of `secrets`. */
 export async function connect(endpoint: Endpoint, options: ConnectOptions, secrets: string[]): Promise<pg.Client> {
-  const password = endpoint.authentication === 'iam' ? await signedToken(endpoint) : endpoint.password;
+  const password = await passwordOf(endpoint);
   const attempt = (): Promise<pg.Client> => logIn({ ...endpoint, password }, options, [...secrets, password ?? '']);
   // Walsenders have a limit of their own, which streams fill for good.
   for (const pauseMs of options.replication ? [] : PAUSES_WHILE_FULL_MS) {
@@ -35,6 +35,10 @@ export async function connect(endpoint: Endpoint, options: ConnectOptions, secre
     await sleep(pauseMs * (0.5 + Math.random()));
   }
   return attempt();
+}
+
+export async function passwordOf(endpoint: Endpoint): Promise<string | undefined> {
+  return endpoint.authentication === 'iam' ? signedToken(endpoint) : endpoint.password;
 }
 
 async function signedToken(endpoint: Endpoint): Promise<string> {

@@ -1,6 +1,5 @@
 import type { Context } from '../model/context.ts';
 import type { CutoverRequest, DatabaseProperties } from '../model/cutover.ts';
-import type { Definition } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, info, worstFirst } from '../model/finding.ts';
 import { asSuperuser, grantOwnersRights } from '../model/grants.ts';
@@ -11,9 +10,7 @@ import type { Report } from '../model/status.ts';
 import { nameTables } from '../model/table-pair.ts';
 import { DROP_FENCE, fenceComment } from '../sql/fence.ts';
 import { identifier, qualified } from '../sql/quote.ts';
-import { checkDatabase } from './database-properties.ts';
 import { checkLeftBehind } from './left-behind.ts';
-import { checkSchema } from './schema-differences.ts';
 
 const MOST_FINDINGS = 500;
 
@@ -23,8 +20,6 @@ export interface Survey {
   context: Context;
   back: Context;
   graphs: Graphs;
-  /** The source's views that the subscriber has too, although it prints them differently. */
-  sameViews: ReadonlySet<Definition>;
   properties: Record<Side, DatabaseProperties>;
 }
 
@@ -45,8 +40,7 @@ export function checkReadiness(survey: Survey): Finding[] {
     ...checkFenceable(survey),
     ...checkOtherStreams(survey),
     ...checkLeftBehind(context, graphs.source, properties.source),
-    ...checkSchema(context, graphs, survey.sameViews),
-    ...checkDatabase(context, properties),
+    ...checkWritable(survey),
     ...adviseOnRows(survey),
   ];
 }
@@ -56,7 +50,7 @@ export function withAccepted(findings: readonly Finding[], { ignore }: CutoverRe
   const entries = new Set(ignore);
   const judged = findings.map((finding): Finding => {
     const { code, table, object, message } = finding;
-    const isAccepted = entries.has(code) || entries.has(`${code}:${table ?? object}`);
+    const isAccepted = entries.has(code) || [table, object].some((name) => name && entries.has(`${code}:${name}`));
     return isAccepted ? { ...finding, severity: 'info', message: `${message} This is accepted.`, remedy: NO_REMEDY } : finding;
   });
   return worstFirst(judged).slice(0, MOST_FINDINGS);
@@ -86,6 +80,12 @@ function checkFenceable({ linkId, context, back, properties }: Survey): Finding[
       ? [critical('missing-privilege', `${login.name} may not put the fence on the ${side}.`, remedy)]
       : [];
   });
+}
+
+function checkWritable({ context: { snapshot }, properties }: Survey): Finding[] {
+  if (!properties.subscriber.isReadOnly) return [];
+  const remedy = `Run on the subscriber: ALTER DATABASE ${identifier(snapshot.subscriber?.database ?? '')} SET default_transaction_read_only = off;`;
+  return [critical('unsupported', "The subscriber's transactions are read-only by default, so it would take no write.", remedy)];
 }
 
 /** Apply passes the fence. */

@@ -1,56 +1,77 @@
 import { applyObstacle } from '../mirror/obstacles.ts';
 import type { Context } from '../model/context.ts';
-import { type Definition, type DefinitionKind, is, isInvalidIndex, isRule } from '../model/definition.ts';
+import { type Definition, type DefinitionKind, is, isInvalidIndex, isRule, oidOf } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Side } from '../model/snapshot.ts';
+import { listsSchema } from '../model/spec.ts';
 import { compareDefinitions, type DefinitionDifference, saysTheSame } from '../schema/compare-definitions.ts';
 import type { DifferenceKind } from '../schema/difference.ts';
 import { identifier } from '../sql/quote.ts';
 import { findDifferences } from '../tables/differences.ts';
 
-const OF_ROLES: DefinitionKind[] = ['owner', 'grant', 'revocation'];
-/** An application runs the same without these. What a schema holds is named by itself. */
-const MINOR: DefinitionKind[] = ['schema', 'comment', 'statistics', 'replica identity'];
+/** pg_dump's comparison tells of these, and none of them refuses a cutover. */
+const MINOR: DefinitionKind[] = ['owner', 'grant', 'revocation', 'schema', 'comment', 'statistics', 'replica identity'];
 /** Besides constraints, what changes the outcome of a write or a read. */
 const ACTIVE: DefinitionKind[] = ['trigger', 'rule', 'policy', 'row security'];
+/** The link can stream with these, but an application would notice them. */
+const OF_COLUMNS: DifferenceKind[] = ['missing-column', 'column-name', 'column-type'];
 const LONGEST_REMEDY = 2000;
 const MOST_ROLES_NAMED = 20;
 
-/** The link can stream with these, but an application would notice them. */
-const OF_COLUMNS: DifferenceKind[] = ['missing-column', 'column-name', 'column-type'];
+/** A difference that the catalogs show, with the OIDs of the source's object and of the table or type that it is a part of. */
+export interface ExplainedDifference {
+  finding: Finding;
+  oid?: number | undefined;
+  rootOid?: number | undefined;
+}
 
-/** What an application would find missing or changed on the subscriber. */
-export function checkSchema(context: Context, graphs: Graphs, sameViews: ReadonlySet<Definition>): Finding[] {
+/** What the link's own comparison finds, each with the SQL that removes it. It also sees what a dump hides: see `equalities.ts`. */
+export function explainDifferences(
+  context: Context,
+  graphs: Graphs,
+  sameViews: ReadonlySet<Definition>,
+  wholeDatabase: boolean,
+): ExplainedDifference[] {
+  const oids = new Map<string | undefined, number>(context.pairs.map(({ name, source }) => [name, source.oid]));
   const ofColumns = findDifferences(context)
     .filter(({ kind, harm }) => harm && OF_COLUMNS.includes(kind))
-    .map(({ text, table, column }) => critical('schema-differs', text, runOrMirror(context, []), { table, column }));
+    .map(({ text, table, column }) => ({
+      finding: critical('schema-differs', text, runOrMirror(context, '', wholeDatabase), { table, column }),
+      rootOid: oids.get(table),
+    }));
   const tableOf = { source: tableFinder(context, 'source'), subscriber: tableFinder(context, 'subscriber') };
-  const wanted = carriedDefinitions(graphs, tableOf.source).filter((each) => !sameViews.has(each));
-  const differences = compareDefinitions(context, graphs, wanted, () => true).filter(isNoticeable);
-
-  const [ofObjects, ofOwnRules, ofRoles]: [Finding[], Finding[], Definition[]] = [[], [], []];
-  for (const difference of differences) {
-    if (difference.kind === 'extra') {
-      const { existing } = difference;
-      const table = tableOf.subscriber(graphs.subscriber.root(existing));
-      if (table) ofOwnRules.push(describeOwnRule(existing, table));
-    } else if (OF_ROLES.includes(difference.wanted.kind)) ofRoles.push(difference.wanted);
-    else
-      ofObjects.push({ ...describe(context, graphs, difference), table: tableOf.source(graphs.source.root(difference.wanted)) });
-  }
-  return [...ofColumns, ...ofObjects, ...ofOwnRules, ...checkGrants(context, graphs, ofRoles)];
+  const wanted = carriedDefinitions(context, graphs, tableOf.source, wholeDatabase).filter((each) => !sameViews.has(each));
+  const ofObjects = compareDefinitions(context, graphs, wanted, () => true)
+    .filter(isNoticeable)
+    .flatMap((difference): ExplainedDifference[] => {
+      if (difference.kind === 'extra') {
+        const table = tableOf.subscriber(graphs.subscriber.root(difference.existing));
+        return table ? [{ finding: describeOwnRule(difference.existing, table), rootOid: oids.get(table) }] : [];
+      }
+      const root = graphs.source.root(difference.wanted);
+      const finding = { ...describe(context, graphs, difference, wholeDatabase), table: tableOf.source(root) };
+      return [{ finding, oid: oidOf(difference.wanted), rootOid: root.oid }];
+    });
+  return [...ofColumns, ...ofObjects];
 }
 
 /** The source's definitions that the subscriber is to have. Of an object that it lacks, only the object itself is named. */
-function carriedDefinitions({ source, subscriber }: Graphs, tableOf: (root: Definition) => string | undefined): Definition[] {
+function carriedDefinitions(
+  { spec }: Context,
+  { source, subscriber }: Graphs,
+  tableOf: (root: Definition) => string | undefined,
+  wholeDatabase: boolean,
+): Definition[] {
   // A table that is left behind has its own finding, which covers what is built on it.
   const absent = source.all.filter((each) => each.kind === 'table' && !is(each, 'inherited') && !tableOf(each));
   const goWithThem = new Set(source.withDependents(absent.filter((each) => !subscriber.namesake(each))));
   return source.all.filter((each) => {
     const parent = source.get(each.parent);
-    const isLeftBehind = goWithThem.has(each) && !tableOf(source.root(each));
+    const root = source.root(each);
+    const isLeftByChoice = wholeDatabase && !listsSchema(spec, root.schema ?? '');
+    const isLeftBehind = (goWithThem.has(each) || isLeftByChoice) && !tableOf(root);
     return !isLeftBehind && !(parent && !subscriber.namesake(parent)) && !isInvalidIndex(each);
   });
 }
@@ -58,27 +79,33 @@ function carriedDefinitions({ source, subscriber }: Graphs, tableOf: (root: Defi
 function isNoticeable({ kind, wanted, existing }: DefinitionDifference): boolean {
   // The subscriber's own indexes and views do no harm. Its own constraints and triggers would meet the application's writes.
   if (kind === 'extra') return (isRule(existing) || ACTIVE.includes(existing.kind)) && !is(existing, 'inherited');
+  if (MINOR.includes(wanted.kind)) return false;
   // An index or a constraint works the same under any name.
   if (kind === 'renamed') return wanted.parent === undefined;
   const isOnlyValidated = kind === 'changed' && is(wanted, 'invalid') && wanted.version === existing.version;
   return !isOnlyValidated;
 }
 
-function describe(context: Context, graphs: Graphs, difference: Exclude<DefinitionDifference, { kind: 'extra' }>): Finding {
-  const { kind, wanted, existing } = difference;
-  const tell = MINOR.includes(wanted.kind) || wanted.reason !== undefined ? warning : critical;
+function describe(
+  context: Context,
+  graphs: Graphs,
+  { kind, wanted, existing }: Exclude<DefinitionDifference, { kind: 'extra' }>,
+  wholeDatabase: boolean,
+): Finding {
   const obstacle = applyObstacle(context, graphs, wanted);
-  if (kind === 'missing' || kind === 'renamed') {
-    const message = `The subscriber lacks ${wanted.label}${obstacle ? `: ${obstacle.reason}` : ''}.`;
-    return tell('schema-differs', message, obstacle?.remedy ?? runOrMirror(context, wanted.create));
-  }
-  const remedy = obstacle?.remedy ?? runOrMirror(context, wanted.alter ?? [...existing.drop, ...wanted.create]);
-  return tell('schema-differs', `The subscriber has another form of ${wanted.label}.`, remedy);
+  const isLacking = kind === 'missing' || kind === 'renamed';
+  const statements = isLacking ? wanted.create : (wanted.alter ?? [...existing.drop, ...wanted.create]);
+  const remedy =
+    obstacle?.remedy ?? runOrMirror(context, statements.map((statement) => `${statement};`).join(' '), wholeDatabase);
+  const lack = `The subscriber lacks ${wanted.label}${obstacle ? `: ${obstacle.reason}` : ''}.`;
+  const message = isLacking ? lack : `The subscriber has another form of ${wanted.label}.`;
+  // What gives a reason is left out on purpose while the link streams.
+  return (wanted.reason === undefined ? critical : warning)('schema-differs', message, remedy, { object: wanted.identity });
 }
 
-function describeOwnRule({ label, drop }: Definition, table: string): Finding {
+function describeOwnRule({ label, identity, drop }: Definition, table: string): Finding {
   const message = `Only the subscriber has ${label}, which the application would meet there.`;
-  return critical('schema-differs', message, `Run on the subscriber: ${drop.join('; ')};`, { table });
+  return critical('schema-differs', message, `Run on the subscriber: ${drop.join('; ')};`, { table, object: identity });
 }
 
 /** Gives the name of the link's table that a table or a partition of this side belongs to. */
@@ -100,39 +127,34 @@ export function viewsInQuestion(
   });
 }
 
-function runOrMirror({ spec }: Context, statements: readonly string[]): string {
-  const sql = hidePasswords(statements.join('; '));
-  if (statements.length > 0 && sql.length <= LONGEST_REMEDY) return `Run on the subscriber: ${sql};`;
-  return spec.mirror === 'all'
-    ? `To see why the mirror has not made it equal: replorch health ${spec.name}`
-    : `Make it equal yourself, or have the link copy the whole schema: replorch update ${spec.name} --mirror all`;
+/** The source's definitions that the subscriber has too, although it prints them differently. */
+export function oidsPrintedOtherwise(context: Context, graphs: Graphs, sameViews: ReadonlySet<Definition>): Set<number> {
+  const isAgreed = (wanted: Definition): boolean => {
+    const existing = graphs.subscriber.namesake(wanted);
+    return existing !== undefined && existing.version !== wanted.version && saysTheSame(context, wanted, existing);
+  };
+  // A default or a generated column has the OID of its table, of which it says little.
+  const objects = graphs.source.all.filter((each) => each.oid !== undefined && (sameViews.has(each) || isAgreed(each)));
+  return new Set(objects.map(oidOf));
 }
 
-function checkGrants(context: Context, { source, subscriber }: Graphs, lacking: Definition[]): Finding[] {
+/** A cutover of the whole database is a `move`, which leaves no service to ask. */
+export function runOrMirror({ spec }: Context, script: string, wholeDatabase: boolean): string {
+  const sql = hidePasswords(script.trim());
+  if (sql !== '' && sql.length <= LONGEST_REMEDY) return `Run on the subscriber: ${sql}`;
+  if (spec.mirror === 'all' || wholeDatabase)
+    return 'Make it equal yourself. To see its SQL, run for each side: pg_dump --schema-only --create';
+  return `Make it equal yourself, or have the link copy the whole schema: replorch update ${spec.name} --mirror all`;
+}
+
+export function checkRoles({ source, subscriber }: Graphs): Finding[] {
   const absent = [...source.roles.keys()].filter((role) => !subscriber.roles.has(role) && !/^(pg_|rds)/.test(role));
-  const byRole = new Map<string, Definition[]>();
-  for (const definition of lacking) {
-    const [role = 'PUBLIC'] = definition.roles;
-    byRole.set(role, byRole.get(role) ?? []);
-    byRole.get(role)?.push(definition);
-  }
+  if (absent.length === 0) return [];
   // Those that this database names matter most.
-  const named = absent.toSorted((one, other) => Number(byRole.has(other)) - Number(byRole.has(one))).slice(0, MOST_ROLES_NAMED);
+  const used = new Set(source.all.flatMap(({ roles }) => roles));
+  const named = absent.toSorted((one, other) => Number(used.has(other)) - Number(used.has(one))).slice(0, MOST_ROLES_NAMED);
   const more = absent.length > named.length ? ` and ${absent.length - named.length} more` : '';
   const creation = named.map((role) => `CREATE ROLE ${identifier(role)};`).join(' ');
   const remedy = `Copy them, with their passwords, by pg_dumpall --roles-only. Or run on the subscriber: ${creation}`;
-  return [
-    ...(absent.length > 0
-      ? [warning('grants-differ', `The subscriber lacks the roles ${named.join(', ')}${more}.`, remedy)]
-      : []),
-    ...[...byRole].map(([role, all]) => {
-      const others = all.length > 1 ? `, and in ${all.length - 1} more` : '';
-      const statements = all.flatMap(({ create }) => create);
-      return warning(
-        'grants-differ',
-        `The rights of ${role} differ in ${all[0]?.label}${others}.`,
-        runOrMirror(context, statements),
-      );
-    }),
-  ];
+  return [warning('grants-differ', `The subscriber lacks the roles ${named.join(', ')}${more}.`, remedy)];
 }

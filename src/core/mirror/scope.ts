@@ -3,7 +3,7 @@ import { type Definition, type DefinitionKind, is, isAttribute, isIndexed, isInv
 import { type Graphs, graphsOf } from '../model/definition-graph.ts';
 import { isExcludedTable } from '../model/exclusions.ts';
 import { NO_REMEDY } from '../model/remedy.ts';
-import { mirrors } from '../model/spec.ts';
+import { listsSchema, mirrors } from '../model/spec.ts';
 import { columnAt, type Table } from '../model/structure.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { LEFT_OUT, type Obstacle, obstacleTo } from './obstacles.ts';
@@ -45,10 +45,10 @@ function findScope(context: Context, graphs: Graphs): Scope {
     const partitions = hasSamePartitions(context, pair) ? catalogs.source.partitions(pair.source) : [];
     for (const { oid } of [pair.source, ...partitions]) pairs.set(oid, pair);
   }
-  const schemas = new Set([...(spec.schemas ?? []), ...[...pairs.keys()].map((oid) => catalogs.source.table(oid)?.schema)]);
+  const schemas = new Set([...pairs.keys()].map((oid) => catalogs.source.table(oid)?.schema));
   const isAskedFor = (definition: Definition): boolean => {
     const root = source.root(definition);
-    if (spec.mirror === 'all') return schemas.has(root.schema);
+    if (spec.mirror === 'all') return schemas.has(root.schema) || (root.schema !== undefined && listsSchema(spec, root.schema));
     return root.kind === 'table' && pairs.has(root.oid) && (isIndexed(definition) || FOR_QUERIES.includes(definition.kind));
   };
   const obstacleOf = obstacleFinder(context, graphs, pairs);

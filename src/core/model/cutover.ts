@@ -73,10 +73,6 @@ export const databasePropertiesSchema = z.object({
   /** The tables that built-in subscriptions write to. */
   subscribed: z.array(z.object({ oid: z.number(), subscription: z.string() })),
   largeObjects: z.number(),
-  eventTriggers: z.array(z.string()),
-  /** From ALTER DATABASE ... SET. */
-  settings: z.record(z.string(), z.string()),
-  collation: z.string(),
   isReadOnly: z.boolean(),
   mayAdvanceOrigins: z.boolean(),
   /** The comment on the fence's schema, if there is such a schema. */

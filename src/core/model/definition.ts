@@ -132,6 +132,11 @@ export interface Builds {
   invalid: string[];
 }
 
+/** The OID of its object or, if it is only said of one, of that. */
+export function oidOf({ id }: Definition): number {
+  return Number(id.split('/').at(-2));
+}
+
 export function isAttribute({ kind }: Definition): boolean {
   return ATTRIBUTES.includes(kind);
 }

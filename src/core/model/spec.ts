@@ -194,6 +194,13 @@ export function publicationsOf({ publicationName, otherPublications = [] }: Link
   return [publicationName, ...otherPublications];
 }
 
+/** In `schemas`, it stands for every schema of the database, now and later. */
+export const EVERY_SCHEMA = '*';
+
+export function listsSchema({ schemas = [] }: Pick<LinkSpec, 'schemas'>, schema: string): boolean {
+  return schemas.includes(schema) || schemas.includes(EVERY_SCHEMA);
+}
+
 export function mirrors({ mirror }: Pick<LinkSpec, 'mirror'>): boolean {
   return mirror === 'indexes' || mirror === 'all';
 }

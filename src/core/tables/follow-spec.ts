@@ -1,5 +1,5 @@
 import type { Observation } from '../model/context.ts';
-import { type LinkSpec, selectionOf, type TableSelection } from '../model/spec.ts';
+import { type LinkSpec, listsSchema, selectionOf, type TableSelection } from '../model/spec.ts';
 import type { Structure } from '../model/structure.ts';
 import { splitTableName } from '../model/table-name.ts';
 import { selectionDigest } from '../model/table-pair.ts';
@@ -27,7 +27,7 @@ export function followTableRename(draft: Observation, stored: TableState): void 
       ...spec,
       tables: entries.flatMap((each) => (each === entry ? [...(isReused ? [each] : []), ...successor] : [each])),
     };
-  } else if (spec.schemas?.includes(oldSchema) && !spec.schemas.includes(newSchema) && !isListed) {
+  } else if (spec.schemas?.includes(oldSchema) && !listsSchema(spec, newSchema) && !isListed) {
     const schemaWasRenamed = !snapshot.source?.structure?.schemas.includes(oldSchema);
     draft.spec = schemaWasRenamed ? { ...spec, schemas: [...spec.schemas, newSchema] } : { ...spec, tables: [...entries, to] };
   }

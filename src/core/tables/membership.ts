@@ -3,7 +3,7 @@ import { type Context, mayHaveLostChanges, type Observation, selectionsOf } from
 import { digest } from '../model/digest.ts';
 import { isExcludedTable } from '../model/exclusions.ts';
 import type { SourceState } from '../model/snapshot.ts';
-import { type LinkSpec, selectionOf, type TableSelection } from '../model/spec.ts';
+import { type LinkSpec, listsSchema, selectionOf, type TableSelection } from '../model/spec.ts';
 import type { LinkState } from '../model/state.ts';
 import type { Table, TableScope } from '../model/structure.ts';
 import { formatTableName, splitTableName } from '../model/table-name.ts';
@@ -37,8 +37,7 @@ export function hasLedgersName({ name }: QualifiedName): boolean {
 function lister(spec: LinkSpec): (name: string) => boolean {
   const selections = selectionsOf(spec);
   return (name) =>
-    (selections.has(name) || (spec.schemas?.includes(splitTableName(name).schema) ?? false)) &&
-    !isExcludedTable(spec, splitTableName(name));
+    (selections.has(name) || listsSchema(spec, splitTableName(name).schema)) && !isExcludedTable(spec, splitTableName(name));
 }
 
 /** The source's tables that the link replicates or should: those that the spec asks for, and all that are published. */
@@ -48,7 +47,7 @@ function linkTables({ spec, state, snapshot }: Observation, catalog: Catalog): T
   // A mirror runs the migrations' DDL, so there the ledger is true. It makes an unlogged table too, and leaves that empty.
   const comesWithSchema = (table: Table): boolean => (spec.mirror === 'all' ? !table.unlogged : !isMigrationHistory(table));
   const isInSchemas = (table: Table, name: string): boolean =>
-    !table.partitionOf && comesWithSchema(table) && (spec.schemas?.includes(splitTableName(name).schema) ?? false);
+    !table.partitionOf && comesWithSchema(table) && listsSchema(spec, splitTableName(name).schema);
   const isAskedFor = (table: Table): boolean => {
     const stored = state.tables[table.oid];
     if (isExcludedTable(spec, stored ? splitTableName(stored.listedAs) : table)) return false;

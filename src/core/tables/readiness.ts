@@ -2,6 +2,7 @@ import { type Context, catalogOf, isEstablished, selectionsOf } from '../model/c
 import { critical, type Finding } from '../model/finding.ts';
 import { grantOwnersRights } from '../model/grants.ts';
 import { editLinksFile } from '../model/remedy.ts';
+import { EVERY_SCHEMA } from '../model/spec.ts';
 import { columnNamed } from '../model/structure.ts';
 import { splitTableName } from '../model/table-name.ts';
 import { awaitsCopy, awaitsPublishing, holdsForeignRows, isShared, skipsCopy, type TablePair } from '../model/table-pair.ts';
@@ -122,7 +123,7 @@ export function checkMissingOnSource(context: Context): Finding[] {
   const listedSchemas = new Set([...listed].map((name) => splitTableName(name).schema));
   const tables = [...selectionsOf(context.spec).keys()].filter((name) => !listed.has(name) && !catalog.named(name));
   const schemas = (context.spec.schemas ?? []).filter(
-    (name) => !catalog.structure.schemas.includes(name) && !listedSchemas.has(name),
+    (name) => name !== EVERY_SCHEMA && !catalog.structure.schemas.includes(name) && !listedSchemas.has(name),
   );
   const remedy = `Names keep their case, and views cannot be replicated. Create it there, or take it out of the link's tables: replorch update ${context.spec.name} --help`;
   return [

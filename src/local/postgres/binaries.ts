@@ -19,7 +19,7 @@ export function postgresBinaries(major?: number, report: Report = () => undefine
       `REPLORCH_PG_BIN is ${configured}, which holds no PostgreSQL server of version ${OLDEST_MAJOR} or later. Point it at the folder that holds initdb, or unset it.`,
     );
   }
-  const installed = [...foldersOnPath(), ...binFolders(DEBIAN), ...binFolders(cacheFolder())];
+  const installed = [...foldersOnPath(), ...versionedFolders()];
   return installed.find((folder) => isSuitable(folder, major)) ?? download(major, report);
 }
 
@@ -44,6 +44,11 @@ function foldersOnPath(): string[] {
   return programs.filter((program) => existsSync(program)).map((program) => dirname(realpathSync(program)));
 }
 
+/** Where Debian's packages and our downloads keep each version's programs. */
+export function versionedFolders(): string[] {
+  return [...binFolders(DEBIAN), ...binFolders(cacheFolder())];
+}
+
 /** The newest version comes first. */
 function binFolders(root: string): string[] {
   const names = existsSync(root) ? readdirSync(root).filter((name) => /^(postgresql-)?\d+$/.test(name)) : [];
@@ -51,7 +56,11 @@ function binFolders(root: string): string[] {
 }
 
 export function majorOf(folder: string): number {
-  const { stdout } = spawnSync(join(folder, 'postgres'), ['--version'], { encoding: 'utf8' });
+  return majorOfProgram(join(folder, 'postgres'));
+}
+
+export function majorOfProgram(program: string): number {
+  const { stdout } = spawnSync(program, ['--version'], { encoding: 'utf8' });
   return Number(/\) (\d+)/.exec(stdout ?? '')?.[1]);
 }
 

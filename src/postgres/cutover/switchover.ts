@@ -7,21 +7,15 @@ import { SUBSCRIBED_TABLES, subscriptions } from '../catalog/replication.ts';
 import { readFields, rowsOf } from '../catalog/server.ts';
 import type { Connections } from '../connections.ts';
 import type { Driver } from '../driver.ts';
+import { dumpsOf } from '../dump/restore.ts';
 import type { Session } from '../session.ts';
 import { walPosition } from '../wal-positions.ts';
 import { findSequences } from './sequences.ts';
 import { isSameView } from './views.ts';
 
-const OWN_DATABASE = 'from pg_database d where datname = current_database()';
-
 const properties = (session: Session): string => `
   ${rowsOf(`select srrelid::int8 as oid, subname as subscription from ${SUBSCRIBED_TABLES} r join ${subscriptions(session)} s on s.oid = srsubid`)} as subscribed,
   (select count(*) from pg_largeobject_metadata) as "largeObjects",
-  array(select evtname from pg_event_trigger e
-    where not exists(select from pg_depend where classid = 'pg_event_trigger'::regclass and objid = e.oid and deptype = 'e')) as "eventTriggers",
-  coalesce((select json_object_agg(option_name, md5(option_value)) from pg_db_role_setting, pg_options_to_table(setconfig)
-    where setrole = 0 and setdatabase = (select oid ${OWN_DATABASE})), '{}') as settings,
-  (select coalesce(to_json(d) ->> 'datlocale', to_json(d) ->> 'daticulocale', datcollate) ${OWN_DATABASE}) as collation,
   current_setting('default_transaction_read_only')::bool as "isReadOnly",
   has_function_privilege('pg_replication_origin_advance(text, pg_lsn)', 'execute') as "mayAdvanceOrigins",
   (select coalesce(obj_description(oid, 'pg_namespace'), '') from pg_namespace where nspname = '${FENCE_SCHEMA}') as fence`;
@@ -31,6 +25,7 @@ export function switchoverOf(driver: Driver, connections: Connections): Switchov
     connections.use(role, (session) => session.lastValue(message, timeoutMs));
   return {
     send,
+    dumps: dumpsOf(connections),
     readProperties: (role) =>
       connections.use(role, (session) => readFields(session, databasePropertiesSchema, properties(session))),
     isSameView: (wanted, existing) => connections.use('subscriber', (session) => isSameView(session, wanted, existing)),

@@ -1,12 +1,12 @@
 import { checkProof, checkReadiness, checkRunning, type Survey, withAccepted } from '../../core/cutover/readiness.ts';
-import { viewsInQuestion } from '../../core/cutover/schema-differences.ts';
+import { checkRoles, viewsInQuestion } from '../../core/cutover/schema-differences.ts';
 import { linkBack, wayBackOf } from '../../core/cutover/turn.ts';
 import { asWayBack, checkOrigin, checkReversible } from '../../core/cutover/way-back.ts';
 import { refusalFor } from '../../core/link/reachability.ts';
 import { type Context, isFullyObserved } from '../../core/model/context.ts';
 import type { CutoverRequest } from '../../core/model/cutover.ts';
 import type { Definition } from '../../core/model/definition.ts';
-import { DefinitionGraph } from '../../core/model/definition-graph.ts';
+import { DefinitionGraph, type Graphs } from '../../core/model/definition-graph.ts';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import { OLDEST_TRANSACTIONS } from '../../core/model/remedy.ts';
 import type { Cutover, WayBack } from '../../core/model/state.ts';
@@ -17,6 +17,7 @@ import { type LinkConnections, withConnections } from '../connections.ts';
 import { Failure } from '../failure.ts';
 import { observe } from '../observe.ts';
 import type { Sequences } from '../ports/switchover.ts';
+import { type Compared, judgeSchema, restoreRemainder, type SchemaJudgement } from './restore.ts';
 
 const MOST_NAMES_TRIED = 9;
 /** A migration between two reads of the catalogs spoils them. */
@@ -26,6 +27,7 @@ export interface Ready {
   survey: Survey;
   sequences: Sequences;
   wayBack: WayBack;
+  atSwitch: SchemaJudgement['atSwitch'];
 }
 
 /** `ready` is absent if something could not be read. The findings then say what. */
@@ -40,11 +42,29 @@ export async function assess(
   request: CutoverRequest | Cutover,
   deadline: number,
 ): Promise<Assessment> {
+  if ('step' in request && request.step === 'preparing') await restore(connections, request);
   for (let reads = 1; ; reads++) {
     const assessment = await assessOnce(connections, request, deadline);
     const isSpoiled = assessment.findings.every(({ code }) => code === 'structure-unreadable');
     if (assessment.ready || !isSpoiled || reads === MOST_READS) return assessment;
   }
+}
+
+/** The restore comes first, so that both sides are judged as they are after it. What it cannot read now is tried again. */
+async function restore(connections: LinkConnections, cutover: Cutover): Promise<void> {
+  if (connections.link.spec.mirror !== 'all') return;
+  const context = await observe(connections);
+  const graphs = await readGraphs(connections, context);
+  if (graphs) await restoreRemainder(connections, await compared(connections, context, graphs), cutover);
+}
+
+async function readGraphs({ databases }: LinkConnections, context: Context): Promise<Graphs | undefined> {
+  if (!isFullyObserved(context)) return undefined;
+  const [source, subscriber] = await Promise.all([
+    databases.readDefinitions('source', true),
+    databases.readDefinitions('subscriber', true),
+  ]);
+  return source && subscriber && { source: DefinitionGraph.of(source), subscriber: DefinitionGraph.of(subscriber) };
 }
 
 async function assessOnce(
@@ -66,12 +86,8 @@ async function assessOnce(
     return { findings: findings.length > 0 ? findings : [locked] };
   };
   if (!isFullyObserved(context)) return context.snapshot.outages.length > 0 ? unreadable(...running) : unreadable();
-  const [source, subscriber] = await Promise.all([
-    databases.readDefinitions('source', true),
-    databases.readDefinitions('subscriber', true),
-  ]);
-  if (!source || !subscriber) return unreadable();
-  const graphs = { source: DefinitionGraph.of(source), subscriber: DefinitionGraph.of(subscriber) };
+  const graphs = await readGraphs(connections, context);
+  if (!graphs) return unreadable();
   const irreversible = request.reverse ? checkReversible(context, graphs) : [];
 
   const isNew = request.reverse && irreversible.length === 0 && !cutover?.wayBack?.isBegun;
@@ -80,22 +96,29 @@ async function assessOnce(
   const { switchover } = databases;
   const [theirs, ours] = await Promise.all([switchover.readProperties('sourceAdmin'), switchover.readProperties('subscriber')]);
   const sequences = await switchover.findSequences(context.pairs.filter(isMapped));
-  const sameViews = new Set<Definition>();
-  for (const { wanted, existing } of viewsInQuestion(context, graphs))
-    if (await switchover.isSameView(wanted, existing)) sameViews.add(wanted);
-  const survey = { linkId: link.id, context, back, graphs, sameViews, properties: { source: theirs, subscriber: ours } };
+  const schema = await judgeSchema(connections, await compared(connections, context, graphs), request);
+  const survey = { linkId: link.id, context, back, graphs, properties: { source: theirs, subscriber: ours } };
   const lacking = isNew ? checkOrigin(back, theirs) : [];
   const proof = cutover?.step === 'ready' ? checkProof(survey, cutover) : [];
   const findings = [
     ...running,
     ...irreversible,
     ...checkReadiness(survey),
+    ...schema.findings,
+    ...checkRoles(graphs),
     ...sequences.obstacles,
     ...refusals,
     ...lacking,
     ...proof,
   ];
-  return { findings: withAccepted(findings, request), ready: { survey, sequences, wayBack } };
+  return { findings: withAccepted(findings, request), ready: { survey, sequences, wayBack, atSwitch: schema.atSwitch } };
+}
+
+async function compared({ databases: { switchover } }: LinkConnections, context: Context, graphs: Graphs): Promise<Compared> {
+  const sameViews = new Set<Definition>();
+  for (const { wanted, existing } of viewsInQuestion(context, graphs))
+    if (await switchover.isSameView(wanted, existing)) sameViews.add(wanted);
+  return { context, graphs, sameViews };
 }
 
 async function observeWayBack(

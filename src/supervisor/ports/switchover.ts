@@ -4,6 +4,7 @@ import type { Finding } from '../../core/model/finding.ts';
 import type { Lsn } from '../../core/model/lsn.ts';
 import type { Role } from '../../core/model/snapshot.ts';
 import type { Table } from '../../core/model/structure.ts';
+import type { Dumps } from './dumps.ts';
 
 export interface MovedSequence {
   /** Empty for a sequence that no column owns. */
@@ -23,6 +24,7 @@ export interface Sequences {
 
 /** What moving the writes needs of the two databases, besides what a check does. */
 export interface Switchover {
+  dumps: Dumps;
   readProperties(role: Role): Promise<DatabaseProperties>;
   /** Whether the subscriber's view says what the source's does, however each server prints it. */
   isSameView(wanted: Definition, existing: Definition): Promise<boolean>;

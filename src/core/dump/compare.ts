@@ -1,0 +1,49 @@
+import { type DumpEntry, ownerStatement } from './entry.ts';
+/** One way in which pg_dump prints the subscriber otherwise than the source. */
+export interface DumpDifference {
+  /** With `owner` and `tablespace`, nothing else of the entry differs. */
+  kind: 'missing' | 'changed' | 'owner' | 'tablespace';
+  wanted: DumpEntry;
+  existing?: DumpEntry | undefined;
+}
+
+/** What is known to be the same, although two versions print it differently. */
+export interface Spellings {
+  /** The OIDs of the source's views and other objects that the subscriber has been seen to print alike. */
+  sameOids: ReadonlySet<number>;
+  /** Only one of the two servers has names for NOT NULL constraints. */
+  differInNotNullNames: boolean;
+}
+
+const NOT_NULL_NAME = /CONSTRAINT (?:"(?:[^"]|"")+"|[^\s"]+) (?=NOT NULL\b)/g;
+
+/** Overloaded operators share a name, and only their DROP tells them apart. Default privileges go by whose they are. */
+function keyOf({ type, schema, name, drop, owner }: DumpEntry): string {
+  return JSON.stringify([type, schema, name, type.startsWith('OPERATOR') && drop, type === 'DEFAULT ACL' && owner]);
+}
+
+/** In the order in which they can be restored. What only the subscriber has is not among them. */
+export function compareDumps(
+  source: readonly DumpEntry[],
+  subscriber: readonly DumpEntry[],
+  spellings: Spellings,
+): DumpDifference[] {
+  const byKey = new Map(subscriber.map((entry) => [keyOf(entry), entry]));
+  const byId = new Map(source.map((entry) => [entry.id, entry]));
+  // A view that depends on a primary key is dumped as an empty view, and a rule that gives it its query.
+  const isViewsQuery = ({ type, name }: DumpEntry): boolean => type === 'RULE' && name.endsWith(' _RETURN');
+  const viewOf = (rule: DumpEntry): DumpEntry | undefined =>
+    rule.needs.map((id) => byId.get(id)).find((need) => need?.type === 'VIEW' && rule.name === `${need.name} _RETURN`);
+  const textOf = ({ type, create }: DumpEntry): string =>
+    spellings.differInNotNullNames && type.endsWith('TABLE') ? create.replace(NOT_NULL_NAME, '') : create;
+
+  return source.flatMap((wanted): DumpDifference[] => {
+    const existing = byKey.get(keyOf(wanted));
+    if (!existing) return [{ kind: 'missing', wanted }];
+    const { oid } = (isViewsQuery(wanted) && viewOf(wanted)) || wanted;
+    const isSame = textOf(wanted) === textOf(existing) || spellings.sameOids.has(oid);
+    if (!isSame || wanted.accessMethod !== existing.accessMethod) return [{ kind: 'changed', wanted, existing }];
+    if (wanted.owner !== existing.owner && ownerStatement(wanted)) return [{ kind: 'owner', wanted, existing }];
+    return wanted.tablespace === existing.tablespace ? [] : [{ kind: 'tablespace', wanted, existing }];
+  });
+}

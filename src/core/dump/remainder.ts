@@ -1,0 +1,82 @@
+import type { Context } from '../model/context.ts';
+import { mirrorsUnasked } from '../model/policy.ts';
+import { identifier } from '../sql/quote.ts';
+import type { DumpDifference } from './compare.ts';
+import { creationScript, isAttributeEntry, ownerStatement } from './entry.ts';
+import type { DumpScope } from './scope.ts';
+// What the mirror has no rule for is made from pg_dump's own statements, once a cutover has begun.
+
+/** A difference, with the script that would remove it. */
+export interface Restoration extends DumpDifference {
+  script: string;
+  /** What would act a second time for each replicated change waits for the `switch`. With `never`, the script is only tried. */
+  when: 'beforehand' | 'switch' | 'never';
+}
+
+/** The link or the mirror makes these where that is safe, since apply depends on them. */
+const MET_BY_APPLY = [
+  ...['TABLE', 'TABLE ATTACH', 'INDEX', 'INDEX ATTACH', 'CONSTRAINT', 'CHECK CONSTRAINT', 'FK CONSTRAINT'],
+  ...['TRIGGER', 'RULE', 'ROW SECURITY'],
+];
+
+/** Running one of these again adds to what is there, and drops nothing. */
+const REPEATABLE = ['ACL', 'DEFAULT ACL', 'COMMENT', 'SECURITY LABEL', 'DATABASE PROPERTIES'];
+
+export function planRestorations(
+  { spec }: Context,
+  scope: DumpScope,
+  differences: readonly DumpDifference[],
+  wholeDatabase: boolean,
+): Restoration[] {
+  const isMirror = spec.mirror === 'all' && mirrorsUnasked(spec);
+  const planned = new Map<number, Restoration>();
+  for (const difference of differences) {
+    const { wanted } = difference;
+    const schema = scope.schemaOf(wanted);
+    const isAskedFor = isMirror && (wholeDatabase || (schema !== '' && scope.hasSchema(schema)));
+    const needs = wanted.needs
+      .flatMap((id) => planned.get(id) ?? [])
+      .filter(({ kind }) => kind === 'missing' || kind === 'changed');
+    const script = scriptFor(difference);
+    planned.set(wanted.id, { ...difference, script, when: isAskedFor ? timeFor(difference, needs) : 'never' });
+  }
+  return [...planned.values()];
+}
+
+/** What pg_dump prints after all that the subscriber has, such as the ENABLE ALWAYS that follows a CREATE TRIGGER. */
+function furtherStatements({ wanted, existing }: DumpDifference): string | undefined {
+  return existing && wanted.create.startsWith(existing.create) ? wanted.create.slice(existing.create.length).trim() : undefined;
+}
+
+function scriptFor(difference: DumpDifference): string {
+  const { kind, wanted, existing } = difference;
+  if (kind === 'owner') return ownerStatement(wanted) ?? '';
+  if (kind === 'tablespace' || wanted.type === 'DATABASE') return '';
+  // A switch that was cut off is done again.
+  if (wanted.type === 'EVENT TRIGGER')
+    return `DROP EVENT TRIGGER IF EXISTS ${identifier(wanted.name)};\n${creationScript(wanted)}`;
+  if (!existing || REPEATABLE.includes(wanted.type)) return creationScript(wanted);
+  const further = furtherStatements(difference);
+  if (further) return further;
+  // A table holds rows, so it is never made anew.
+  return wanted.type === 'TABLE' ? '' : `${existing.drop}${creationScript(wanted)}`;
+}
+
+/** `needs` are the differences of the entries that this one needs. */
+function timeFor(difference: DumpDifference, needs: readonly Restoration[]): Restoration['when'] {
+  const { kind, wanted } = difference;
+  if (kind === 'tablespace') return 'never';
+  if (kind === 'owner') return 'beforehand';
+  // An object that differs may be the subscriber's own, and then its grants and its comment are too.
+  if (isAttributeEntry(wanted) && needs.some(({ when }) => when === 'never')) return 'never';
+  if (needs.some(({ when }) => when === 'switch')) return 'switch';
+  if (kind === 'changed') {
+    if (REPEATABLE.includes(wanted.type)) return 'beforehand';
+    return ['TRIGGER', 'RULE'].includes(wanted.type) && furtherStatements(difference) ? 'switch' : 'never';
+  }
+  if (wanted.type === 'EVENT TRIGGER') return 'switch';
+  if (!MET_BY_APPLY.includes(wanted.type)) return 'beforehand';
+  // The mirror could not make an index, say, for want of its operator class.
+  const awaitedRemainder = needs.some(({ when, kind: itsKind }) => when === 'beforehand' && itsKind === 'missing');
+  return awaitedRemainder && ['INDEX', 'CONSTRAINT', 'TABLE ATTACH'].includes(wanted.type) ? 'beforehand' : 'never';
+}

@@ -1,0 +1,96 @@
+import { execFile } from 'node:child_process';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import { promisify } from 'node:util';
+import { z } from 'zod';
+import { readArchive } from '../../core/dump/archive.ts';
+import type { DumpEntry } from '../../core/dump/entry.ts';
+import type { Endpoint } from '../../core/model/credential.ts';
+import { describeError, redact } from '../../core/model/redact.ts';
+import { conninfo } from '../../core/sql/conninfo.ts';
+import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
+import { findPgDump } from '../../local/postgres/find-pg-dump.ts';
+import { DatabaseFailure } from '../../supervisor/failure.ts';
+import { passwordOf } from '../connect.ts';
+
+const LOCK_WAIT_MS = 5000;
+const CONNECT_TIMEOUT_SECONDS = 5;
+const LARGEST_ARCHIVE = 2 ** 30;
+const USUAL_TIMEOUT_MS = 600_000;
+
+const OPTIONS = [
+  '--format=custom',
+  '--schema-only',
+  '--no-subscriptions',
+  '--encoding=UTF8',
+  '--no-password',
+  `--exclude-schema=${FENCE_SCHEMA}`,
+  `--lock-wait-timeout=${LOCK_WAIT_MS}`,
+];
+
+/** A database's schema as pg_dump prints it, in the order in which it restores. `major` is the newest server's that it is to fit. */
+export async function dumpSchema(endpoint: Endpoint, major: number, timeoutMs = USUAL_TIMEOUT_MS): Promise<DumpEntry[]> {
+  const password = await passwordOf(endpoint);
+  // libpq reads certificates only from files. As its home, the folder also keeps it from the user's own.
+  const folder = await mkdtemp(join(tmpdir(), 'replorch-dump-'));
+  try {
+    const dbname = conninfo({ ...placeOf(endpoint), ...(await tlsSettings(endpoint, folder)) });
+    const { PATH, LD_LIBRARY_PATH } = process.env;
+    const { stdout } = await promisify(execFile)(findPgDump(major), [...OPTIONS, `--dbname=${dbname}`], {
+      env: { PATH, LD_LIBRARY_PATH, HOME: folder, LC_ALL: 'C', PGPASSWORD: password },
+      encoding: 'buffer',
+      maxBuffer: LARGEST_ARCHIVE,
+      timeout: Math.max(1, Math.round(timeoutMs)),
+    });
+    return readArchive(stdout);
+  } catch (error) {
+    throw new DatabaseFailure(redact(causeOf(error), [password ?? '']));
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function placeOf({ host, port, database, username }: Endpoint): Record<string, string | number> {
+  return {
+    host,
+    port,
+    dbname: database,
+    user: username,
+    application_name: 'replorch pg_dump',
+    connect_timeout: CONNECT_TIMEOUT_SECONDS,
+  };
+}
+
+async function tlsSettings(endpoint: Endpoint, folder: string): Promise<Record<string, string | undefined>> {
+  const { sslmode, sslcert, sslkey, authentication } = endpoint;
+  const verifies = sslmode.startsWith('verify');
+  const file = async (name: string, text: string | undefined): Promise<string | undefined> => {
+    if (text) await writeFile(join(folder, name), text, { mode: 0o600 });
+    return text && join(folder, name);
+  };
+  return {
+    // An IAM token is sent as it is, and lets in whoever reads it.
+    sslmode: authentication === 'iam' && !verifies ? 'require' : sslmode,
+    sslrootcert: await file('root.crt', endpoint.sslrootcert ?? (verifies ? await nodesAuthorities() : undefined)),
+    sslcert: await file('client.crt', sslcert),
+    sslkey: await file('client.key', sslkey),
+  };
+}
+
+/** Those that the service's own sessions trust where a credential names none. */
+async function nodesAuthorities(): Promise<string> {
+  const extra = process.env.NODE_EXTRA_CA_CERTS;
+  return [...rootCertificates, extra ? await readFile(extra, 'utf8') : ''].join('\n');
+}
+
+const failedRunSchema = z.object({ killed: z.boolean(), stderr: z.instanceof(Buffer) });
+
+/** pg_dump follows its error with the whole query that failed, which says nothing more. */
+function causeOf(error: unknown): string {
+  const run = failedRunSchema.safeParse(error).data;
+  if (!run) return describeError(error);
+  const [firstLine = ''] = run.stderr.toString().split('\n');
+  return run.killed ? 'it ran out of time' : firstLine.replace(/^pg_dump: (error: )?/, '');
+}

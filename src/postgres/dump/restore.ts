@@ -1,0 +1,51 @@
+import { creationScript, type DumpEntry } from '../../core/dump/entry.ts';
+import { safeMessage } from '../../core/model/server-error.ts';
+import { PINNED_SEARCH_PATH } from '../../core/sql/quote.ts';
+import { StatementFailure } from '../../supervisor/failure.ts';
+import type { Dumps } from '../../supervisor/ports/dumps.ts';
+import type { Connections } from '../connections.ts';
+import type { Session } from '../session.ts';
+import { dumpSchema } from './pg-dump.ts';
+
+/** Long enough for an index on a small table. One on a large table is the mirror's to build, or a person's. */
+const SCRIPT_TIMEOUT_MS = 20_000;
+
+/** Runs scripts of pg_dump's in the caller's transaction. One that the server refuses is undone by itself, and its place has the error. */
+export async function runScripts(session: Session, scripts: readonly string[]): Promise<(string | undefined)[]> {
+  const errors: (string | undefined)[] = [];
+  for (const script of scripts) {
+    // Apart from the script, since the server parses all of a message before it runs any of it.
+    await session.script('savepoint entry');
+    try {
+      // An extension's script may leave another search_path behind.
+      await session.script(`${script}\n; set local search_path = ${PINNED_SEARCH_PATH}; release entry`);
+      errors.push(undefined);
+    } catch (error) {
+      if (!(error instanceof StatementFailure) || error.endsSession) throw error;
+      await session.script('rollback to entry; release entry');
+      errors.push(safeMessage(error));
+    }
+  }
+  return errors;
+}
+
+/** The entries that the server refuses, in the caller's transaction. What needs one of those fails too. */
+export async function tryEntries(
+  session: Session,
+  entries: readonly DumpEntry[],
+): Promise<{ entry: DumpEntry; error: string }[]> {
+  const errors = await runScripts(session, entries.map(creationScript));
+  return entries.flatMap((entry, place) => (errors[place] === undefined ? [] : { entry, error: errors[place] }));
+}
+
+export function dumpsOf(connections: Connections): Dumps {
+  return {
+    read: async (role, major) => dumpSchema(await connections.access.endpoint(role), major, connections.remainingMs),
+    run: async (scripts, ending) => {
+      if (scripts.length === 0) return [];
+      return connections.apart('subscriber', { statementTimeoutMs: SCRIPT_TIMEOUT_MS }, (session) =>
+        session.transaction(() => runScripts(session, scripts), ending),
+      );
+    },
+  };
+}

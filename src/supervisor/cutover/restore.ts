@@ -1,0 +1,90 @@
+import { checkDumps, type DumpComparison, scriptsAtSwitch, undumpable } from '../../core/cutover/dump-differences.ts';
+import { explainDifferences, oidsPrintedOtherwise } from '../../core/cutover/schema-differences.ts';
+import { compareDumps } from '../../core/dump/compare.ts';
+import { type DumpEntry, withDatabaseName } from '../../core/dump/entry.ts';
+import { planRestorations } from '../../core/dump/remainder.ts';
+import { DumpScope } from '../../core/dump/scope.ts';
+import type { Context } from '../../core/model/context.ts';
+import type { CutoverRequest } from '../../core/model/cutover.ts';
+import type { Definition } from '../../core/model/definition.ts';
+import type { Graphs } from '../../core/model/definition-graph.ts';
+import type { Finding } from '../../core/model/finding.ts';
+import type { Role, Side } from '../../core/model/snapshot.ts';
+import { publicationsOf } from '../../core/model/spec.ts';
+import type { Cutover } from '../../core/model/state.ts';
+import { majorVersion, supports } from '../../core/model/versions.ts';
+import type { LinkConnections } from '../connections.ts';
+import { asSetback } from './run.ts';
+
+/** Dumps both sides with one pg_dump, and works out how each difference could be removed. A side that cannot be dumped gives a finding. */
+async function planFromDumps(
+  { databases: { switchover } }: LinkConnections,
+  { context, graphs, sameViews }: Compared,
+  request: CutoverRequest | Cutover,
+): Promise<Pick<DumpComparison, 'scope' | 'restorations'> | Finding> {
+  const { source, subscriber } = context.snapshot;
+  const major = Math.max(...[source, subscriber].map((server) => majorVersion(server ?? { version: 0 })));
+  const read = (side: Side, role: Role): Promise<DumpEntry[] | Finding> =>
+    switchover.dumps.read(role, major).then(
+      (entries) => withDatabaseName(entries, subscriber?.database ?? ''),
+      (error: unknown) => undumpable(side, asSetback(error).message),
+    );
+  const [theirs, ours] = await Promise.all([read('source', 'sourceAdmin'), read('subscriber', 'subscriber')]);
+  if (!Array.isArray(theirs)) return theirs;
+  if (!Array.isArray(ours)) return ours;
+
+  const wholeDatabase = request.wholeDatabase ?? false;
+  const scope = new DumpScope(context, theirs, publicationsOf(context.spec), wholeDatabase);
+  const differences = compareDumps(scope.entries, ours, {
+    sameOids: oidsPrintedOtherwise(context, graphs, sameViews),
+    differInNotNullNames: supports(source, 'notNullConstraints') !== supports(subscriber, 'notNullConstraints'),
+  });
+  return { scope, restorations: planRestorations(context, scope, differences, wholeDatabase) };
+}
+
+/** Both sides as the link sees them. */
+export interface Compared {
+  context: Context;
+  graphs: Graphs;
+  /** The source's views that the subscriber has too, although it prints them differently. */
+  sameViews: ReadonlySet<Definition>;
+}
+
+export interface SchemaJudgement {
+  findings: Finding[];
+  /** Scripts for the new primary, just before it is opened. Each can be run again. */
+  atSwitch: string[];
+}
+
+/** Has pg_dump say how the subscriber's schema differs, and tries what the cutover would make from the source's dump. */
+export async function judgeSchema(
+  connections: LinkConnections,
+  compared: Compared,
+  request: CutoverRequest | Cutover,
+): Promise<SchemaJudgement> {
+  const { context, graphs, sameViews } = compared;
+  const wholeDatabase = request.wholeDatabase ?? false;
+  const explained = explainDifferences(context, graphs, sameViews, wholeDatabase);
+  const plan = await planFromDumps(connections, compared, request);
+  if (!('scope' in plan)) return { findings: [...explained.map(({ finding }) => finding), plan], atSwitch: [] };
+
+  // A move has no service to ask why the mirror could not make something, so that is tried too, for the server's error.
+  const tried = plan.restorations.filter(({ when, script }) => script !== '' && (when !== 'never' || wholeDatabase));
+  const outcomes = await connections.databases.switchover.dumps.run(
+    tried.map(({ script }) => script),
+    'rollback',
+  );
+  const errors = new Map(
+    tried.flatMap((each, place) => (outcomes[place] === undefined ? [] : [[each, outcomes[place]] as const])),
+  );
+  const comparison = { ...plan, errors, isRestored: 'step' in request };
+  return { findings: checkDumps(context, comparison, explained, wholeDatabase), atSwitch: scriptsAtSwitch(comparison) };
+}
+
+/** Makes what the mirror has no rule for. What the server refuses is left for `judgeSchema` to name. */
+export async function restoreRemainder(connections: LinkConnections, compared: Compared, cutover: Cutover): Promise<void> {
+  const plan = await planFromDumps(connections, compared, cutover);
+  const scripts =
+    'scope' in plan ? plan.restorations.filter(({ when }) => when === 'beforehand').map(({ script }) => script) : [];
+  await connections.databases.switchover.dumps.run(scripts, 'commit');
+}
