@@ -1,4 +1,4 @@
 /** A remedy says that nothing is needed, or ends in something to paste: SQL, one of our commands, or a shell's. */
 export function endsInCommand(remedy) {
-  return /^None\b|;$|(^|: )(replorch |pg_isready |psql |--).*[^.]$/s.test(remedy);
+  return /^None\b|;$|(^|: )(replorch |pg_isready |pg_dump |psql |--).*[^.]$/s.test(remedy);
 }

@@ -1,6 +1,9 @@
+import { awaitingOwner, awaitsForcedOwner } from '../mirror/obstacles.ts';
 import type { Context } from '../model/context.ts';
+import { oidOf } from '../model/definition.ts';
+import type { Graphs } from '../model/definition-graph.ts';
 import { mirrorsUnasked } from '../model/policy.ts';
-import { identifier } from '../sql/quote.ts';
+import { identifier, qualified } from '../sql/quote.ts';
 import type { DumpDifference } from './compare.ts';
 import { creationScript, isAttributeEntry, ownerStatement } from './entry.ts';
 import type { DumpScope } from './scope.ts';
@@ -23,11 +26,17 @@ const MET_BY_APPLY = [
 const REPEATABLE = ['ACL', 'DEFAULT ACL', 'COMMENT', 'SECURITY LABEL', 'DATABASE PROPERTIES'];
 
 export function planRestorations(
-  { spec }: Context,
+  context: Context,
+  graphs: Graphs,
   scope: DumpScope,
   differences: readonly DumpDifference[],
   wholeDatabase: boolean,
 ): Restoration[] {
+  const { spec } = context;
+  // Apply could no longer write to these, and a sequence has the owner of its table.
+  const forced = new Set<string | undefined>(awaitingOwner(context).map(({ name }) => name));
+  const isDeferredOwner = ({ kind, wanted }: DumpDifference): boolean =>
+    kind === 'owner' && (forced.has(scope.tableOf(wanted)) || (forced.size > 0 && wanted.type === 'SEQUENCE'));
   const isMirror = spec.mirror === 'all' && mirrorsUnasked(spec);
   const planned = new Map<number, Restoration>();
   for (const difference of differences) {
@@ -38,9 +47,23 @@ export function planRestorations(
       .flatMap((id) => planned.get(id) ?? [])
       .filter(({ kind }) => kind === 'missing' || kind === 'changed');
     const script = scriptFor(difference);
-    planned.set(wanted.id, { ...difference, script, when: isAskedFor ? timeFor(difference, needs) : 'never' });
+    const when = isDeferredOwner(difference) ? 'switch' : timeFor(difference, needs);
+    planned.set(wanted.id, { ...difference, script, when: isAskedFor ? when : 'never' });
   }
-  return [...planned.values()];
+  return [...planned.values(), ...(isMirror ? deferredRefreshes(context, graphs, scope) : [])];
+}
+
+/** A dump of the schema leaves these out. They are what a whole dump calls MATERIALIZED VIEW DATA. */
+function deferredRefreshes(context: Context, { source }: Graphs, { entries }: DumpScope): Restoration[] {
+  const oids = new Set(source.all.filter((each) => awaitsForcedOwner(context, source, each)).map(oidOf));
+  return entries
+    .filter(({ type, oid }) => type === 'MATERIALIZED VIEW' && oids.has(oid))
+    .map((view) => ({
+      kind: 'missing',
+      wanted: { ...view, type: 'MATERIALIZED VIEW DATA' },
+      script: `REFRESH MATERIALIZED VIEW ${qualified(view)};`,
+      when: 'switch',
+    }));
 }
 
 /** What pg_dump prints after all that the subscriber has, such as the ENABLE ALWAYS that follows a CREATE TRIGGER. */

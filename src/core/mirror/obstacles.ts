@@ -34,11 +34,28 @@ export function obstacleTo(
       reason: "it is NOT VALID, which the subscriber's version does not allow for NOT NULL",
       remedy: `Fill the column's NULLs, and run on the source: ALTER TABLE ${graphs.source.root(definition).identity} VALIDATE CONSTRAINT ${definition.name};`,
     };
+  if (awaitsForcedOwner(context, graphs.source, definition))
+    return {
+      reason: 'it reads a table whose policies hold for its owner, and that owner only gets it at a cutover',
+      remedy: NO_REMEDY,
+    };
   return (
     roleObstacle(context, graphs, definition) ??
     (pair && streamObstacle(context, graphs, definition, pair)) ??
     applyObstacle(context, graphs, definition)
   );
+}
+
+/** The link's tables that force row security on their owner, and have another owner on the subscriber so that apply can write to them. */
+export function awaitingOwner({ pairs }: Context): TablePair[] {
+  return pairs.filter(({ source, subscriber }) => source.forceRowSecurity && source.owner !== subscriber?.owner);
+}
+
+/** Whether these are the rows of a materialized view which would now be filled under other policies than on the source. */
+export function awaitsForcedOwner(context: Context, source: DefinitionGraph, definition: Definition): boolean {
+  if (definition.kind !== 'population') return false;
+  const oids = new Set<number | undefined>(awaitingOwner(context).map((pair) => pair.source.oid));
+  return oids.size > 0 && source.withNeeds([definition]).some(({ kind, oid }) => kind === 'table' && oids.has(oid));
 }
 
 function byHand({ schema }: Definition): string {

@@ -39,7 +39,7 @@ async function planFromDumps(
     sameOids: oidsPrintedOtherwise(context, graphs, sameViews),
     differInNotNullNames: supports(source, 'notNullConstraints') !== supports(subscriber, 'notNullConstraints'),
   });
-  return { scope, restorations: planRestorations(context, scope, differences, wholeDatabase) };
+  return { scope, restorations: planRestorations(context, graphs, scope, differences, wholeDatabase) };
 }
 
 /** Both sides as the link sees them. */

@@ -29,6 +29,10 @@ const remainder = (database, reader) => `
   create function noticed() returns event_trigger language plpgsql as 'begin end';
   create event trigger noticed on ddl_command_end execute function noticed(); comment on event trigger noticed is 'audit';
   alter table books enable always trigger enrol; revoke execute on function similarity(text, text) from public;
+  create table secrets (id serial primary key); insert into secrets default values; alter table secrets owner to ${reader};
+  alter table secrets enable row level security, force row level security;
+  create materialized view visible as table secrets with no data; alter materialized view visible owner to ${reader};
+  refresh materialized view visible;
   alter default privileges grant select on tables to ${reader};
   alter database ${database} set timezone = 'Asia/Tokyo'; alter role ${reader} in database ${database} set app.key = '${SECRET}';
   comment on database ${database} is 'The library'; revoke connect on database ${database} from public`;
@@ -91,6 +95,7 @@ describe('from 14 to 18', () => {
     await Promise.all([shareRoles(t), t.subscriber(`create role ${reader}`), t.source(...library(reader))]);
     await t.sourceRoot(remainder(t.from.database, reader));
     await movesWhole(t, context.expect);
+    context.expect(await t.subscriber('table visible')).toEqual([]);
   });
 
   // A schema of one's own, which may name the roles app and web.
