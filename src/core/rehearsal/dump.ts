@@ -4,8 +4,7 @@ import type { DefinitionGraph, Graphs } from '../model/definition-graph.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Dump } from '../model/rehearsal.ts';
 import type { Table } from '../model/structure.ts';
-import { createTableSql } from '../sql/create-table.ts';
-import { identifier } from '../sql/quote.ts';
+import { columnSql, createTableSql } from '../sql/create-table.ts';
 
 /** A database's schema as statements, each after what it needs. `catalog` has all its tables. */
 export function dumpSchema(graph: DefinitionGraph, catalog: Catalog): Dump {
@@ -25,9 +24,7 @@ export function dumpSchema(graph: DefinitionGraph, catalog: Catalog): Dump {
 
 /** Only the columns and their types. All else is a definition of its own. */
 function createTable(catalog: Catalog, table: Table): string {
-  const columns = table.columns
-    .filter(({ generated, local }) => !generated && local !== false)
-    .map(({ name, type, collation }) => `${identifier(name)} ${type}${collation ? ` collate ${collation}` : ''}`);
+  const columns = table.columns.filter(({ generated, local }) => !generated && local !== false).map(columnSql);
   const parent = catalog.table(table.partitionOf?.parent);
   return createTableSql(table, {
     unlogged: table.unlogged,

@@ -51,7 +51,8 @@ export function asReplica({ snapshot, catalogs }: Context, table: Table): { stat
 
 /** One statement that runs `first`, and `otherwise` if the table's rows or types do not allow that. */
 export function orElse(first: string[], otherwise: string[]): string {
-  const unfit = 'data_exception or integrity_constraint_violation or cannot_coerce or datatype_mismatch or undefined_column';
+  const unfit =
+    'data_exception or integrity_constraint_violation or cannot_coerce or datatype_mismatch or undefined_column or undefined_object';
   return `do ${literal(`begin ${first.join('; ')}; exception when ${unfit} then ${otherwise.join('; ')}; end`)}`;
 }
 

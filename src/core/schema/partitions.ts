@@ -12,7 +12,7 @@ import { creationCause, keepsExtraRows, type MappedTable, sourceNames, type Tabl
 import { addedNames } from '../model/table-state.ts';
 import { supports } from '../model/versions.ts';
 import { STREAM_TO_REACH_IT } from '../model/waits.ts';
-import { createTableSql } from '../sql/create-table.ts';
+import { columnSql, createTableSql } from '../sql/create-table.ts';
 import { freeName, identifier, identifiers, type QualifiedName, qualified } from '../sql/quote.ts';
 import { AS_REPLICA, BRIEF_LOCK, createSchemas, orElse, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import type { Difference, Fix } from './difference.ts';
@@ -73,16 +73,31 @@ function ownNotNulls({ spec, snapshot: { source, subscriber } }: Context, partit
   return crosses && spec.mirror === 'all' ? required.map(({ name }) => `${identifier(name)} not null`) : [];
 }
 
+/**
+ * A table that was attached keeps its own order of columns, which PARTITION OF cannot give. For a mirror of everything, these
+ * are the columns in that order, with the checks that ATTACH asks for. Undefined if the order is the parent's.
+ */
+function ownColumnOrder({ spec, catalogs }: Context, partition: Table, parent: QualifiedName): string[] | undefined {
+  const namesOf = (table: Table | undefined): string => JSON.stringify(table?.columns.map(({ name }) => name));
+  if (spec.mirror !== 'all' || namesOf(partition) === namesOf(catalogs.source.table(partition.partitionOf?.parent)))
+    return undefined;
+  const columns = partition.columns
+    .filter(({ generated }) => !generated)
+    .map((column) => `${columnSql(column)}${column.notNull ? ' not null' : ''}`);
+  const checks = (catalogs.subscriber.named(parent)?.constraints ?? []).filter(({ kind }) => kind === 'check');
+  return [...columns, ...checks.map(({ name, definition }) => `constraint ${identifier(name)} ${definition}`)];
+}
+
 /** Creates a partition like the source's, with its own partitions. */
 export function partitionStatements(context: Context, partition: Table, parent: QualifiedName): string[] {
   const { source } = context.catalogs;
   const name = nameOnSubscriber(context, partition);
+  const [bound, partitionBy] = [partition.partitionOf?.bound, partition.partitioning?.definition];
+  const create = createTableSql(name, { partitionOf: { parent, bound }, elements: ownNotNulls(context, partition), partitionBy });
+  const inOwnOrder = ownColumnOrder(context, partition, parent);
+  const attach = `alter table ${qualified(parent)} attach partition ${qualified(name)} ${bound}`;
   return [
-    createTableSql(name, {
-      partitionOf: { parent, bound: partition.partitionOf?.bound },
-      elements: ownNotNulls(context, partition),
-      partitionBy: partition.partitioning?.definition,
-    }),
+    inOwnOrder ? orElse([createTableSql(name, { elements: inOwnOrder, partitionBy }), attach], [create]) : create,
     ...source.children(partition).flatMap((child) => partitionStatements(context, child, name)),
   ];
 }

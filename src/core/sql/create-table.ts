@@ -1,4 +1,4 @@
-import { type QualifiedName, qualified } from './quote.ts';
+import { identifier, type QualifiedName, qualified } from './quote.ts';
 
 interface TableClauses {
   unlogged?: boolean;
@@ -7,6 +7,18 @@ interface TableClauses {
   partitionOf?: { parent: QualifiedName; bound: string | undefined } | undefined;
   inherits?: QualifiedName[];
   partitionBy?: string | undefined;
+}
+
+export function columnSql({
+  name,
+  type,
+  collation,
+}: {
+  name: string;
+  type: string;
+  collation?: string | null | undefined;
+}): string {
+  return `${identifier(name)} ${type}${collation ? ` collate ${collation}` : ''}`;
 }
 
 export function createTableSql(name: QualifiedName, clauses: TableClauses): string {

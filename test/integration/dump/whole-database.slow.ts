@@ -68,7 +68,7 @@ describe('from 14 to 18', () => {
     ]);
     return { source, subscriber, destroy: () => Promise.all([source.destroy(), subscriber.destroy()]) };
   });
-  const request = { wholeDatabase: true, reverse: false };
+  const request = { wholeDatabase: true, reverse: false, ignore: ['left-behind'] };
 
   async function linked(t) {
     const admin = await t.credential('root', t.from, 'postgres');
@@ -84,7 +84,7 @@ describe('from 14 to 18', () => {
     expect(findings.filter(({ severity }) => severity === 'critical')).toEqual([]);
     expect(JSON.stringify(findings)).not.toContain(SECRET);
     expect(await cutOver(t, request)).toMatchObject({ state: 'succeeded' });
-    await t.ok('POST', '/drop-fence');
+    await t.ok('DELETE', '/fence');
     await (await expectingDump(t))(expect);
   }
 
