@@ -70,12 +70,19 @@ export function afterSwitch(link: Link, cutover: Cutover, now: number): Pick<Lin
   const { wayBack } = cutover;
   const kept = { fenced: true, cutover: { ...cutover, wayBack: undefined } };
   if (!wayBack?.state) return { spec, locations, state: { ...newState(now), phase: 'cut-over', ...kept } };
-  const state = { ...wayBack.state, connection: wayBack.connection, ...kept };
+  const turned = wayBack.isBegun ? wayBack.state : released(wayBack.state);
+  const state = { ...turned, connection: wayBack.connection, ...kept };
   return {
     spec: turnedSpec(spec, wayBack),
     locations: { source: locations.subscriber, subscriber: locations.source },
     state: cutover.unproved ? withSuspectTables(state, now) : state,
   };
+}
+
+/** A way back that was never made is like one that a release has dropped: its tables have their rows, and no stream. */
+function released(state: LinkState): LinkState {
+  const tables = Object.entries(state.tables).map(([oid, table]) => [oid, { ...table, phase: 'streaming' }]);
+  return { ...state, phase: 'running', release: 'done', paused: true, tables: Object.fromEntries(tables) };
 }
 
 /** Only a person may have the old primary's rows overwritten: they may be the only copy of a write. */

@@ -24,6 +24,8 @@ export const cutoverRequestSchema = strictObject({
     .default([]),
   /** Under `mirror: all`, also bring what is in no schema: the database's owner, settings and grants, its publications and so on. */
   wholeDatabase: z.boolean().optional(),
+  /** Without `reverse`, turn the link round all the same, as a released one. A resync then catches the old primary up. */
+  resyncBack: z.boolean().optional(),
   /** Stop at `ready` until someone says to proceed. */
   hold: z.boolean().default(false),
 });

@@ -52,13 +52,13 @@ export async function switchOver(run: CutoverRun): Promise<void> {
       );
       // Read before the last look at the tables, so that no migration falls between the two.
       const version = z.string().parse(await send('sourceAdmin', fence.entrustTo(run.cutover.number)));
-      const { survey, sequences } = assertReady(await assess(connections, run.cutover, run.deadline));
+      const { survey, sequences, wayBack: unmade } = assertReady(await assess(connections, run.cutover, run.deadline));
       const { context, back } = survey;
       if (context.jobs.some(isActive)) throw refusal('Another job of the link is under way.');
       await retireJobs(services, link, context.jobs);
       await tryUnfenced(run, connections, sequences);
 
-      const { wayBack } = run.cutover;
+      const wayBack = run.cutover.wayBack ?? (run.cutover.resyncBack ? unmade : undefined);
       const unproved = context.pairs.some(({ stored }) => stored.data.difference) || undefined;
       // For whoever finds the service dead.
       await run.tell(`Writes are about to stand still.\n${BY_HAND}`);
@@ -128,7 +128,7 @@ async function catchUp(
   await awaiting('the subscriber to catch up', switchover.drain(lsn, leftMs()));
   await sequences.move();
   await switchover.send('subscriber', fence.flush(number));
-  if (!wayBack) return undefined;
+  if (!wayBack?.isBegun) return undefined;
   const advancing = switchover.send('subscriber', fence.advanceSlot(number, wayBack.slotName, leftMs()), leftMs());
   return z.string().parse(await awaiting("the way back's slot to catch up", advancing));
 }
