@@ -3,6 +3,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Parts of the paths of the files that take longest. */
 const LONGEST = [
+  'cases/cases',
   'cli/upgrade',
   'integration/cutover/',
   'cli/rehearse',
@@ -25,10 +26,17 @@ class LongestFirst extends BaseSequencer {
   }
 }
 
-// `npm run test:slow` sets the mode. Its tests need more programs than PostgreSQL, or take a minute or so for one file.
+const FILES_BY_MODE: Record<string, string> = {
+  test: 'test/**/*.test.ts',
+  // These need more programs than PostgreSQL, or take a minute or so for one file.
+  slow: 'test/**/*.slow.ts',
+  // The quick and the slow ones, so that one command rewrites the outcome of all.
+  cases: 'test/cases/*.{test,slow}.ts',
+};
+
 export default defineConfig(({ mode }) => ({
   test: {
-    include: [mode === 'slow' ? 'test/**/*.slow.ts' : 'test/**/*.test.ts'],
+    include: [FILES_BY_MODE[mode] ?? []].flat(),
     // Loading the service afresh for each file would take a tenth of the run.
     isolate: false,
     setupFiles: ['test/support/unstub.ts'],
@@ -37,8 +45,8 @@ export default defineConfig(({ mode }) => ({
     maxWorkers: 3,
     maxConcurrency: 4,
     sequence: { sequencer: LongestFirst },
-    testTimeout: mode === 'slow' ? 300_000 : 120_000,
-    hookTimeout: mode === 'slow' ? 900_000 : 180_000,
+    testTimeout: mode === 'test' ? 120_000 : 300_000,
+    hookTimeout: mode === 'test' ? 180_000 : 900_000,
     env: {
       AWS_ACCESS_KEY_ID: 'testing',
       AWS_SECRET_ACCESS_KEY: 'testing',

@@ -113,10 +113,10 @@ export class Scenario {
     return JSON.stringify(there) === JSON.stringify(here);
   }
 
-  async isCaughtUp() {
+  async isCaughtUp(patienceMs = 1500) {
     const query = `select bool_and(confirmed_flush_lsn >= '${(await probe(this.from, 'select pg_current_wal_lsn() as lsn'))[0].lsn}') as done
       from pg_replication_slots where database = current_database() and not temporary`;
-    return until('the stream to catch up', async () => (await probe(this.from, query))[0].done, 1500).catch(() => false);
+    return until('the stream to catch up', async () => (await probe(this.from, query))[0].done, patienceMs).catch(() => false);
   }
 
   /** Ticks until `accept` returns something for the link's stored state, and returns that. */
@@ -151,19 +151,19 @@ export class Scenario {
     await this.ticksUntil('the link to be healthy with equal rows', isDone, patienceMs);
   }
 
-  /** Approves what the link needs and only a person can allow, as one who reads the plan would. Returns those actions. */
-  async approveNeeded() {
+  /** Approves what the link needs at these levels, as one who reads the plan would. Returns those actions. */
+  async approveNeeded(levels = ['manual']) {
     const { planId, actions = [] } = (await this.call('GET', '/plan')).body;
-    const needed = actions.filter(({ level, optional }) => level === 'manual' && !optional);
+    const needed = actions.filter(({ level, optional }) => levels.includes(level) && !optional);
     const isDue = needed.some(({ waitingFor }) => !waitingFor);
     const answer = isDue && (await this.call('POST', '/heal', { planId, actions: needed.map(({ id }) => id) }));
     return answer?.status === 200 ? needed : [];
   }
 
   /** As `converges`, approving what is needed on the way. Returns the actions of each plan that was approved. */
-  async recovers(compare = undefined, patienceMs = undefined) {
+  async recovers(compare = undefined, patienceMs = undefined, levels = undefined) {
     const approved = [];
-    await this.converges(compare, patienceMs, async () => approved.push(await this.approveNeeded()));
+    await this.converges(compare, patienceMs, async () => approved.push(await this.approveNeeded(levels)));
     return approved.filter((actions) => actions.length > 0);
   }
 

@@ -2,7 +2,6 @@ import { describe, test } from 'vitest';
 import { useScenarios } from '../../support/scenario.ts';
 import { startServer } from '../../support/servers.ts';
 import { library } from './library.ts';
-import { MIGRATIONS } from './migrations.ts';
 import { messagesOf, mirrored, shareRoles, WHOLE } from './support.ts';
 
 async function pairOf(from, to) {
@@ -47,22 +46,5 @@ describe.for([
     );
     context.expect((await t.job('repair')).state).toBe('succeeded');
     await t.converges();
-  });
-});
-
-describe.concurrent('migrations', () => {
-  const shared = useScenarios();
-  // Each is run live and queued when REPLORCH_EVERY_CASE is set, and otherwise one way.
-  const runs = Object.entries(MIGRATIONS).flatMap(([title, story], place) =>
-    ['live', 'queued'].filter((_, way) => process.env.REPLORCH_EVERY_CASE || way === place % 2).map((way) => [way, title, story]),
-  );
-
-  test.for(runs)('%s: %s', async ([way, , [schema, ...steps]], context) => {
-    const t = await shared.scenario(context);
-    await Promise.all([shareRoles(t), t.source(schema)]);
-    await t.link({ ...WHOLE, schemas: ['public', ...(schema.includes('schema extra') ? ['extra'] : [])] });
-    if (way === 'queued') await t.behind(() => t.source(...steps));
-    for (const step of way === 'live' ? steps : []) await t.source(step).then(() => t.converges());
-    context.expect(await mirrored(t)).toEqual([]);
   });
 });

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
-import { healthyFrame, reconcileFrame } from '../planner/recordings.ts';
+import { reconcile } from '../../../src/core/reconcile.ts';
+import { healthyObservation } from '../../support/observation.ts';
 
-const settled = healthyFrame();
+const { dialect, ...settled } = await healthyObservation();
+const reconcileFrame = (frame) => reconcile({ ...frame, dialect }, []);
 
 /** The suspicions after a restart of the subscriber that the slot has yet to show anything of. */
 function reasonsAfterRestart({ isPaused, originBefore, originAfter }) {

@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
 import { slotHolder } from '../../../src/core/link/slot-holder.ts';
 import { slotOf } from '../../../src/core/model/context.ts';
-import { healthyFrame, reconcileFrame } from '../planner/recordings.ts';
+import { reconcile } from '../../../src/core/reconcile.ts';
+import { healthyObservation } from '../../support/observation.ts';
 
-const settled = healthyFrame();
+const { dialect, ...settled } = await healthyObservation();
+const reconcileFrame = (frame) => reconcile({ ...frame, dialect }, []);
 const [OURS, OTHER] = [slotOf(settled).activePid, 999_999];
 
 /** After a healthy check come these, by the second. None sees a worker, and each sees who has the slot and whether that moved. */

@@ -29,10 +29,3 @@ export function planOf(frame) {
   );
   return { status: report.status, needed, text: [report.status, ...described].join('; ').replaceAll('  ', ' ') };
 }
-
-/** What a check saw of a native link that had become healthy. */
-export function healthyFrame() {
-  return Object.values(readRecordings())
-    .map((frames) => frames.at(-1))
-    .find((frame) => frame.spec.engine === 'native' && planOf(frame).status === 'healthy');
-}

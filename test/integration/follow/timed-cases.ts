@@ -1,45 +1,9 @@
 import { expect, test } from 'vitest';
 import { until } from '../../support/until.ts';
 import { mortalWorld } from '../mortal-world.ts';
-import { codesOf, eventsOf, firstValue, isEnabled, linked } from '../probes.ts';
-import { EVERY_CASE, makeChange, prepareCase } from './run-case.ts';
+import { eventsOf, firstValue, isEnabled, linked } from '../probes.ts';
 
-/** The planner's recordings have each case on both engines. Live, the engines take turns, unless REPLORCH_EVERY_CASE is set. */
-function shareOf(engine) {
-  const turn = engine === 'native' ? 0 : 1;
-  return Object.entries(EVERY_CASE).flatMap(([name, story], place) =>
-    process.env.REPLORCH_EVERY_CASE || story.pglogical || place % 2 === turn ? name : [],
-  );
-}
-
-/** Declares a test for each migration that an engine must follow. */
-export function testCases(engine, shared, names = shareOf(engine)) {
-  test.concurrent.for(names)('%s', async (name, context) => {
-    const story = EVERY_CASE[name];
-    const { behind, before, compare, proof } = story;
-    const { refused, reports, skip } = story[engine] ?? {};
-    const { source, subscriber } = shared.servers;
-    const approvals = (source.major === 13 && story.approvalsFrom13) || story.approvals;
-    context.skip(skip === true, 'the engine has no such thing');
-    context.skip(
-      story.spec?.tables !== undefined && Math.min(source.major, subscriber.major) < 15,
-      'column lists need PostgreSQL 15',
-    );
-    const t = await shared.scenario(context);
-    const spec = await prepareCase(t, story);
-    if (refused) return expect(codesOf((await t.request(spec)).body)).toContain(refused);
-
-    await t.link(spec, before);
-    await makeChange(t, story, behind);
-    if (reports) return expect(await t.finds(reports)).toMatchObject({ severity: 'critical' });
-    if (approvals) expect((await t.recovers(compare)).length).toBeLessThanOrEqual(approvals);
-    else await t.converges(compare);
-    expect(await t.rowsAreEqual(compare)).toBe(true);
-    if (proof) expect(await firstValue(t.subscriber(`select ${proof}`))).toBe(true);
-  });
-}
-
-/** The same for migrations that need checks to fall at certain points within them. */
+/** Declares the tests of migrations that need checks to fall at certain points within them. */
 export function testTimedCases(engine, shared) {
   test.concurrent.for([
     ['swapped in', ['alter table t add x text; update t set x = v; alter table t drop v; alter table t rename x to v']],
