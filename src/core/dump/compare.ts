@@ -39,7 +39,8 @@ export function compareDumps(
 
   return source.flatMap((wanted): DumpDifference[] => {
     const existing = byKey.get(keyOf(wanted));
-    if (!existing) return [{ kind: 'missing', wanted }];
+    // Nothing is left of grants that were only of a privilege which the subscriber's version lacks.
+    if (!existing) return wanted.create === '' ? [] : [{ kind: 'missing', wanted }];
     const { oid } = (isViewsQuery(wanted) && viewOf(wanted)) || wanted;
     const isSame = textOf(wanted) === textOf(existing) || spellings.sameOids.has(oid);
     if (!isSame || wanted.accessMethod !== existing.accessMethod) return [{ kind: 'changed', wanted, existing }];

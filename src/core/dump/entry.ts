@@ -50,7 +50,9 @@ export function ownerStatement({ type, schema, name, owner, drop }: DumpEntry): 
 
 /** What makes the entry, with its owner. */
 export function creationScript(entry: DumpEntry): string {
-  return `${entry.create}\n${ownerStatement(entry) ?? ''}`.trim();
+  // For the schema `public`, pg_dump prints only a comment, since initdb has made it.
+  const create = entry.create.replace(/^(--.*\n)+/, '');
+  return `${create}\n${ownerStatement(entry) ?? ''}`.trim();
 }
 
 /** What `--ignore CODE:OBJECT` calls it, such as `event-trigger:audit` or `acl:public.TABLE orders`. */

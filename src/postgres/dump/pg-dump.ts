@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { z } from 'zod';
 import { readArchive } from '../../core/dump/archive.ts';
 import type { DumpEntry } from '../../core/dump/entry.ts';
+import { withoutAttver } from '../../core/dump/releases.ts';
 import type { Endpoint } from '../../core/model/credential.ts';
 import { describeError, redact } from '../../core/model/redact.ts';
 import { conninfo } from '../../core/sql/conninfo.ts';
@@ -44,7 +45,7 @@ export async function dumpSchema(endpoint: Endpoint, major: number, timeoutMs = 
       maxBuffer: LARGEST_ARCHIVE,
       timeout: Math.max(1, Math.round(timeoutMs)),
     });
-    return readArchive(stdout);
+    return readArchive(stdout).map(withoutAttver);
   } catch (error) {
     throw new DatabaseFailure(redact(causeOf(error), [password ?? '']));
   } finally {

@@ -1,4 +1,4 @@
-import { creationScript, type DumpEntry } from '../../core/dump/entry.ts';
+import { creationScript, type DumpEntry, mayHoldSecrets } from '../../core/dump/entry.ts';
 import { safeMessage } from '../../core/model/server-error.ts';
 import { PINNED_SEARCH_PATH } from '../../core/sql/quote.ts';
 import { StatementFailure } from '../../supervisor/failure.ts';
@@ -11,8 +11,8 @@ import { dumpSchema } from './pg-dump.ts';
 const SCRIPT_TIMEOUT_MS = 20_000;
 
 /** Runs scripts of pg_dump's in the caller's transaction. One that the server refuses is undone by itself, and its place has the error. */
-export async function runScripts(session: Session, scripts: readonly string[]): Promise<(string | undefined)[]> {
-  const errors: (string | undefined)[] = [];
+async function refusalsOf(session: Session, scripts: readonly string[]): Promise<(StatementFailure | undefined)[]> {
+  const errors: (StatementFailure | undefined)[] = [];
   for (const script of scripts) {
     // Apart from the script, since the server parses all of a message before it runs any of it.
     await session.script('savepoint entry');
@@ -23,19 +23,27 @@ export async function runScripts(session: Session, scripts: readonly string[]): 
     } catch (error) {
       if (!(error instanceof StatementFailure) || error.endsSession) throw error;
       await session.script('rollback to entry; release entry');
-      errors.push(safeMessage(error));
+      errors.push(error);
     }
   }
   return errors;
 }
 
-/** The entries that the server refuses, in the caller's transaction. What needs one of those fails too. */
+/** The tables hold rows by now, which an error could quote. */
+export async function runScripts(session: Session, scripts: readonly string[]): Promise<(string | undefined)[]> {
+  return (await refusalsOf(session, scripts)).map((error) => error && safeMessage(error));
+}
+
+/** The entries that the server refuses, in the caller's transaction and its own words. What needs one of those fails too. */
 export async function tryEntries(
   session: Session,
   entries: readonly DumpEntry[],
 ): Promise<{ entry: DumpEntry; error: string }[]> {
-  const errors = await runScripts(session, entries.map(creationScript));
-  return entries.flatMap((entry, place) => (errors[place] === undefined ? [] : { entry, error: errors[place] }));
+  const errors = await refusalsOf(session, entries.map(creationScript));
+  return entries.flatMap((entry, place) => {
+    const error = errors[place];
+    return error ? [{ entry, error: mayHoldSecrets(entry) ? safeMessage(error) : error.message }] : [];
+  });
 }
 
 export function dumpsOf(connections: Connections): Dumps {

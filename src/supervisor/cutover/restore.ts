@@ -2,6 +2,7 @@ import { checkDumps, type DumpComparison, scriptsAtSwitch, undumpable } from '..
 import { explainDifferences, oidsPrintedOtherwise } from '../../core/cutover/schema-differences.ts';
 import { compareDumps } from '../../core/dump/compare.ts';
 import { type DumpEntry, withDatabaseName } from '../../core/dump/entry.ts';
+import { withoutMaintain } from '../../core/dump/releases.ts';
 import { planRestorations } from '../../core/dump/remainder.ts';
 import { DumpScope } from '../../core/dump/scope.ts';
 import type { Context } from '../../core/model/context.ts';
@@ -24,9 +25,10 @@ async function planFromDumps(
 ): Promise<Pick<DumpComparison, 'scope' | 'restorations'> | Finding> {
   const { source, subscriber } = context.snapshot;
   const major = Math.max(...[source, subscriber].map((server) => majorVersion(server ?? { version: 0 })));
+  const bothHaveMaintain = supports(source, 'maintainPrivilege') && supports(subscriber, 'maintainPrivilege');
   const read = (side: Side, role: Role): Promise<DumpEntry[] | Finding> =>
     switchover.dumps.read(role, major).then(
-      (entries) => withDatabaseName(entries, subscriber?.database ?? ''),
+      (entries) => withDatabaseName(bothHaveMaintain ? entries : entries.map(withoutMaintain), subscriber?.database ?? ''),
       (error: unknown) => undumpable(side, asSetback(error).message),
     );
   const [theirs, ours] = await Promise.all([read('source', 'sourceAdmin'), read('subscriber', 'subscriber')]);
