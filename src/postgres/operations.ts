@@ -2,12 +2,11 @@ import * as z from 'zod';
 import { INSUFFICIENT_PRIVILEGE } from '../core/model/grants.ts';
 import type { Operation, Trial } from '../core/model/proposal.ts';
 import { redact } from '../core/model/redact.ts';
-import { identifier } from '../core/sql/quote.ts';
+import { CLOSED } from '../core/sql/fence.ts';
+import { AUTOVACUUM_YIELDS_MS, lockExclusively } from '../core/sql/locks.ts';
+import { identifier, qualified } from '../core/sql/quote.ts';
 import { DatabaseFailure, StatementFailure, unlessServerRefused } from '../supervisor/failure.ts';
 import type { Session } from './session.ts';
-
-/** Just over the default deadlock_timeout, after which an autovacuum that is in the way gives up its lock. */
-const DDL_LOCK_TIMEOUT_MS = 1300;
 
 const TRIAL_TIMEOUT_MS = 2000;
 
@@ -42,11 +41,31 @@ const RUNS_SCRIPT = /^(create|alter) extension /;
 /** The role lacks a privilege, does not exist, or may not subscribe without a password. */
 const UNFIT_ROLE = [INSUFFICIENT_PRIVILEGE, '22023', '2F003'];
 
+const SILENCE_EVENT_TRIGGERS = `select case when exists(select from pg_event_trigger where evtenabled = 'O')
+  and current_setting('session_replication_role') <> 'replica' then
+    case when pg_sequence_last_value(to_regclass('replorch.fence')) = ${CLOSED} then set_config('session_replication_role', 'replica', false) end
+  end is not null`;
+
+/** Behind a closed fence, an event trigger that keeps a log of DDL would add rows that the primary does not have. */
 export async function runOperation(
   session: Session,
   operation: Operation,
   secrets?: Secrets,
   ending: Ending = 'commit',
+): Promise<void> {
+  const isSilenced = await session.value(z.boolean(), SILENCE_EVENT_TRIGGERS).catch(unlessServerRefused);
+  try {
+    await runFirstOffered(session, operation, secrets, ending);
+  } finally {
+    if (isSilenced) await session.script('reset session_replication_role').catch(() => undefined);
+  }
+}
+
+async function runFirstOffered(
+  session: Session,
+  operation: Operation,
+  secrets: Secrets | undefined,
+  ending: Ending,
 ): Promise<void> {
   const refusals: unknown[] = [];
   for (const statements of [operation.statements, ...(operation.otherwise ?? [])]) {
@@ -85,6 +104,7 @@ async function runAs(
 ): Promise<void> {
   const runAll = async (): Promise<void> => {
     if (role) await session.query(`set role ${identifier(role)}`);
+    for (const table of operation.locks ?? []) await session.query(lockExclusively(qualified(table)));
     for (const statement of operation.statements) {
       await (secrets ? runHidden(session, secrets.reveal(statement), secrets.passwords) : runStatement(session, statement));
     }
@@ -92,7 +112,7 @@ async function runAs(
   try {
     if (operation.outsideTransaction) return await runAll();
     await session.transaction(async () => {
-      await session.script(`set local lock_timeout = ${DDL_LOCK_TIMEOUT_MS}${secrets ? `; ${GO_QUIET}` : ''}`);
+      await session.script(`set local lock_timeout = ${AUTOVACUUM_YIELDS_MS}${secrets ? `; ${GO_QUIET}` : ''}`);
       await runAll();
       if (operation.guard) await session.query(operation.guard);
     }, ending);

@@ -2,10 +2,13 @@ import type { CutoverStep } from '../../core/model/cutover.ts';
 import type { JobView } from '../../core/model/job.ts';
 import { formatNumber } from './quantities.ts';
 
+const NOTICEABLE_MS = 50;
+
 export const STEP_MEANING: Record<CutoverStep, string> = {
   fencing: 'fencing the subscriber',
   verifying: 'comparing the rows',
   preparing: 'fencing the source, and setting up the way back',
+  copying: 'copying what the stream does not carry, and refreshing materialized views',
   ready: 'ready for the pause',
   switching: 'writes stand still',
   finishing: 'taking down the old stream',
@@ -17,8 +20,10 @@ export const STEP_MEANING: Record<CutoverStep, string> = {
 /** Where writes go, once that is settled. */
 export function cutoverOutcome({ state, cutover }: JobView): string | undefined {
   if (!cutover || state === 'queued' || state === 'running') return undefined;
-  const pause =
-    cutover.pauseMs === null ? 'They never stood still.' : `They stood still for ${formatNumber(cutover.pauseMs)} ms.`;
+  const { pauseMs, queuedMs = 0 } = cutover;
+  const stood = pauseMs === null ? 'They never stood still.' : `They stood still for ${formatNumber(pauseMs)} ms.`;
+  const queued = ` Some may have waited behind the fence's DDL, for ${formatNumber(queuedMs)} ms in all.`;
+  const pause = queuedMs < NOTICEABLE_MS ? stood : stood + queued;
   if (state !== 'succeeded') return `Writes stay on the source. ${pause}`;
   return `Writes have moved. ${pause} The old primary refuses them${cutover.reverse ? ', and is now the replica' : ''}.`;
 }

@@ -5,38 +5,57 @@ import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { critical, type Finding } from '../model/finding.ts';
 import { shellWord } from '../model/remedy.ts';
 import { formatTableName, unquote } from '../model/table-name.ts';
-import type { QualifiedName } from '../sql/quote.ts';
+import { identifier, literal, type QualifiedName } from '../sql/quote.ts';
 import { hasLedgersName } from '../tables/membership.ts';
 
 export const LARGE_OBJECTS = 'large-objects';
 
-function stays({ spec }: Context, message: string, advice: string, subject: Pick<Finding, 'table' | 'object'>): Finding {
-  const word = shellWord(`left-behind:${subject.table ?? subject.object}`);
-  return critical(
-    'left-behind',
-    message,
-    `${advice}, or accept the loss: replorch cutover ${spec.name} --ignore ${word}`,
-    subject,
+/** The end of a remedy. `cutover` and `move` both take the flag. */
+export function acceptWith(code: Finding['code'], name: string | undefined): string {
+  return `accept the loss by adding: --ignore ${shellWord(`${code}:${name}`)}`;
+}
+
+export function stays(message: string, advice: string, subject: Pick<Finding, 'table' | 'object'>): Finding {
+  return critical('left-behind', message, `${advice}, or ${acceptWith('left-behind', subject.table ?? subject.object)}`, subject);
+}
+
+/** The tables that the source holds and the link does not carry. `settled` names those that are copied, or have a finding already. */
+export function checkLeftBehind(context: Context, source: DefinitionGraph, settled: ReadonlySet<string | undefined>): Finding[] {
+  const left = [...tablesLeftBehind(context, source)].filter(([table]) => !settled.has(table));
+  const ofTables = left.map(([table, described]) => {
+    if (described.unlogged)
+      return stays(`The rows of ${table} would stay behind: it is unlogged.`, 'Make it logged and add it to the link', { table });
+    const effect = hasLedgersName(described) ? ' Without it, a migration tool would run every migration again.' : '';
+    return stays(`The link does not carry ${table}, so it would stay behind.${effect}`, "Add it to the link's tables", { table });
+  });
+  return [...ofTables, ...checkPartialTables(context)];
+}
+
+/** A slot cannot be moved, and whatever reads it would wait for changes for ever. */
+export function otherConsumer(slot: string): Finding {
+  return stays(
+    `Whatever reads the slot ${slot} stays on the source, and would get no change that is made on the new primary.`,
+    `If nothing needs it, run on the source: SELECT pg_drop_replication_slot(${literal(slot)}); Otherwise plan to set its reader up anew`,
+    { object: `slot:${slot}` },
   );
 }
 
-/** What the source holds and the link does not carry. */
-export function checkLeftBehind(context: Context, source: DefinitionGraph, { largeObjects }: DatabaseProperties): Finding[] {
-  const ofTables = [...tablesLeftBehind(context, source)].map(([table, described]) => {
-    if (described.unlogged)
-      return stays(context, `The rows of ${table} would stay behind: it is unlogged.`, 'Make it logged and add it to the link', {
-        table,
-      });
-    const effect = hasLedgersName(described) ? ' Without it, a migration tool would run every migration again.' : '';
-    return stays(context, `The link does not carry ${table}, so it would stay behind.${effect}`, "Add it to the link's tables", {
-      table,
-    });
-  });
-  const message = `The source has ${largeObjects} large objects, which logical replication does not carry.`;
+/** The fence lets a session in the role `replica` write once the pause is over, so none must be in that role unknowingly. */
+export function checkFenceBypass({ replicaSettings, isReplicaByDefault }: DatabaseProperties): Finding[] {
+  const refuse = (role: string | null, altered: string): Finding =>
+    stays(
+      `${role === null ? 'Every session' : `Each session of ${role}`} on the source starts with session_replication_role = replica, so its writes would pass the fence and stay behind.`,
+      `Run on the source: ALTER ${altered} RESET session_replication_role; Then end those sessions`,
+      { object: role === null ? 'setting:session_replication_role' : `role:${role}` },
+    );
   return [
-    ...ofTables,
-    ...checkPartialTables(context),
-    ...(largeObjects > 0 ? [stays(context, message, 'Copy them with pg_dump', { object: LARGE_OBJECTS })] : []),
+    ...replicaSettings.map(({ role, database }) =>
+      refuse(
+        role,
+        `ROLE ${role === null ? 'ALL' : identifier(role)}${database === null ? '' : ` IN DATABASE ${identifier(database)}`}`,
+      ),
+    ),
+    ...(isReplicaByDefault ? [refuse(null, 'SYSTEM')] : []),
   ];
 }
 
@@ -70,7 +89,7 @@ export function checkPartialTables(context: Context): Finding[] {
   const omits = context.snapshot.source?.publication?.omits.filter((each) => !(context.spec.merge && each === 'truncate')) ?? [];
   const message = `The publication leaves out ${omits.join(', ')}, so the subscriber's rows are not the source's.`;
   return [
-    ...(omits.length > 0 ? [stays(context, message, 'Publish every change and repair', { object: 'publication' })] : []),
+    ...(omits.length > 0 ? [stays(message, 'Publish every change and repair', { object: 'publication' })] : []),
     ...context.pairs.flatMap(({ name: table, source, published }) => {
       const unsent = source.columns.filter(({ name, generated }) => !generated && published && !published.columns.includes(name));
       const parts = [
@@ -79,7 +98,7 @@ export function checkPartialTables(context: Context): Finding[] {
       ];
       return parts.length === 0
         ? []
-        : stays(context, `Of ${table}, ${parts.join(' and ')} would stay behind.`, 'Have the link carry the whole table', {
+        : stays(`Of ${table}, ${parts.join(' and ')} would stay behind.`, 'Have the link carry the whole table', {
             table,
           });
     }),

@@ -1,16 +1,18 @@
 import type { Context } from '../model/context.ts';
 import type { CutoverRequest, DatabaseProperties } from '../model/cutover.ts';
 import type { Graphs } from '../model/definition-graph.ts';
-import { critical, type Finding, info, worstFirst } from '../model/finding.ts';
+import { critical, type Finding, info, warning, worstFirst } from '../model/finding.ts';
 import { asSuperuser, grantOwnersRights } from '../model/grants.ts';
 import { NO_REMEDY } from '../model/remedy.ts';
 import type { Side } from '../model/snapshot.ts';
 import type { Cutover } from '../model/state.ts';
 import type { Report } from '../model/status.ts';
+import { formatTableName } from '../model/table-name.ts';
 import { nameTables } from '../model/table-pair.ts';
 import { DROP_FENCE, fenceComment } from '../sql/fence.ts';
 import { identifier, qualified } from '../sql/quote.ts';
-import { checkLeftBehind } from './left-behind.ts';
+import { checkExtensionTables, forecastCopies, isFenceable, planCopies } from './copies.ts';
+import { checkFenceBypass, checkLeftBehind, otherConsumer } from './left-behind.ts';
 
 const MOST_FINDINGS = 500;
 
@@ -36,22 +38,34 @@ export function checkRunning({ spec, state, pairs }: Context, { status, findings
 
 export function checkReadiness(survey: Survey): Finding[] {
   const { context, graphs, properties } = survey;
+  const { tables, largeObjects, obstacles } = planCopies(context, properties);
+  const copied = tables.map(({ source }) => source);
+  const settled = new Set([...copied.map(formatTableName), ...obstacles.map(({ table }) => table)]);
   return [
     ...checkFenceable(survey),
+    ...checkFenceBypass(properties.source),
+    ...checkForeignSequences(properties.source),
     ...checkOtherStreams(survey),
-    ...checkLeftBehind(context, graphs.source, properties.source),
+    ...checkLeftBehind(context, graphs.source, settled),
+    ...obstacles,
+    ...checkExtensionTables(context, properties.source),
+    ...forecastCopies(copied, largeObjects ? properties.source : { ...properties.source, largeObjects: 0 }),
     ...checkWritable(survey),
     ...adviseOnRows(survey),
   ];
 }
 
-/** With what the request accepts turned into notes. */
-export function withAccepted(findings: readonly Finding[], { ignore }: CutoverRequest): Finding[] {
+/** These pass with time. Their remedies name a command that needs the service, which `move` does not have. */
+const PASSING: Finding['code'][] = ['cutover', 'data-suspect'];
+
+/** With what the request accepts turned into notes, and remedies that fit whoever asks. */
+export function withAccepted(findings: readonly Finding[], { ignore, wholeDatabase }: CutoverRequest): Finding[] {
   const entries = new Set(ignore);
   const judged = findings.map((finding): Finding => {
     const { code, table, object, message } = finding;
     const isAccepted = entries.has(code) || [table, object].some((name) => name && entries.has(`${code}:${name}`));
-    return isAccepted ? { ...finding, severity: 'info', message: `${message} This is accepted.`, remedy: NO_REMEDY } : finding;
+    if (isAccepted) return { ...finding, severity: 'info', message: `${message} This is accepted.`, remedy: NO_REMEDY };
+    return wholeDatabase && PASSING.includes(code) ? { ...finding, remedy: 'Run the same command again.' } : finding;
   });
   return worstFirst(judged).slice(0, MOST_FINDINGS);
 }
@@ -82,6 +96,12 @@ function checkFenceable({ linkId, context, back, properties }: Survey): Finding[
   });
 }
 
+function checkForeignSequences({ foreignSequences }: DatabaseProperties): Finding[] {
+  if (foreignSequences.length === 0) return [];
+  const message = `The source's administrator may not set ${foreignSequences.length} sequences, so the old primary could hand out their numbers again.`;
+  return [warning('missing-privilege', message, `Grant that login UPDATE on: ${foreignSequences.join(', ')}`)];
+}
+
 function checkWritable({ context: { snapshot }, properties }: Survey): Finding[] {
   if (!properties.subscriber.isReadOnly) return [];
   const remedy = `Run on the subscriber: ALTER DATABASE ${identifier(snapshot.subscriber?.database ?? '')} SET default_transaction_read_only = off;`;
@@ -105,13 +125,7 @@ function checkOtherStreams({ context: { spec, snapshot, pairs, catalogs }, back,
     ...(fed.length > 0
       ? [critical('unsupported', message, 'Drop it first. To find it, run on the source: SELECT subname FROM pg_subscription;')]
       : []),
-    ...(readers ?? []).map(({ name }) =>
-      info(
-        'caution',
-        `Whatever reads the slot ${name} stays on the source.`,
-        'Move it afterwards. To see it, run there: SELECT * FROM pg_replication_slots;',
-      ),
-    ),
+    ...(readers ?? []).map(({ name }) => otherConsumer(name)),
   ];
 }
 
@@ -123,7 +137,7 @@ function adviseOnRows({ context: { spec, pairs }, graphs }: Survey): Finding[] {
     [
       unproved.length,
       `The rows of ${nameTables(unproved)} have not been compared yet. The cutover does that before the pause.`,
-      `To know sooner: replorch verify ${spec.name}`,
+      NO_REMEDY,
     ],
     [
       unanalyzed.length,
@@ -131,7 +145,7 @@ function adviseOnRows({ context: { spec, pairs }, graphs }: Survey): Finding[] {
       `Run on the subscriber: ANALYZE ${unanalyzed.map(({ source }) => qualified(source)).join(', ')};`,
     ],
     [
-      refreshes.length,
+      spec.mirror === 'all' ? 0 : refreshes.length,
       "The subscriber's materialized views are as old as their last refresh there.",
       `Run on the subscriber: ${refreshes.join('; ')};`,
     ],
@@ -140,7 +154,7 @@ function adviseOnRows({ context: { spec, pairs }, graphs }: Survey): Finding[] {
 }
 
 /** What must hold just before the pause: each table is proved and fenced, and the way back has it. */
-export function checkProof({ context, back }: Survey, cutover: Cutover): Finding[] {
+export function checkProof({ context, back, properties }: Survey, cutover: Cutover): Finding[] {
   const isFenced = ({ catalogs }: Context, side: Side, name: string): boolean => {
     const table = catalogs[side].named(name);
     return table !== undefined && [table, ...catalogs[side].partitions(table)].every(({ fenced }) => fenced);
@@ -149,7 +163,14 @@ export function checkProof({ context, back }: Survey, cutover: Cutover): Finding
     back.pairs.flatMap(({ name, published, syncState }) => (published && syncState === 'ready' ? name : [])),
   );
   const remedy = `Try again once the link is healthy: replorch cutover ${context.spec.name}`;
-  return context.pairs.flatMap(({ name: table, stored: { data } }) => {
+  const unfenced = (side: Side, table: string): Finding =>
+    critical('cutover', `On the ${side}, the fence's trigger on ${table} is missing or disabled.`, remedy, { table });
+  const ofCopies = planCopies(context, properties).tables.flatMap((copy) =>
+    (['source', 'subscriber'] as const)
+      .filter((side) => isFenceable(copy[side]) && !copy[side].fenced)
+      .map((side) => unfenced(side, formatTableName(copy.source))),
+  );
+  const ofStream = context.pairs.flatMap(({ name: table, stored: { data } }) => {
     const [suspicion] = data.suspicions;
     if (suspicion && !data.difference)
       return critical('data-suspect', `Rows of ${table} may differ: ${suspicion.reason}.`, remedy, { table });
@@ -157,8 +178,7 @@ export function checkProof({ context, back }: Survey, cutover: Cutover): Finding
     if (!isProved || (cutover.reverse && (!returning.has(table) || back.state.gap)))
       return critical('cutover', `${table} has joined the link or changed since the cutover began.`, remedy, { table });
     const open = (['source', 'subscriber'] as const).find((side) => !isFenced(context, side, table));
-    return open
-      ? critical('cutover', `On the ${open}, the fence's trigger on ${table} is missing or disabled.`, remedy, { table })
-      : [];
+    return open ? unfenced(open, table) : [];
   });
+  return [...ofStream, ...ofCopies];
 }

@@ -6,6 +6,8 @@ import type { Cutover } from '../model/state.ts';
 const PATIENCE_MS = 15_000;
 /** How long a cutover is held at `ready`. Its slot keeps WAL on the subscriber meanwhile. */
 export const HOLD_MS = 3_600_000;
+/** A step whose DDL has made the application wait for this long is not tried again. */
+const MOST_QUEUED_MS = 2000;
 const MOST_FINDINGS_KEPT = 20;
 
 export function newCutover(request: CutoverRequest, jobId: string, now: number): Cutover {
@@ -27,10 +29,17 @@ export function givenUp(cutover: Cutover, error: string, findings: Finding[], no
   return { ...movedOn(cutover, 'undoing', now), error, findings: findings.slice(0, MOST_FINDINGS_KEPT), pauseMs };
 }
 
+/** Adds what is left for a person to do. A step that is run again finds the same. */
+export function withFindings(cutover: Cutover, findings: readonly Finding[]): Cutover {
+  const added = findings.filter(({ message }) => !cutover.findings.some((known) => known.message === message));
+  return { ...cutover, findings: [...cutover.findings, ...added].slice(0, MOST_FINDINGS_KEPT) };
+}
+
 /** From the pause on, a step is tried until it works. Whoever has said to proceed may have paused the clients, and cannot wait. */
 export function setBack(cutover: Cutover, message: string, findings: Finding[], now: number): Cutover {
   const since = cutover.setback?.since ?? now;
-  const isFinal = cutover.released || now - since >= PATIENCE_MS || findings.some(({ code }) => code === 'data-differs');
+  const hasTriedEnough = now - since >= PATIENCE_MS || (cutover.queuedMs ?? 0) > MOST_QUEUED_MS;
+  const isFinal = cutover.released || hasTriedEnough || findings.some(({ code }) => code === 'data-differs');
   return isBeforePause(cutover) && isFinal
     ? givenUp(cutover, message, findings, now)
     : { ...cutover, setback: { message, since } };

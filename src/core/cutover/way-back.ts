@@ -11,12 +11,7 @@ import { checkPartialTables } from './left-behind.ts';
 export function checkReversible(context: Context, { source }: Graphs): Finding[] {
   const { spec, pairs, catalogs } = context;
   const refuse = (reason: string, table?: string): Finding =>
-    critical(
-      'unsupported',
-      `There can be no way back: ${reason}.`,
-      `Go without one: replorch cutover ${spec.name} --no-reverse`,
-      { table },
-    );
+    critical('unsupported', `There can be no way back: ${reason}.`, 'Go without one by adding: --no-reverse', { table });
   if (makesOwnSlot(context))
     return [
       refuse(`a ${spec.engine} subscription makes its slot only as it starts, so it would either miss writes or send rows back`),

@@ -1,3 +1,4 @@
+import type { QualifiedName } from '../sql/quote.ts';
 import type { Action, ActionKind, Level } from './action.ts';
 import type { Cause } from './cause.ts';
 import type { DefinitionKind } from './definition.ts';
@@ -14,6 +15,8 @@ export interface Operation {
   statements: string[];
   /** Some statements cannot run inside a transaction. */
   outsideTransaction?: boolean;
+  /** A primary's tables that the statements need to themselves. Their locks are asked for only once no transaction holds them. */
+  locks?: QualifiedName[];
   /** The server may go on with the last statement after the check has ended. Any before it are settings. */
   background?: boolean;
   /** The statements hold CONNECTION_PLACEHOLDER. */

@@ -1,3 +1,4 @@
+import { onEachTable, outlast, THIS_DATABASE } from './locks.ts';
 import { literal } from './quote.ts';
 
 // The fence is a statement trigger on each table, and a flag that it reads. The flag is a sequence, because no snapshot
@@ -29,56 +30,59 @@ const isOurs = (linkId: string): string =>
 export const isClosedForGood = (linkId: string): string =>
   `case when ${isOurs(linkId)} then pg_sequence_last_value(to_regclass('replorch.fence')) is not distinct from ${CLOSED} else false end`;
 
-/** A writer that passes after the time is up opens the fence for all, so that a clock which is set back cannot close it again. */
+export const isClosedBy = (number: number): string =>
+  `(${FLAG} = ${CLOSED} and (select last_value from replorch.cutover) = ${number})`;
+
+/** PL/pgSQL that keeps the application's triggers and event triggers from firing in this transaction, if the role may. */
+export const AS_REPLICA = `begin perform set_config('session_replication_role', 'replica', true);
+  exception when insufficient_privilege then null; end`;
+
+/** A view of this name and a table's OID says that the table was written behind the closed fence. */
+export const WRITTEN_VIEW = 'written_';
+
+/**
+ * A writer that passes after the time is up opens the fence for all, so that a clock which is set back cannot close it again.
+ * The service's own sessions pass, since their DDL may fire an event trigger that writes to a table. So does apply, which has no
+ * query. Any other session in the role `replica` is refused in the pause. After it, that is the way to write on purpose, and is noted.
+ */
 const REFUSE_WRITES = `declare flag int8; begin
   perform pg_advisory_xact_lock_shared(${LOCK_SPACE}, 1);
   flag := ${FLAG};
   if flag = ${OPEN} then return null; end if;
   if flag <> ${CLOSED} and flag <= ${NOW} then perform setval('replorch.fence', ${OPEN}); return null; end if;
+  if current_setting('application_name') ~ '^replorch(:| rows$)' then return null; end if;
+  if current_setting('session_replication_role') = 'replica' and (flag = ${CLOSED} or current_query() is null) then
+    if current_query() is not null and to_regclass('replorch.${WRITTEN_VIEW}' || tg_relid) is null then
+      begin execute format('create view replorch.${WRITTEN_VIEW}%s as select', tg_relid);
+      exception when unique_violation or duplicate_table then null; end;
+    end if;
+    return null;
+  end if;
   raise exception using errcode = 'read_only_sql_transaction', message = format('cannot write to %s on this server', tg_relid::regclass),
     detail = 'A cutover has fenced it.', hint = 'Write to the other server. To see the fence: TABLE replorch.state;';
 end`;
 
+/** The function of an earlier release would refuse apply's TRUNCATE if its triggers fired always. */
+const KNOWS_REPLICA_ROLE = `exists(select from pg_proc
+  where oid = to_regprocedure('replorch.refuse_writes()') and prosrc like '%session_replication_role%')`;
+
 /** Anyone may read it, as pg_dump must. */
 export function createFence(linkId: string): string {
   return `do $$ begin
-  if ${isOurs(linkId)} then return; end if;
-  create schema replorch;
-  comment on schema replorch is ${literal(fenceComment(linkId))};
-  create sequence replorch.fence minvalue ${CLOSED} start ${OPEN};
-  create sequence replorch.cutover minvalue 0 start 0;
-  create view replorch.state as select case when last_value = ${CLOSED} then 'closed'
-    when last_value > ${NOW} then 'closed until ' || to_timestamp(last_value / 1000.0) else 'open' end as fence from replorch.fence;
-  create function replorch.refuse_writes() returns trigger language plpgsql security definer set search_path = pg_catalog, pg_temp
-    as $fence$ ${REFUSE_WRITES} $fence$;
-  grant usage on schema replorch to public;
-  grant select on replorch.fence, replorch.cutover, replorch.state to public;
-end $$`;
-}
-
-/**
- * One table at a time, so that no writer waits for long, and what is done stays done. The first lock holds up no
- * writer, and is waited for until an autovacuum gives way.
- */
-function onEachTable(tables: string, statements: string[], waitsMs: number[]): string {
-  return `do $$ declare target regclass; wait int; begin
-  for target in ${tables} loop
-    foreach wait in array array[${waitsMs}] loop
-      begin
-        perform set_config('synchronous_commit', 'off', true), set_config('lock_timeout', '1300', true);
-        execute format('lock table only %s in share update exclusive mode', target);
-        perform set_config('lock_timeout', wait::text, true);
-        ${statements.map((statement) => `execute format(${literal(statement)}, target);`).join(' ')}
-        exit;
-      exception when lock_not_available or deadlock_detected then
-        if wait = ${waitsMs.at(-1)} then
-          raise exception using errcode = sqlstate, message = format('a transaction that is still open holds a lock on %s', target);
-        end if;
-        perform pg_sleep(0.05);
-      end;
-    end loop;
-    commit;
-  end loop;
+  if not ${isOurs(linkId)} then
+    create schema replorch;
+    comment on schema replorch is ${literal(fenceComment(linkId))};
+    create sequence replorch.fence minvalue ${CLOSED} start ${OPEN};
+    create sequence replorch.cutover minvalue 0 start 0;
+    create view replorch.state as select case when last_value = ${CLOSED} then 'closed'
+      when last_value > ${NOW} then 'closed until ' || to_timestamp(last_value / 1000.0) else 'open' end as fence from replorch.fence;
+    grant usage on schema replorch to public;
+    grant select on replorch.fence, replorch.cutover, replorch.state to public;
+  end if;
+  if not ${KNOWS_REPLICA_ROLE} then
+    create or replace function replorch.refuse_writes() returns trigger language plpgsql security definer
+      set search_path = pg_catalog, pg_temp as $fence$ ${REFUSE_WRITES} $fence$;
+  end if;
 end $$`;
 }
 
@@ -89,16 +93,29 @@ export function fenceTables(oids: readonly number[]): string {
       union select inhparent from pg_inherits join family on inhrelid = family.oid)
     select c.oid from family join pg_class c using (oid) where relkind in ('r', 'p')
       and not exists(select from pg_trigger where tgrelid = c.oid and tgname = '${FENCE_TRIGGER}') order by c.oid`;
-  const create = `create trigger ${FENCE_TRIGGER} before insert or update or delete or truncate on %s execute function replorch.refuse_writes()`;
-  return onEachTable(family, [create], [100, 300, 900]);
+  const create = `execute format('create trigger ${FENCE_TRIGGER} before insert or update or delete or truncate on %s
+      execute function replorch.refuse_writes()', target);
+    if ${KNOWS_REPLICA_ROLE} then execute format('alter table only %s enable always trigger ${FENCE_TRIGGER}', target); end if;`;
+  return onEachTable(family, 'share row exclusive', create);
 }
 
-/** DROP TRIGGER waits for readers too, so it is given less time. Only a person has a closed fence removed. */
+/** Sets the old primary's sequences to where they stood at the switch, or far ahead again. See sequence-fence.ts. */
+function setSequences(where: 'back' | 'ahead', condition: string): string {
+  const isAhead = 'coalesce((pg_sequence_last_value(seqrelid)::numeric - set_to) * sign(seqincrement::numeric) >= 0, false)';
+  const [position, isDue] = where === 'back' ? ['last_value', isAhead] : ['set_to', `not ${isAhead}`];
+  return `do $$ begin if to_regclass('replorch.sequences') is not null and (${condition}) then
+    perform setval(seqrelid, ${position}, ${where === 'back' ? 'is_called' : 'true'}) from replorch.sequences
+      join pg_sequence on seqrelid = sequence where case when ${position} between seqmin and seqmax then ${isDue} end;
+  end if; end $$`;
+}
+
+/** Only a person has a closed fence removed. */
 export function removeFence(linkId: string, evenIfClosed = false): string[] {
   const mayGo = evenIfClosed ? isOurs(linkId) : `${isOurs(linkId)} and not ${isClosedForGood(linkId)}`;
   const fenced = `select tgrelid from pg_trigger where tgname = '${FENCE_TRIGGER}' and (select ${mayGo}) order by tgrelid`;
   return [
-    onEachTable(fenced, [`drop trigger ${FENCE_TRIGGER} on %s`], [50, 150]),
+    ...(evenIfClosed ? [setSequences('back', isClosedForGood(linkId))] : []),
+    onEachTable(fenced, 'access exclusive', `execute format('drop trigger ${FENCE_TRIGGER} on %s', target);`),
     `do $$ begin if (${mayGo}) then drop schema replorch cascade; end if; end $$`,
   ];
 }
@@ -111,9 +128,21 @@ const within = (ms: number): string =>
 const onlyFor = (number: number): string =>
   `do $$ begin if (select last_value from replorch.cutover) <> ${number} then raise 'this cutover has been given up'; end if; end $$`;
 
-/** It changes when a table or a sequence is made, altered, rewritten or dropped. The fence stops none of that. */
-const TABLES_VERSION = `(select concat_ws(' ', count(*), sum(xmin::text::int8), exists(select from pg_largeobject_metadata))
-  from pg_class where relkind in ('r', 'p', 'S') and relpersistence <> 't')`;
+/** It changes when a schema, a table or a sequence is made, altered, rewritten or dropped. The fence stops none of that. */
+const TABLES_VERSION = `(select concat_ws(' ', count(*), sum(xmin::text::int8)) from (
+  select xmin from pg_class where relkind in ('r', 'p', 'S') and relpersistence <> 't'
+  union all select xmin from pg_namespace where nspname !~ '^pg_') found)`;
+
+/** Others cannot see a table before its transaction commits, but they see its locks: its own, and one on its schema. */
+const MAKES_TABLE = `exists(with locks as (select * from pg_locks where database = ${THIS_DATABASE})
+  select from locks made join locks on_schema using (virtualtransaction)
+  where made.locktype = 'relation' and made.mode = 'AccessExclusiveLock' and not exists(select from pg_class where oid = made.relation)
+    and on_schema.classid = 'pg_namespace'::regclass and exists(select from pg_namespace where oid = on_schema.objid and nspname !~ '^pg_'))`;
+
+export const TABLES_CHANGED = 'A schema, a table or a sequence of the source was made, altered or truncated as the pause began.';
+
+/** No trigger fences a large object, but a transaction that has written one holds this lock. */
+const WRITES_LARGE_OBJECT = `locktype = 'relation' and relation = 'pg_largeobject'::regclass and mode = 'RowExclusiveLock'`;
 
 export const fence = {
   exists: (linkId: string): string => `select ${isOurs(linkId)}`,
@@ -123,15 +152,9 @@ export const fence = {
   closeForGood: (number: number, ms: number): string =>
     message(within(ms), DURABLY, AWAIT_WRITERS, TAKE_TURN, onlyFor(number), `select setval('replorch.fence', ${CLOSED})`),
   /** Waits for the transactions that are writing now, and holds up no other. */
-  outlastWriters: (ms: number): string => {
-    const writers = `from pg_locks where locktype = 'advisory' and classid = ${LOCK_SPACE} and objid = 1 and objsubid = 2
-      and database = (select oid from pg_database where datname = current_database())`;
-    return message(
-      within(ms),
-      `do $$ declare open text[] := array(select virtualtransaction ${writers}); begin
-        while exists(select ${writers} and virtualtransaction = any(open)) loop perform pg_sleep(0.005); end loop; end $$`,
-    );
-  },
+  outlastWriters: (ms: number): string =>
+    message(within(ms), outlast(`locktype = 'advisory' and classid = ${LOCK_SPACE} and objid = 1 and objsubid = 2`)),
+  outlastLargeObjectWriters: (ms: number): string => message(within(ms), outlast(WRITES_LARGE_OBJECT)),
   /** Answers a position after the last commit that got through, if the server tells that, and the version of the tables. */
   closeFor: (number: number, ms: number, tellsPosition = true): string =>
     message(
@@ -144,15 +167,18 @@ export const fence = {
       `select json_build_object('lsn', ${tellsPosition ? 'pg_current_wal_insert_lsn()' : 'null'}, 'version', ${TABLES_VERSION})`,
     ),
   /**
-   * This decides the cutover. It answers false if the time is up, since a write may have got through. A slot's advance is lost in
-   * a crash before the next checkpoint, so the way back's origin is told where to start as well.
+   * This decides the cutover. It answers false if the time is up, since a write may have got through, and fails if the tables
+   * are no longer at `version`. A slot's advance is lost in a crash before the next checkpoint, so the way back's origin is told
+   * where to start as well.
    */
-  keepClosed: (number: number, start?: { subscriptionOid: number; lsn: string }): string =>
+  keepClosed: (number: number, version: string, start?: { subscriptionOid: number; lsn: string }): string =>
     message(
       DURABLY,
       AWAIT_WRITERS,
       TAKE_TURN,
       onlyFor(number),
+      `do $$ begin if ${MAKES_TABLE} then raise 'A transaction that is still open on the source is making a table or an index.'; end if;
+        if ${TABLES_VERSION} <> ${literal(version)} then raise '${TABLES_CHANGED}'; end if; end $$`,
       ...(start ? [`select pg_replication_origin_advance('pg_${start.subscriptionOid}', ${literal(start.lsn)})`] : []),
       `select case when ${FLAG} > ${NOW} then setval('replorch.fence', ${CLOSED}) = ${CLOSED} else false end`,
     ),
@@ -167,6 +193,8 @@ export const fence = {
   /** The same where this cutover may never have closed it. */
   release: (number: number): string =>
     message(DURABLY, TAKE_TURN, `select setval('replorch.fence', ${OPEN}) from replorch.cutover where last_value = ${number}`),
+  /** For an old primary that is about to be the primary again, and for when that has failed. */
+  setSequences: (number: number, where: 'back' | 'ahead'): string => message(DURABLY, setSequences(where, isClosedBy(number))),
   /** Apply commits without waiting for the disk. This commit flushes all before it. */
   flush: (number: number): string => message(DURABLY, onlyFor(number), `select setval('replorch.cutover', ${number})`),
   /** Takes the slot past what the other direction has brought, and answers how far. Once the fence is open, that would skip writes. */

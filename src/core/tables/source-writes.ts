@@ -51,7 +51,7 @@ export function setReplicaIdentities(context: Context): Proposal[] {
           ? [sideEffect('Each UPDATE and DELETE then writes the whole old row to the WAL, and the subscriber scans for it.')]
           : []),
       ],
-      work: { role: 'sourceAdmin', statements },
+      work: { role: 'sourceAdmin', statements, locks: changes.map(({ part: { schema, name } }) => ({ schema, name })) },
       ifApproved: [onTable(pair, { admitted: true })],
     };
   });
@@ -74,6 +74,7 @@ export function setLogged({ pairs, catalogs }: Context): Proposal[] {
       work: {
         role: 'sourceAdmin',
         statements: unlogged.map((leaf) => `alter table ${qualified(leaf)} set logged`),
+        locks: unlogged.map(({ schema, name }) => ({ schema, name })),
         timeoutMs: SLOW_MS,
       },
     };

@@ -109,7 +109,7 @@ const tableRows = (session: Session): string => `
     ${supports(session, 'unknownRowCount') ? 'c.reltuples < 0' : 'c.relpages = 0'} as truncated,
     c.relhastriggers or c.relhasrules as "firesTriggers", c.relhastriggers and exists(
       select from pg_trigger where tgrelid = c.oid and tgenabled in ('A', 'R') and tgtype & ${BEFORE_ROW_INSERT} = ${BEFORE_ROW_INSERT}) as "hasReplicaTrigger",
-    case when c.relhastriggers then (select tgenabled = 'O' from pg_trigger where tgrelid = c.oid and tgname = '${FENCE_TRIGGER}') end as fenced,
+    case when c.relhastriggers then (select tgenabled in ('O', 'A') from pg_trigger where tgrelid = c.oid and tgname = '${FENCE_TRIGGER}') end as fenced,
     array(select inhparent::int8 from pg_inherits where inhrelid = c.oid and not c.relispartition order by inhseqno) as parents,
     array(select json_build_object('oid', k.oid::int8, 'schema', s.nspname, 'name', k.relname)
       from pg_inherits h join pg_class k on k.oid = h.inhrelid join pg_namespace s on s.oid = k.relnamespace

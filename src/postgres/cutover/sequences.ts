@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import type { Role, Side } from '../../core/model/snapshot.ts';
+import { listsSchema } from '../../core/model/spec.ts';
 import type { Table } from '../../core/model/structure.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
 import { identifier, qualified } from '../../core/sql/quote.ts';
+import { fenceSequences } from '../../core/sql/sequence-fence.ts';
 import { Failure } from '../../supervisor/failure.ts';
 import type { MovedSequence, Sequences } from '../../supervisor/ports/switchover.ts';
 import type { Connections } from '../connections.ts';
@@ -29,7 +31,7 @@ const sequenceSchema = z.object({
 });
 type Sequence = z.infer<typeof sequenceSchema>;
 
-// USAGE is enough to read a sequence that has been called.
+// USAGE is enough to read a sequence that has been called. With $1, those are listed too that an extension has pg_dump carry.
 const SEQUENCES = `
   select c.oid, n.nspname as schema, c.relname as name, d.refobjid as table, a.attname as column,
     array(select adrelid from pg_depend u join pg_attrdef on u.classid = 'pg_attrdef'::regclass and pg_attrdef.oid = u.objid
@@ -42,7 +44,8 @@ const SEQUENCES = `
   left join pg_depend d on d.classid = 'pg_class'::regclass and d.objid = c.oid and d.refclassid = 'pg_class'::regclass and d.deptype in ('a', 'i')
   left join pg_attribute a on a.attrelid = d.refobjid and a.attnum = d.refobjsubid
   where n.nspname <> '${FENCE_SCHEMA}'
-    and not exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+    and (not exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+      or $1 and c.oid in (select unnest(extconfig) from pg_extension))
   order by d.refobjid, a.attnum, c.oid`;
 
 // It reads each again, in case the subscriber has used it meanwhile. A sequence that cycles has no "back".
@@ -65,7 +68,9 @@ interface Move extends SequencePair {
 }
 
 export async function findSequences(connections: Connections, tables: TablePair[], schemas?: string[]): Promise<Sequences> {
-  const list = (role: Role): Promise<Sequence[]> => connections.use(role, (session) => session.rows(sequenceSchema, SEQUENCES));
+  const { spec } = connections.access;
+  const list = (role: Role): Promise<Sequence[]> =>
+    connections.use(role, (session) => session.rows(sequenceSchema, SEQUENCES, [!schemas && spec.mirror === 'all']));
   const [leaders, followers] = await Promise.all([list('source'), list('subscriber')]);
   const unreadable = (all: SequencePair[], side: Side): Sequence[] =>
     all.map((pair) => pair[side]).filter(({ readable }) => !readable);
@@ -81,10 +86,10 @@ export async function findSequences(connections: Connections, tables: TablePair[
         pairs.map((pair) => pair[side]),
       ),
     );
-  const plan = async (): Promise<Move[]> => {
+  const plan = async (recorded?: Map<number, Position>): Promise<Move[]> => {
     const [theirs, ours] = await Promise.all([positions(role, 'source'), positions('subscriber', 'subscriber')]);
     return pairs.flatMap((pair, index) => {
-      const [to, from] = [theirs[index], ours[index]];
+      const [to, from] = [recorded?.get(pair.source.oid) ?? theirs[index], ours[index]];
       return to && from && isBehind({ ...pair, from, to }) ? { ...pair, from, to } : [];
     });
   };
@@ -100,15 +105,34 @@ export async function findSequences(connections: Connections, tables: TablePair[
       toSet.filter(({ readable, settable }) => !readable || !settable),
     ),
   ];
+  const move = async (recorded?: Map<number, Position>): Promise<MovedSequence[]> => {
+    const moves = await plan(recorded);
+    const [misfit] = moves.flatMap(checkBounds);
+    if (misfit) throw new Failure('refused', 'sequence-mismatch', misfit.message, [misfit]);
+    return moves.length === 0 ? [] : connections.use('subscriber', (session) => setValues(session, moves));
+  };
+  // One that no table uses, in a schema that the link does not list, may serve an application which stays.
+  const leaving = pairs
+    .map(({ source }) => source)
+    .filter(({ table, usedBy, schema }) => table !== null || usedBy.length > 0 || listsSchema(spec, schema));
   return {
     obstacles: [...lacking, ...pairs.flatMap(checkDirection), ...(due ?? []).flatMap(checkBounds)],
-    move: async () => {
-      const moves = await plan();
-      const [misfit] = moves.flatMap(checkBounds);
-      if (misfit) throw new Failure('refused', 'sequence-mismatch', misfit.message, [misfit]);
-      return moves.length === 0 ? [] : connections.use('subscriber', (session) => setValues(session, moves));
+    move: () => move(),
+    handOver: async (number) => {
+      await move(await connections.use('sourceAdmin', (session) => setFarAhead(session, number, leaving)));
     },
   };
+}
+
+/** Answers where each stood, by its OID. */
+async function setFarAhead(session: Session, number: number, sequences: Sequence[]): Promise<Map<number, Position>> {
+  const oids = sequences.map(({ oid }) => oid);
+  await session.query(fenceSequences(number, oids));
+  const recorded = await session.rows(
+    z.object({ sequence: z.number(), value: z.coerce.bigint(), called: z.boolean() }),
+    'select sequence, last_value::text as value, is_called as called from replorch.sequences',
+  );
+  return new Map(recorded.map(({ sequence, ...position }) => [sequence, position]));
 }
 
 /** A column's sequence goes with that of the same column, whatever it is called. Any other goes by its name. */

@@ -1,24 +1,15 @@
-import { databasePropertiesSchema } from '../../core/model/cutover.ts';
 import { lsnSchema } from '../../core/model/lsn.ts';
-import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
 import { literal } from '../../core/sql/quote.ts';
 import type { Switchover } from '../../supervisor/ports/switchover.ts';
-import { SUBSCRIBED_TABLES, subscriptions } from '../catalog/replication.ts';
-import { readFields, rowsOf } from '../catalog/server.ts';
 import type { Connections } from '../connections.ts';
 import type { Driver } from '../driver.ts';
 import { dumpsOf } from '../dump/restore.ts';
-import type { Session } from '../session.ts';
 import { walPosition } from '../wal-positions.ts';
+import { copy } from './copy.ts';
+import { markSwitch, readLateWrites } from './late-writes.ts';
+import { readProperties } from './properties.ts';
 import { findSequences } from './sequences.ts';
-import { isSameView } from './views.ts';
-
-const properties = (session: Session): string => `
-  ${rowsOf(`select srrelid::int8 as oid, subname as subscription from ${SUBSCRIBED_TABLES} r join ${subscriptions(session)} s on s.oid = srsubid`)} as subscribed,
-  (select count(*) from pg_largeobject_metadata) as "largeObjects",
-  current_setting('default_transaction_read_only')::bool as "isReadOnly",
-  has_function_privilege('pg_replication_origin_advance(text, pg_lsn)', 'execute') as "mayAdvanceOrigins",
-  (select coalesce(obj_description(oid, 'pg_namespace'), '') from pg_namespace where nspname = '${FENCE_SCHEMA}') as fence`;
+import { isSameView, listFilledViews, refreshView } from './views.ts';
 
 export function switchoverOf(driver: Driver, connections: Connections): Switchover {
   const send: Switchover['send'] = (role, message, timeoutMs) =>
@@ -26,8 +17,14 @@ export function switchoverOf(driver: Driver, connections: Connections): Switchov
   return {
     send,
     dumps: dumpsOf(connections),
-    readProperties: (role) =>
-      connections.use(role, (session) => readFields(session, databasePropertiesSchema, properties(session))),
+    readProperties: (role) => connections.use(role, readProperties),
+    copy: (copies, copied, timeoutMs) => copy(connections, copies, copied, timeoutMs),
+    listFilledViews: () => connections.use('subscriber', listFilledViews),
+    refreshView: (name, timeoutMs) =>
+      connections.apart('subscriber', { statementTimeoutMs: timeoutMs }, (session) => refreshView(session, name)),
+    markSwitch: (withLargeObjects, timeoutMs) =>
+      connections.use('sourceAdmin', (session) => session.withTimeout(timeoutMs, () => markSwitch(session, withLargeObjects))),
+    readLateWrites: (role) => connections.use(role, readLateWrites),
     isSameView: (wanted, existing) => connections.use('subscriber', (session) => isSameView(session, wanted, existing)),
     findSequences: (tables, schemas) => findSequences(connections, tables, schemas),
     flushPosition: () =>

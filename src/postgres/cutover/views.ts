@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type Definition, underSearchPath } from '../../core/model/definition.ts';
+import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
 import { unlessServerRefused } from '../../supervisor/failure.ts';
 import type { Session } from '../session.ts';
 
@@ -23,4 +24,26 @@ export async function isSameView(session: Session, wanted: Definition, existing:
     ]);
   };
   return (await session.transaction(compare, 'rollback').catch(unlessServerRefused)) ?? false;
+}
+
+// Each view after those that it reads, also through plain views.
+const FILLED_VIEWS = `
+  with recursive chain(oid, path) as (
+    select oid, array[oid] from pg_class where relkind = 'm' and relnamespace::regnamespace::text <> '${FENCE_SCHEMA}'
+    union all
+    select w.ev_class, path || w.ev_class from chain join pg_depend d on d.refclassid = 'pg_class'::regclass and d.refobjid = chain.oid
+    join pg_rewrite w on d.classid = 'pg_rewrite'::regclass and w.oid = d.objid where w.ev_class <> all(path))
+  select c.oid, c.oid::regclass::text as name from chain join pg_class c using (oid) where relkind = 'm' and relispopulated
+  group by c.oid order by max(cardinality(path)), c.oid`;
+
+export function listFilledViews(session: Session): Promise<{ oid: number; name: string }[]> {
+  return session.rows(z.object({ oid: z.number(), name: z.string() }), FILLED_VIEWS);
+}
+
+/** It changes the session's settings, since the view's functions expect the database's own. */
+export async function refreshView(session: Session, name: string): Promise<void> {
+  await session.script('set session_replication_role = replica').catch(unlessServerRefused);
+  await session.script('set lock_timeout = 0; reset search_path; reset timezone');
+  await session.query(`refresh materialized view ${name}`);
+  await session.query(`analyze ${name}`);
 }

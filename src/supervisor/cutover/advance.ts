@@ -6,6 +6,7 @@ import type { Lease } from '../ports/registry.ts';
 import type { Call, Services } from '../services.ts';
 import { tick } from '../tick.ts';
 import { finish, tidy, undo } from './clean-up.ts';
+import { copyBeforePause } from './copy.ts';
 import { settle, switchOver } from './pause.ts';
 import { awaitJobs, fenceSubscriber, prepare } from './prepare.ts';
 import { asSetback, CutoverRun } from './run.ts';
@@ -15,6 +16,7 @@ const STEPS: Record<CutoverStep, (run: CutoverRun) => Promise<void>> = {
   fencing: fenceSubscriber,
   verifying: awaitJobs,
   preparing: prepare,
+  copying: copyBeforePause,
   ready: switchOver,
   switching: (run) => settle(run),
   finishing: finish,

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beganAt } from '../../core/cutover/steps.ts';
+import { beganAt, withFindings } from '../../core/cutover/steps.ts';
 import { afterSwitch, linkBack, toTearDown } from '../../core/cutover/turn.ts';
 import { isTornDown, tearDown } from '../../core/link/tear-down.ts';
+import { warning } from '../../core/model/finding.ts';
 import type { Link } from '../../core/model/link.ts';
 import { isJobOrder } from '../../core/model/proposal.ts';
 import type { Role } from '../../core/model/snapshot.ts';
@@ -9,6 +10,7 @@ import { CLOSED, fence, OPEN, removeFence } from '../../core/sql/fence.ts';
 import type { LinkConnections } from '../connections.ts';
 import { DatabaseFailure, type Failure } from '../failure.ts';
 import { observe } from '../observe.ts';
+import { completeSwitch } from './open.ts';
 import { asSetback, CLOSING_MS, type CutoverRun, onFence } from './run.ts';
 
 const MOST_ROUNDS = 4;
@@ -26,6 +28,16 @@ export async function finish(run: CutoverRun): Promise<void> {
     await onFence(connections, 'sourceAdmin', fence.entrustTo(run.cutover.number));
     await onFence(connections, 'sourceAdmin', fence.closeForGood(run.cutover.number, CLOSING_MS));
   });
+  await run.connected(async (connections) => {
+    await completeSwitch(run, connections);
+    const lateWrites = await connections.databases.switchover.readLateWrites('sourceAdmin');
+    const remedy = 'Look at it there, and copy what you need to the new primary.';
+    run.cutover = withFindings(
+      run.cutover,
+      lateWrites.map(({ object, message }) => warning('left-behind', message, remedy, { object })),
+    );
+  });
+  await run.save();
   await takeDown(run, link);
   run.moveOn('tidying');
   const turned = afterSwitch(link, run.cutover, services.clock());
@@ -63,6 +75,7 @@ export async function undo(run: CutoverRun): Promise<void> {
   await run.connected(async (connections) => {
     const isOpen = await attempt(onFence(connections, 'sourceAdmin', fence.settle));
     if (isOpen) await attempt(takeFenceOff(run, connections, 'sourceAdmin'));
+    if (link.state.fenced) await attempt(onFence(connections, 'subscriber', fence.setSequences(run.cutover.number, 'ahead')));
     if (link.state.fenced || (hasPaused && !isOpen)) return;
     await attempt(releaseSubscriber(run, connections, hasPaused));
   });
@@ -81,7 +94,7 @@ async function releaseSubscriber(run: CutoverRun, connections: LinkConnections, 
 }
 
 function takeFenceOff(run: CutoverRun, connections: LinkConnections, role: Role): Promise<void> {
-  return run.execute(connections, { role, statements: removeFence(run.link.id), outsideTransaction: true });
+  return run.alterTables(connections, { role, statements: removeFence(run.link.id), outsideTransaction: true });
 }
 
 /** Drops one direction's subscription, slot and publication, as deleting a link would. */

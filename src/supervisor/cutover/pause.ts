@@ -1,16 +1,17 @@
 import * as z from 'zod';
-import { installFence } from '../../core/cutover/actions.ts';
+import { planCopies } from '../../core/cutover/copies.ts';
 import { beganAt, givenUp, HOLD_MS } from '../../core/cutover/steps.ts';
 import { startingState } from '../../core/cutover/turn.ts';
 import { isActive } from '../../core/model/job.ts';
 import { lsnSchema } from '../../core/model/lsn.ts';
-import { BY_HAND, fence, OPEN } from '../../core/sql/fence.ts';
+import { BY_HAND, fence, OPEN, TABLES_CHANGED } from '../../core/sql/fence.ts';
 import type { LinkConnections } from '../connections.ts';
 import { DatabaseFailure, Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
 import { retireJobs } from '../jobs/order.ts';
 import { observe } from '../observe.ts';
-import type { Sequences } from '../ports/switchover.ts';
+import { copyChanges } from './copy.ts';
+import { openSubscriber, type Unstreamed } from './open.ts';
 import { asSetback, type CutoverRun, onFence } from './run.ts';
 import { assertReady, assess } from './survey.ts';
 
@@ -39,6 +40,8 @@ async function awaiting<Result>(what: string, work: Promise<Result>): Promise<Re
 
 export async function switchOver(run: CutoverRun): Promise<void> {
   const { services, link } = run;
+  // An earlier release had no such step.
+  if (beganAt(run.cutover, 'copying') === undefined) return run.moveOn('copying');
   if (run.cutover.hold && !run.cutover.released) return hold(run);
   let mayBeDecided = false;
   try {
@@ -47,35 +50,34 @@ export async function switchOver(run: CutoverRun): Promise<void> {
       const first = await observe(connections);
       assertObserved(first);
       // A partition may have been added since.
-      await Promise.all(
-        (['source', 'subscriber'] as const).map((side) => run.execute(connections, installFence(link.id, first, side))),
-      );
+      await run.installFence(connections, first, 'source', 'subscriber');
       // Read before the last look at the tables, so that no migration falls between the two.
       const version = z.string().parse(await send('sourceAdmin', fence.entrustTo(run.cutover.number)));
-      const { survey, sequences, wayBack: unmade } = assertReady(await assess(connections, run.cutover, run.deadline));
+      const { survey, sequences, atSwitch, wayBack: unmade } = assertReady(await assess(connections, run.cutover, run.deadline));
       const { context, back } = survey;
       if (context.jobs.some(isActive)) throw refusal('Another job of the link is under way.');
       await retireJobs(services, link, context.jobs);
-      await tryUnfenced(run, connections, sequences);
+      const unstreamed = { sequences, copies: planCopies(context, survey.properties) };
+      await tryUnfenced(run, connections, unstreamed);
 
       const wayBack = run.cutover.wayBack ?? (run.cutover.resyncBack ? unmade : undefined);
       const unproved = context.pairs.some(({ stored }) => stored.data.difference) || undefined;
       // For whoever finds the service dead.
       await run.tell(`Writes are about to stand still.\n${BY_HAND}`);
       const limitMs = limitOf(run);
-      run.moveOn('switching', { unproved, wayBack: wayBack && { ...wayBack, state: startingState(context, back) } });
+      run.moveOn('switching', { unproved, atSwitch, wayBack: wayBack && { ...wayBack, state: startingState(context, back) } });
       // If this call dies, the next must not have to wait for the whole lease.
       await run.save(Date.now() + limitMs);
       const began = performance.now();
-      const lsn = await closeAndDrain(run, connections, sequences, version, () =>
+      const lsn = await closeAndDrain(run, connections, unstreamed, version, () =>
         Math.max(1, limitMs - (performance.now() - began)),
       );
       const { subscriptionOid } = back.state;
       const start = lsn && subscriptionOid ? { subscriptionOid, lsn } : undefined;
       mayBeDecided = true;
-      if (!z.boolean().parse(await send('sourceAdmin', fence.keepClosed(run.cutover.number, start))))
+      if (!z.boolean().parse(await send('sourceAdmin', fence.keepClosed(run.cutover.number, version, start))))
         throw refusal('The pause took more than maxPauseSeconds, and the source opened again.');
-      await openSubscriber(run, connections);
+      await openSubscriber(run, connections, unstreamed);
       run.moveOn('finishing', { pauseMs: Math.ceil(performance.now() - began) });
     });
   } catch (error) {
@@ -105,27 +107,33 @@ async function hold(run: CutoverRun): Promise<void> {
 }
 
 /** Does the pause's work with the fence open. That leaves little for the pause, and spares the writers one that would fail. */
-async function tryUnfenced(run: CutoverRun, connections: LinkConnections, sequences: Sequences): Promise<void> {
+async function tryUnfenced(run: CutoverRun, connections: LinkConnections, unstreamed: Unstreamed): Promise<void> {
   const { send } = connections.databases.switchover;
   const limitMs = limitOf(run);
   await awaiting("the source's open transactions to end", send('sourceAdmin', fence.outlastWriters(limitMs), limitMs));
+  await send('subscriber', fence.setSequences(run.cutover.number, 'back'));
+  // Much may have changed while the cutover was held, and that need not fit into a pause.
+  await copyChanges(run, connections, unstreamed.copies, run.remainingMs - SETTLING_MS);
   for (let trial = 1; ; trial++) {
     const began = performance.now();
     const lsn = await connections.databases.switchover.flushPosition();
-    await catchUp(run, connections, sequences, lsn, () => limitOf(run));
+    await catchUp(run, connections, unstreamed, lsn, () => limitOf(run));
     if (performance.now() - began <= QUICK_MS || trial === MOST_TRIALS) return;
   }
 }
 
 /** Answers where the way back is to start, if there is one. */
 async function catchUp(
-  { cutover: { number, wayBack } }: CutoverRun,
-  { databases: { switchover } }: LinkConnections,
-  sequences: Sequences,
+  run: CutoverRun,
+  connections: LinkConnections,
+  { sequences, copies }: Unstreamed,
   lsn: string,
   leftMs: () => number,
 ): Promise<string | undefined> {
+  const { number, wayBack } = run.cutover;
+  const { switchover } = connections.databases;
   await awaiting('the subscriber to catch up', switchover.drain(lsn, leftMs()));
+  await awaiting('the copy of what the stream does not carry', copyChanges(run, connections, copies, leftMs()));
   await sequences.move();
   await switchover.send('subscriber', fence.flush(number));
   if (!wayBack?.isBegun) return undefined;
@@ -136,7 +144,7 @@ async function catchUp(
 async function closeAndDrain(
   run: CutoverRun,
   connections: LinkConnections,
-  sequences: Sequences,
+  unstreamed: Unstreamed,
   version: string,
   leftMs: () => number,
 ): Promise<string | undefined> {
@@ -144,22 +152,16 @@ async function closeAndDrain(
   const message = fence.closeFor(run.cutover.number, leftMs(), await switchover.tellsInsertPosition());
   const closing = switchover.send('sourceAdmin', message, leftMs());
   const closed = closedSchema.parse(await awaiting("the source's open transactions to end", closing));
-  if (closed.version !== version)
-    throw refusal('A table or a sequence of the source was made, altered or truncated just before the pause.');
-  // The commit that closed the fence has flushed every one before it.
-  return catchUp(run, connections, sequences, closed.lsn ?? (await switchover.flushPosition()), leftMs);
-}
-
-/** The subscription stops first, since an engine may go on sending the source's sequences. */
-async function openSubscriber({ link, cutover }: CutoverRun, { databases, engine }: LinkConnections): Promise<void> {
-  const { send } = databases.switchover;
-  for (const statement of engine.dialect.disable(link).statements) {
-    await send('subscriber', statement).catch((error: unknown) => {
-      // A subscription that someone has dropped must not keep writes standing still.
-      if (!(error instanceof DatabaseFailure) || error.transient) throw error;
-    });
+  if (closed.version !== version) throw refusal(TABLES_CHANGED);
+  const { largeObjects } = unstreamed.copies;
+  if (largeObjects) {
+    const outlasting = switchover.send('sourceAdmin', fence.outlastLargeObjectWriters(leftMs()), leftMs());
+    await awaiting('the transactions to end that have written a large object', outlasting);
   }
-  await send('subscriber', fence.open(cutover.number));
+  // The commit that closed the fence has flushed every one before it.
+  const lsn = closed.lsn ?? (await switchover.flushPosition());
+  await awaiting('the source to list its tables and large objects', switchover.markSwitch(largeObjects, leftMs()));
+  return catchUp(run, connections, unstreamed, lsn, leftMs);
 }
 
 /** Finds out how a pause ended that was cut off, and opens the side that is to take writes. */

@@ -1,4 +1,3 @@
-import { installFence } from '../../core/cutover/actions.ts';
 import { linkBack } from '../../core/cutover/turn.ts';
 import { provisionWithoutCopy } from '../../core/link/provision.ts';
 import { isActive, viewJob } from '../../core/model/job.ts';
@@ -21,7 +20,7 @@ export function fenceSubscriber(run: CutoverRun): Promise<void> {
     const { send } = connections.databases.switchover;
     const context = await observe(connections);
     assertObserved(context);
-    await run.execute(connections, installFence(link.id, context, 'subscriber'));
+    await run.installFence(connections, context, 'subscriber');
     await send('subscriber', fence.entrustTo(cutover.number));
     await send('subscriber', fence.closeForGood(cutover.number, CLOSING_MS));
     await cancelRoutineVerify(run.services, link, context.jobs);
@@ -47,7 +46,7 @@ export async function prepare(run: CutoverRun): Promise<void> {
   const { link, services } = run;
   const { wayBack } = await run.connected(async (connections) => {
     const ready = assertReady(await assess(connections, run.cutover, run.deadline));
-    await run.execute(connections, installFence(link.id, ready.survey.context, 'source'));
+    await run.installFence(connections, ready.survey.context, 'source');
     return ready;
   });
   if (run.cutover.reverse) {
@@ -66,5 +65,5 @@ export async function prepare(run: CutoverRun): Promise<void> {
       linkBack(link, begun, services.clock()),
     );
   }
-  run.moveOn('ready');
+  run.moveOn('copying');
 }

@@ -1,14 +1,16 @@
 import { cutoverActions } from '../../core/cutover/actions.ts';
+import { checkOverwrites, planCopies } from '../../core/cutover/copies.ts';
+import { withAccepted } from '../../core/cutover/readiness.ts';
 import { givenUp, newCutover } from '../../core/cutover/steps.ts';
 import type { Action } from '../../core/model/action.ts';
 import { type CutoverRequest, cutoverRecordSchema, isBeforePause } from '../../core/model/cutover.ts';
-import type { Finding } from '../../core/model/finding.ts';
+import { type Finding, worstFirst } from '../../core/model/finding.ts';
 import type { Link } from '../../core/model/link.ts';
 import { describeError } from '../../core/model/redact.ts';
 import type { Cutover } from '../../core/model/state.ts';
 import { isMapped } from '../../core/model/table-pair.ts';
 import { BY_HAND, removeFence } from '../../core/sql/fence.ts';
-import { withConnections } from '../connections.ts';
+import { type LinkConnections, withConnections } from '../connections.ts';
 import { Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
 import { newJobId } from '../jobs/order.ts';
@@ -18,7 +20,28 @@ import type { MovedSequence } from '../ports/switchover.ts';
 import type { Call, Services } from '../services.ts';
 import { advanceCutover, closeCutover, superviseLink } from './advance.ts';
 import { CutoverRun } from './run.ts';
-import { assertReady, assess } from './survey.ts';
+import { type Assessment, assertReady, assess } from './survey.ts';
+
+/** How far back an earlier cutover is looked for. */
+const MOST_JOBS_READ = 50;
+
+/** Once a cutover has begun to copy, the subscriber's own rows can no longer be told from the copies. So this is asked only before. */
+async function assessRequest(connections: LinkConnections, request: CutoverRequest, deadline: number): Promise<Assessment> {
+  const { link, databases } = connections;
+  const { findings, ready } = await assess(connections, request, deadline);
+  if (!ready) return { findings };
+  const { context, properties } = ready.survey;
+  const lateWrites = link.state.fenced ? await databases.switchover.readLateWrites('subscriber') : undefined;
+  const overwrites = checkOverwrites(planCopies(context, properties), properties.subscriber, lateWrites);
+  if (overwrites.length === 0 || (!lateWrites && (await hasCopiedBefore(connections)))) return { findings, ready };
+  return { findings: worstFirst([...withAccepted(overwrites, request), ...findings]), ready };
+}
+
+async function hasCopiedBefore({ services: { jobs }, link }: LinkConnections): Promise<boolean> {
+  const recent = await Promise.all((await jobs.recent(link.id, MOST_JOBS_READ)).map((id) => jobs.get(link.id, id)));
+  const cutovers = [link.state.cutover, ...recent.map((job) => job?.cutover)];
+  return cutovers.some((cutover) => cutover?.steps.some(({ step }) => step === 'copying' || step === 'ready'));
+}
 
 /** What a cutover would find and do. It changes nothing. */
 export async function readReadiness(
@@ -31,7 +54,7 @@ export async function readReadiness(
   assertNoCutover(link);
   assertNotReleased(link);
   const { findings, ready } = await withConnections(services, link, call.deadline, (connections) =>
-    assess(connections, request, call.deadline),
+    assessRequest(connections, request, call.deadline),
   );
   return { findings, actions: ready ? cutoverActions(ready.survey, request) : [], byHand: BY_HAND };
 }
@@ -50,7 +73,7 @@ export function startCutover(services: Services, name: string, request: CutoverR
         `The last cutover has yet to be undone: ${earlier.setback?.message}. Try again after that.`,
       );
     const { survey } = assertReady(
-      await withConnections(services, link, call.deadline, (connections) => assess(connections, request, call.deadline)),
+      await withConnections(services, link, call.deadline, (connections) => assessRequest(connections, request, call.deadline)),
     );
     // A fence that could not be taken off yet is used again.
     if (earlier) await closeCutover(new CutoverRun(services, lease, earlier, call.deadline));

@@ -1,12 +1,16 @@
 import * as z from 'zod';
+import { installFence } from '../../core/cutover/actions.ts';
+import { type Copies, planCopies } from '../../core/cutover/copies.ts';
 import { movedOn } from '../../core/cutover/steps.ts';
+import type { Context } from '../../core/model/context.ts';
 import type { CutoverStep } from '../../core/model/cutover.ts';
 import { THE_SERVICE } from '../../core/model/event.ts';
 import type { Link } from '../../core/model/link.ts';
 import type { Operation } from '../../core/model/proposal.ts';
-import type { Role } from '../../core/model/snapshot.ts';
+import type { Role, Side } from '../../core/model/snapshot.ts';
 import type { Cutover } from '../../core/model/state.ts';
 import { fence } from '../../core/sql/fence.ts';
+import { TAKE_QUEUED_MS } from '../../core/sql/locks.ts';
 import { type LinkConnections, withConnections } from '../connections.ts';
 import { WRAP_UP_MS } from '../execute.ts';
 import { Failure } from '../failure.ts';
@@ -57,10 +61,39 @@ export class CutoverRun {
     return withConnections(this.services, link, this.deadline, work);
   }
 
+  /** What the call has left for a statement. */
+  get remainingMs(): number {
+    return this.deadline - Date.now() - WRAP_UP_MS;
+  }
+
   async execute(connections: LinkConnections, operation: Operation): Promise<void> {
-    const timeoutMs = Math.min(operation.timeoutMs ?? LONGEST_STATEMENT_MS, this.deadline - Date.now() - WRAP_UP_MS);
+    const timeoutMs = Math.min(operation.timeoutMs ?? LONGEST_STATEMENT_MS, this.remainingMs);
     await connections.as(operation.role, () => connections.databases.execute(operation, timeoutMs));
   }
+
+  /** Puts the fence's triggers on or takes them off, and counts how long the application may have waited behind that. */
+  async alterTables(connections: LinkConnections, operation: Operation): Promise<void> {
+    try {
+      await this.execute(connections, operation);
+    } finally {
+      // If the connection is lost, the first error is the one to report.
+      const queuedMs = await connections.databases.switchover.send(operation.role, TAKE_QUEUED_MS).catch(() => 0);
+      this.cutover = { ...this.cutover, queuedMs: Math.round((this.cutover.queuedMs ?? 0) + Number(queuedMs)) };
+    }
+  }
+
+  async installFence(connections: LinkConnections, context: Context, ...sides: Side[]): Promise<void> {
+    const copies = await findCopies(connections, context);
+    for (const side of sides) await this.alterTables(connections, installFence(this.link.id, context, copies, side));
+  }
+}
+
+export async function findCopies({ databases: { switchover } }: LinkConnections, context: Context): Promise<Copies> {
+  const [source, subscriber] = await Promise.all([
+    switchover.readProperties('sourceAdmin'),
+    switchover.readProperties('subscriber'),
+  ]);
+  return planCopies(context, { source, subscriber });
 }
 
 /** Sends the message if the database has this link's fence. Otherwise it answers undefined. */

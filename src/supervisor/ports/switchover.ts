@@ -1,4 +1,5 @@
-import type { DatabaseProperties } from '../../core/model/cutover.ts';
+import type { Copies } from '../../core/cutover/copies.ts';
+import type { Copied, DatabaseProperties, LateWrite } from '../../core/model/cutover.ts';
 import type { Definition } from '../../core/model/definition.ts';
 import type { Finding } from '../../core/model/finding.ts';
 import type { Lsn } from '../../core/model/lsn.ts';
@@ -20,6 +21,8 @@ export interface Sequences {
   obstacles: Finding[];
   /** Moves the subscriber's up to the source's. It takes the same few round trips for any number. */
   move(): Promise<MovedSequence[]>;
+  /** Once the cutover of this number is decided: sets the source's far ahead, and moves the subscriber's past all that those gave out. */
+  handOver(number: number): Promise<void>;
 }
 
 /** What moving the writes needs of the two databases, besides what a check does. */
@@ -30,6 +33,14 @@ export interface Switchover {
   isSameView(wanted: Definition, existing: Definition): Promise<boolean>;
   /** Those that these tables own or use, and those in `schemas` that no table owns. Without `schemas`, all of the database. */
   findSequences(tables: { source: Table; subscriber: Table }[], schemas?: string[]): Promise<Sequences>;
+  /** Makes the subscriber's copies equal to the source's. Given what an earlier call answered, it compares only what has changed since. */
+  copy(copies: Copies, copied: Copied | undefined, timeoutMs: number): Promise<Copied>;
+  /** The subscriber's materialized views that hold rows, each after those that it reads. */
+  listFilledViews(): Promise<{ oid: number; name: string }[]>;
+  refreshView(name: string, timeoutMs: number): Promise<void>;
+  /** Has the source keep what `readLateWrites` compares with. */
+  markSwitch(withLargeObjects: boolean, timeoutMs: number): Promise<void>;
+  readLateWrites(role: Role): Promise<LateWrite[]>;
   /** Sends statements that hold nothing from catalogs as one message, and answers their last value. */
   send(role: Role, message: string, timeoutMs?: number): Promise<unknown>;
   /** How far the source has flushed its WAL. */

@@ -1,0 +1,76 @@
+import { AS_REPLICA, FENCE_TRIGGER, isClosedBy } from './fence.ts';
+
+// No trigger stops nextval, and an application may fetch an id from the old primary and insert it on the new one. So at the
+// switch the old primary's sequences are set far ahead, or to their end. That takes no DDL on them, and leaves the old primary
+// usable for someone who opens its fence by hand. The view replorch.sequences keeps where each of them stood.
+
+/** The larger leap stays below 2^53, where JavaScript's numbers end. */
+const [LEAP, BIGINT_LEAP] = ['1e9', '1e15'];
+/** A transaction that has called nextval holds the sequence until it ends. */
+const LOCK_WAIT_MS = 20;
+
+const RECORD = `execute format('create or replace view replorch.sequences as select * from
+  unnest(%L::oid[], %L::int8[], %L::bool[], %L::int8[]) found(sequence, last_value, is_called, set_to)', oids, lasts, calleds, aheads)`;
+
+const SERVES_OPEN_TABLE = `exists(select from (
+    select refobjid from pg_depend where classid = 'pg_class'::regclass and objid = seqrelid
+      and refclassid = 'pg_class'::regclass and deptype in ('a', 'i')
+    union all select adrelid from pg_depend join pg_attrdef on classid = 'pg_attrdef'::regclass and pg_attrdef.oid = objid
+      where refclassid = 'pg_class'::regclass and refobjid = seqrelid) served(oid)
+  join pg_class using (oid) where relkind in ('r', 'p')
+    and not exists(select from pg_trigger where tgrelid = served.oid and tgname = '${FENCE_TRIGGER}'))`;
+
+/** Into `last` and `called`. Only its own row tells where a sequence stands that has not been called. */
+const READ_POSITION = `last := pg_sequence_last_value(oids[place]); called := true;
+  if last is null then execute format('select last_value, is_called from %s', oids[place]::regclass) into last, called; end if`;
+
+/**
+ * It can be run again. A rollback does not undo setval, so the record is committed first. Each sequence is then read once more
+ * and set under its lock, which a change of owner takes without rewriting it. A sequence that cycles repeats itself anyway.
+ */
+export function fenceSequences(number: number, oids: readonly number[]): string {
+  return `do $$ declare oids oid[]; directions int[]; ends int8[]; owners regrole[]; earlier jsonb := '{}'; kept jsonb;
+  lasts int8[] := '{}'; calleds bool[] := '{}'; aheads int8[] := '{}'; last int8; called bool; room numeric; locks bool; begin
+  if not ${isClosedBy(number)} then raise 'this cutover has been given up'; end if;
+  select coalesce(array_agg(seqrelid), '{}'), array_agg(sign(seqincrement)), array_agg(case when seqincrement > 0 then seqmax else seqmin end),
+      array_agg(relowner) into oids, directions, ends, owners
+    from unnest('{${oids}}'::oid[]) listed join pg_sequence on seqrelid = listed join pg_class c on c.oid = seqrelid
+    where not seqcycle and has_sequence_privilege(seqrelid, 'update') and has_sequence_privilege(seqrelid, 'select')
+      and has_schema_privilege(relnamespace, 'usage') and not ${SERVES_OPEN_TABLE};
+  if to_regclass('replorch.sequences') is not null then
+    select jsonb_object_agg(sequence, to_jsonb(found)) into earlier from replorch.sequences found;
+  end if;
+  for place in 1..cardinality(oids) loop
+    ${READ_POSITION};
+    kept := earlier -> oids[place]::text;
+    if (last::numeric - (kept ->> 'set_to')::int8) * directions[place] >= 0 then
+      lasts[place] := kept ->> 'last_value'; calleds[place] := kept ->> 'is_called'; aheads[place] := kept ->> 'set_to';
+    else
+      room := abs(ends[place]::numeric - last);
+      lasts[place] := last; calleds[place] := called;
+      aheads[place] := last + directions[place] * least(room, case when room > 2 * ${BIGINT_LEAP} then ${BIGINT_LEAP} else ${LEAP} end);
+    end if;
+  end loop;
+  ${AS_REPLICA};
+  ${RECORD};
+  grant select on replorch.sequences to public;
+  commit;
+  ${AS_REPLICA};
+  perform set_config('lock_timeout', '${LOCK_WAIT_MS}', true), set_config('synchronous_commit', 'on', true);
+  for place in 1..cardinality(oids) loop
+    foreach locks in array array[true, false] loop
+      begin
+        if locks then execute format('alter table %s owner to %s', oids[place]::regclass, owners[place]); end if;
+        ${READ_POSITION};
+        if (last::numeric - aheads[place]) * directions[place] < 0 then
+          lasts[place] := last; calleds[place] := called;
+          perform setval(oids[place], aheads[place]);
+        end if;
+        raise sqlstate 'RO001'; -- This gives the lock back.
+      exception when sqlstate 'RO001' then exit; when others then if not locks then raise; end if;
+      end;
+    end loop;
+  end loop;
+  ${RECORD};
+end $$`;
+}
