@@ -103,6 +103,8 @@ export function checkMirror(context: Context, mirror: Mirror | undefined): Findi
     ...withheld.flatMap(([{ label }, { role, reason, remedy = NO_REMEDY }]) =>
       role === undefined ? notCopied(`The subscriber does not get ${label}: ${reason}.`, remedy) : [],
     ),
-    ...unlogged.map(({ label }) => notCopied(`The subscriber does not get the rows of ${label}: it is unlogged.`, NO_REMEDY)),
+    ...unlogged.map(({ label }) =>
+      notCopied(`The subscriber gets the rows of ${label} only at a cutover: it is unlogged.`, NO_REMEDY),
+    ),
   ].slice(0, MOST_NAMED);
 }

@@ -1,7 +1,7 @@
 import type { DefinitionKind } from '../../core/model/definition.ts';
 import { supports, type Versioned } from '../../core/model/versions.ts';
 import { columnOptions } from '../catalog/structure.ts';
-import { address, COLUMNS, flags, listing, optionList, optionNames } from './query.ts';
+import { address, COLUMNS, flags, isUsers, listing, optionList, optionNames } from './query.ts';
 
 // What is said of an object, and has a statement of its own.
 
@@ -215,6 +215,15 @@ const OWNED_BY = listing({
     join pg_sequence on classid = 'pg_class'::regclass and seqrelid = objid`,
 });
 
+// From 15 on, the sequence of an unlogged table's serial column is unlogged too.
+const UNLOGGED_SEQUENCE = listing({
+  kind: 'setting',
+  of: ['pg_class', 'r.oid'],
+  fields: said('UNLOGGED', "format('alter sequence %s ', quoted)", "'set unlogged'", "'set logged'"),
+  from: 'relations r',
+  where: `relkind = 'S' and relpersistence = 'u' and ${isUsers('pg_class', 'r.oid')}`,
+});
+
 const POPULATION = ofTable(
   'population',
   "'the rows' as attribute, array['refresh materialized view ' || quoted] as create",
@@ -238,6 +247,7 @@ export function attributes(server: Versioned, isMirror: boolean): string[] {
   ];
   const ofTables = [
     NOT_NULL,
+    UNLOGGED_SEQUENCE,
     ...COLUMN_SETTINGS,
     ...(supports(server, 'columnCompression') ? [COMPRESSION] : []),
     ...TABLE_SETTINGS,

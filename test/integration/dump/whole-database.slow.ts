@@ -29,6 +29,7 @@ const remainder = (database, reader) => `
   create function noticed() returns event_trigger language plpgsql as 'begin end';
   create event trigger noticed on ddl_command_end execute function noticed(); comment on event trigger noticed is 'audit';
   alter table books enable always trigger enrol; revoke execute on function similarity(text, text) from public;
+  create unlogged table drafts (id serial, n int generated always as identity);
   create table secrets (id serial primary key); insert into secrets default values; alter table secrets owner to ${reader};
   alter table secrets enable row level security, force row level security;
   create materialized view visible as table secrets with no data; alter materialized view visible owner to ${reader};

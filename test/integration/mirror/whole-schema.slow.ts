@@ -33,7 +33,7 @@ describe.for([
     context.expect(await mirrored(t)).toEqual([]);
     context
       .expect(await messagesOf(t, 'not-mirrored'))
-      .toEqual(['The subscriber does not get the rows of the table public.scratch: it is unlogged.']);
+      .toEqual(['The subscriber gets the rows of the table public.scratch only at a cutover: it is unlogged.']);
     const order =
       "select array_agg(attname::text order by attnum) from pg_attribute where attrelid = 'books'::regclass and attnum > 0 and not attisdropped";
     context.expect(await t.subscriber(order)).toEqual(await t.source(order));
