@@ -20,6 +20,7 @@ import {
   allowStoringSecrets,
   searchedLogGroups,
 } from './permissions.ts';
+import { withPgDump } from './pg-dump-layer.ts';
 import { commonEnvironment, serviceFunction } from './service-function.ts';
 import { JOB_TIMEOUT_SECONDS, type Storage } from './storage.ts';
 
@@ -48,7 +49,9 @@ export type Workers = Record<'api' | 'check' | 'job', LambdaFunction>;
 /** The functions that reach the databases, and so run in the VPC. */
 export function addWorkers(scope: Construct, options: Options, surroundings: Surroundings): Workers {
   const { table, checkQueue, jobQueue, topic, network } = surroundings;
+  const pgDump = withPgDump(scope);
   const environment = {
+    ...pgDump.environment,
     // Node.js on Lambda trusts the RDS certificate authorities only when told to.
     NODE_EXTRA_CA_CERTS: '/var/runtime/ca-cert.pem',
     ...surroundings.pluginEnvironment,
@@ -64,6 +67,7 @@ export function addWorkers(scope: Construct, options: Options, surroundings: Sur
       plugins: options.plugins,
       memorySize: options.memoryMegabytes,
       environment,
+      layers: pgDump.layers,
       // A batch's messages share one trace, so Lambda could count 16 turns of a chain that the Check function has ended.
       recursiveLoop: entry === 'api' ? undefined : RecursiveLoop.ALLOW,
     });

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { needs } from '../integration/probes.ts';
 import { openedText } from '../support/opened-text.ts';
@@ -140,8 +141,16 @@ describe.skipIf(!node || !motoServer)('the synthesized stack, on moto and real s
     expect(account.refused.splice(0)).toEqual([expect.stringMatching(/^api secretsmanager:GetSecretValue .*payroll/)]);
   });
 
+  test("the layer's pg_dump loads nothing but its own libraries and the C library's", () => {
+    const loaded = execFileSync('ldd', [account.pgDump], { encoding: 'utf8' }).split('\n');
+    const others = loaded.filter((line) => line.includes('=>') && !line.includes('/pg_dump/'));
+    expect(others.filter((line) => !/lib(c|m|dl|rt|pthread|resolv)\.so/.test(line))).toEqual([]);
+  });
+
   test('a cutover is held, runs its pause in one invocation, and is finished by a check', async () => {
     const ignore = ['left-behind', 'schema-differs'];
+    const { body } = await account.call('POST', '/replications/orders/cutover?dryRun=true', { reverse: false });
+    expect(body.findings.filter(({ object }) => object === 'pg_dump')).toEqual([]);
     const started = await account.call('POST', '/replications/orders/cutover', { ignore, reverse: false, hold: true });
     expect(started.status, JSON.stringify(started.body)).toBe(202);
     const path = `/replications/orders/jobs/${started.body.jobId}`;

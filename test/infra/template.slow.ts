@@ -2,18 +2,31 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { App } from 'aws-cdk-lib';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { optionFields, parseOptions } from '../../infra/options.ts';
 import { addStackFromContext } from '../../infra/stack.ts';
 import { routeRoles } from '../../src/api/app.ts';
 import { TABLE_SHAPE } from '../../src/aws/registry/table.ts';
 import { isAllowed } from './support/iam.ts';
-import { ACCOUNT, cdkSynth, NETWORK, REGION, ROOT, resolved, resourceOf, resourcesOf, statementsOf } from './support/template.ts';
+import {
+  ACCOUNT,
+  cacheWithPgDump,
+  cdkSynth,
+  NETWORK,
+  REGION,
+  ROOT,
+  resolved,
+  resourceOf,
+  resourcesOf,
+  statementsOf,
+} from './support/template.ts';
 
 // A synthesis takes some ten seconds of processor time, and far longer on a machine that is busy.
 vi.setConfig({ testTimeout: 400_000, hookTimeout: 400_000 });
 
 const outdir = mkdtempSync(join(tmpdir(), 'replorch-app-'));
+const cache = cacheWithPgDump(outdir);
+beforeEach(() => void vi.stubEnv('REPLORCH_CACHE_DIR', cache));
 afterAll(() => rmSync(outdir, { recursive: true, force: true }));
 
 describe('cdk synth with no context', () => {

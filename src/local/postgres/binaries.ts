@@ -6,7 +6,7 @@ import { OLDEST_MAJOR } from '../../core/model/versions.ts';
 import { cacheFolder, downloadFromConda, type Report } from './downloads.ts';
 
 /** What is downloaded when any version will do. */
-const DEFAULT_MAJOR = 18;
+export const DEFAULT_MAJOR = 18;
 /** Debian and Ubuntu keep the server's programs off PATH. */
 const DEBIAN = '/usr/lib/postgresql';
 

@@ -16,14 +16,16 @@ export function cacheFolder(): string {
   return runsAsRoot ? '/var/cache/replorch' : join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'replorch');
 }
 
-/** Puts conda-forge's packages in a folder of the cache, or throws the reason why it could not. */
-export function downloadFromConda(folder: string, packages: string[], report: Report): void {
+/** Puts conda-forge's packages in a folder of the cache, or throws the reason why it could not. `platform` is another than this machine's. */
+export function downloadFromConda(folder: string, packages: string[], report: Report, platform?: string): void {
   if (spawnSync('micromamba', ['--version']).status !== 0) throw new Error('micromamba is not on PATH');
   const prefix = join(cacheFolder(), folder);
   report(`Downloading ${packages.join(', ')} from conda-forge into ${prefix}. No system package is installed.`);
   mkdirSync(cacheFolder(), { recursive: true });
   const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', ...packages];
-  const { status, stderr, error } = spawnSync('micromamba', args, {
+  const { status, stderr, error } = spawnSync('micromamba', platform ? [...args, '--platform', platform] : args, {
+    // For another platform, micromamba cannot see which C library there is. This is that of Amazon Linux 2023.
+    env: { ...process.env, ...(platform && { CONDA_OVERRIDE_GLIBC: '2.34' }) },
     stdio: ['ignore', 'ignore', 'pipe'],
     encoding: 'utf8',
     timeout: TIMEOUT_MS,

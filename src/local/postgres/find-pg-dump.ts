@@ -1,14 +1,24 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { majorOfProgram, postgresBinaries, versionedFolders } from './binaries.ts';
+import { DEFAULT_MAJOR, majorOfProgram, postgresBinaries, versionedFolders } from './binaries.ts';
 
 const found = new Map<number, string>();
 
 /** A pg_dump refuses a newer server, so this is one of `major` or later. It is downloaded if the machine has none. */
 export function findPgDump(major: number): string {
-  const program = found.get(major) ?? installed(major) ?? join(postgresBinaries(major), 'pg_dump');
+  const program = found.get(major) ?? installed(major) ?? downloaded(major);
   found.set(major, program);
   return program;
+}
+
+function downloaded(major: number): string {
+  try {
+    return join(postgresBinaries(Math.max(major, DEFAULT_MAJOR)), 'pg_dump');
+  } catch {
+    throw new Error(
+      `no pg_dump of version ${major} or later was found, and micromamba could not download one. Install postgresql-client-${major}, or set REPLORCH_PG_BIN to the folder that holds it`,
+    );
+  }
 }
 
 function installed(major: number): string | undefined {

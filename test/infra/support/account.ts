@@ -52,6 +52,12 @@ export class Account {
       const name = nameOf(lambda.id);
       const properties = resolved(lambda.Properties, account.#known);
       const folder = join(output, `asset.${properties.Code.S3Key.replace('.zip', '')}`);
+      for (const layer of properties.Layers ? resourcesOf(template, 'AWS::Lambda::LayerVersion') : []) {
+        const { Variables } = properties.Environment;
+        const opt = join(output, `asset.${layer.Properties.Content.S3Key.replace('.zip', '')}`);
+        Variables.REPLORCH_PG_BIN = Variables.REPLORCH_PG_BIN.replace('/opt', opt);
+        account.pgDump = join(Variables.REPLORCH_PG_BIN, 'pg_dump');
+      }
       account.#statements[name] = resolved(statementsOf(template, lambda), account.#known);
       account.functions[name] = new LocalLambda({ name, node, folder, properties, endpoint: account.#proxy.url });
     }

@@ -1,9 +1,16 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { postgresBinaries } from '../../../src/local/postgres/binaries.ts';
 import { startStub } from './http-stub.ts';
+
+/** The tests run the functions here, so this machine's pg_dump stands in for that of Lambda's platform. */
+export function cacheWithPgDump(folder) {
+  symlinkSync(join(postgresBinaries(18), '..'), join(folder, 'postgresql-18-linux-aarch64'));
+  return folder;
+}
 
 export const ROOT = join(import.meta.dirname, '../../..');
 export const REGION = 'us-east-1';
@@ -22,6 +29,7 @@ export async function cdkSynth(context = {}, args = [], cwd = ROOT) {
   const output = join(folder, 'out');
   const given = Object.entries(context).flatMap(([key, value]) => ['--context', `${key}=${value}`]);
   const env = {
+    REPLORCH_CACHE_DIR: cacheWithPgDump(folder),
     PATH: process.env.PATH,
     HOME: folder,
     AWS_REGION: REGION,
