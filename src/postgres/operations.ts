@@ -104,7 +104,7 @@ async function runAs(
 ): Promise<void> {
   const runAll = async (): Promise<void> => {
     if (role) await session.query(`set role ${identifier(role)}`);
-    for (const table of operation.locks ?? []) await session.query(lockExclusively(qualified(table)));
+    if (operation.locks?.length) await session.query(lockExclusively(operation.locks.map(qualified)));
     for (const statement of operation.statements) {
       await (secrets ? runHidden(session, secrets.reveal(statement), secrets.passwords) : runStatement(session, statement));
     }

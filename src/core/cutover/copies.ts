@@ -13,6 +13,9 @@ import { acceptWith, LARGE_OBJECTS, stays } from './left-behind.ts';
 
 // No stream carries unlogged tables, extensions' configuration tables and large objects. Under `mirror: all` a cutover copies them.
 
+/** The `object` of a late write that can be anywhere. */
+export const WHOLE_FENCE = 'fence';
+
 export type TableCopy = Record<Side, UnstreamedTable>;
 
 export interface Copies {
@@ -148,6 +151,8 @@ export function checkOverwrites(
   }));
   const replaced = new Set(copies.tables.map(({ source }) => formatTableName(source)));
   if (copies.largeObjects) replaced.add(LARGE_OBJECTS);
+  // With its fence open, anything may have been written.
+  if (held.length > 0) replaced.add(WHOLE_FENCE);
   return (lateWrites ?? held)
     .filter(({ object }) => replaced.has(object))
     .map(({ object, message }) =>

@@ -24,21 +24,32 @@ const UNWATCHED_MODES: Record<LockMode, string> = {
   'access exclusive': "'ShareUpdateExclusiveLock', 'SIReadLock'",
 };
 
+/** How long each try may stand in the queue. Readers wait behind the stronger lock too, so it is given less time. */
+const WAITS_MS: Record<LockMode, number[]> = { 'share row exclusive': [100, 300, 900], 'access exclusive': [50, 150] };
+/** How long an open transaction is waited for in one statement. */
+const [FENCE_PATIENCE_MS, CHECK_PATIENCE_MS] = [5000, 1300];
+
 const msSince = (time: string): string => `extract(epoch from clock_timestamp() - ${time}) * 1000`;
 
-/** A PL/pgSQL block that locks the table in the variable `target`, or sets the variable `busy`. */
-function tryToLock(mode: LockMode, patienceMs: number, waitsMs: readonly number[]): string {
+/** A PL/pgSQL block that waits for those who hold the table in the variable `target`. It sets the variable `busy` if they stay. */
+function awaitHolders(mode: LockMode, patienceMs: number): string {
   const holders = `array(select virtualtransaction from pg_locks where locktype = 'relation' and relation = target
     and database = ${THIS_DATABASE} and pid is distinct from pg_backend_pid() and mode not in (${UNWATCHED_MODES[mode]}))`;
-  return `<<tries>> declare wait int; earlier text[]; holders text[]; began timestamptz; asked timestamptz; begin
-    busy := true;
-    foreach wait in array array[${waitsMs}] loop
-      began := clock_timestamp(); earlier := ${holders}; holders := earlier;
-      while holders && earlier or holders <> '{}' and ${msSince('began')} < ${GAP_MS} loop
-        exit tries when ${msSince('began')} > ${patienceMs};
-        perform pg_sleep(0.005);
-        holders := ${holders};
-      end loop;
+  return `declare began timestamptz := clock_timestamp(); earlier text[] := ${holders}; holders text[] := earlier; begin
+    while holders <> '{}' and ${msSince('began')} < case when holders && earlier then ${patienceMs} else ${GAP_MS} end loop
+      perform pg_sleep(0.005);
+      holders := ${holders};
+    end loop;
+    busy := holders && earlier;
+  end`;
+}
+
+/** A PL/pgSQL block that locks `target`, or sets `busy`. */
+function tryToLock(mode: LockMode, patienceMs: number): string {
+  return `declare wait int; asked timestamptz; begin
+    foreach wait in array array[${WAITS_MS[mode]}] loop
+      ${awaitHolders(mode, patienceMs)};
+      exit when busy;
       asked := null;
       begin
         perform set_config('lock_timeout', '${AUTOVACUUM_YIELDS_MS}', true);
@@ -46,8 +57,7 @@ function tryToLock(mode: LockMode, patienceMs: number, waitsMs: readonly number[
         perform set_config('lock_timeout', wait::text, true);
         asked := clock_timestamp();
         execute format('lock table only %s in ${mode} mode', target);
-        busy := false;
-      exception when lock_not_available or deadlock_detected then null;
+      exception when lock_not_available or deadlock_detected then busy := true;
       end;
       perform set_config('${QUEUED_MS}', (${QUEUED_SO_FAR} + coalesce(${msSince('asked')}, 0))::text, false);
       exit when not busy;
@@ -63,11 +73,10 @@ const REFUSE = `raise exception using errcode = 'lock_not_available',
  * Each has a transaction of its own, so that no writer waits for long, and what is done stays done.
  */
 export function onEachTable(tables: string, mode: LockMode, work: string): string {
-  const waitsMs = mode === 'access exclusive' ? [50, 150] : [100, 300, 900];
   return `do $$ declare target regclass; busy bool; begin
   for target in ${tables} loop
     perform set_config('synchronous_commit', 'off', true);
-    ${tryToLock(mode, 5000, waitsMs)};
+    ${tryToLock(mode, FENCE_PATIENCE_MS)};
     if not busy then ${work} end if;
     commit;
     if busy then ${REFUSE}; end if;
@@ -75,11 +84,13 @@ export function onEachTable(tables: string, mode: LockMode, work: string): strin
 end $$`;
 }
 
-/** Locks a table until the caller's transaction ends. `table` is quoted. */
-export function lockExclusively(table: string): string {
-  return `do ${literal(`declare target regclass := ${literal(table)}; busy bool; begin
-    ${tryToLock('access exclusive', AUTOVACUUM_YIELDS_MS, [50, 150])};
-    if busy then ${REFUSE}; end if;
+/** Locks these quoted tables until the caller's transaction ends. The holders of all are awaited before the first is locked. */
+export function lockExclusively(tables: readonly string[]): string {
+  const onEach = (block: string): string =>
+    `foreach target in array targets loop ${block}; if busy then ${REFUSE}; end if; end loop;`;
+  return `do ${literal(`declare targets regclass[] := array[${tables.map(literal)}]; target regclass; busy bool; begin
+    ${onEach(awaitHolders('access exclusive', CHECK_PATIENCE_MS))}
+    ${onEach(tryToLock('access exclusive', GAP_MS))}
   end`)}`;
 }
 

@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import { WHOLE_FENCE } from '../../core/cutover/copies.ts';
 import { LARGE_OBJECTS } from '../../core/cutover/left-behind.ts';
 import type { Endpoint } from '../../core/model/credential.ts';
 import type { LateWrite } from '../../core/model/cutover.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
 import { AS_REPLICA, CLOSED, FENCE_SCHEMA, FENCE_TRIGGER, fence, WRITTEN_VIEW } from '../../core/sql/fence.ts';
+import type { Marked } from '../../supervisor/ports/switchover.ts';
 import { type Session, withSession } from '../session.ts';
 import { SEES_PAGES } from './large-objects.ts';
 
@@ -26,15 +28,19 @@ const largeObjects = (withPages: boolean): string =>
 const NOTES = `select oid::regclass from pg_class
   where relnamespace = '${FENCE_SCHEMA}'::regnamespace and starts_with(relname, '${WRITTEN_VIEW}')`;
 
-export async function markSwitch(session: Session, withLargeObjects: boolean): Promise<void> {
-  const withPages = withLargeObjects && (await session.value(z.boolean(), `select ${SEES_PAGES}`));
-  const keepLargeObjects = `create materialized view replorch.large_objects as ${largeObjects(withPages)};`;
+const MARK_TABLES = `for note in ${NOTES} loop execute format('drop view %s', note); end loop;
+  drop materialized view if exists replorch.tables;
+  create materialized view replorch.tables as select oid, schema, name, trigger_version from (${TABLES}) found;`;
+
+const MARK_LARGE_OBJECTS = `if ${SEES_PAGES} then create materialized view replorch.large_objects as ${largeObjects(true)};
+  else create materialized view replorch.large_objects as ${largeObjects(false)}; end if;`;
+
+export async function markSwitch(session: Session, marked: Marked): Promise<void> {
   await session.script(`do $$ declare note regclass; begin
     ${AS_REPLICA};
-    for note in ${NOTES} loop execute format('drop view %s', note); end loop;
-    drop materialized view if exists replorch.tables, replorch.large_objects;
-    create materialized view replorch.tables as select oid, schema, name, trigger_version from (${TABLES}) found;
-    ${withLargeObjects ? keepLargeObjects : ''}
+    ${marked.tables ? MARK_TABLES : ''}
+    drop materialized view if exists replorch.large_objects;
+    ${marked.largeObjects ? MARK_LARGE_OBJECTS : ''}
     grant select on all tables in schema replorch to public;
   end $$`);
 }
@@ -66,7 +72,7 @@ export async function readLateWrites(session: Session): Promise<LateWrite[]> {
     z.object({ schema: z.string(), name: z.string(), how: z.enum(['written', 'unfenced', 'made']) }),
     changedTables(has.includes('tables')),
   );
-  const opened = { object: 'fence', message: "The old primary's fence is open, so any of its tables may have been written." };
+  const opened = { object: WHOLE_FENCE, message: "The old primary's fence is open, so any of its tables may have been written." };
   return [
     ...(isOpen ? [opened] : []),
     ...tables.map((table) => ({ object: formatTableName(table), message: `${formatTableName(table)} ${HOW[table.how]}.` })),

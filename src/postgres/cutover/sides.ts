@@ -22,7 +22,7 @@ export function inTransactions<Result>({ source, subscriber }: Sides, work: () =
     subscriber.transaction(async () => {
       await Promise.all([
         source.script(`set transaction isolation level repeatable read; ${settings}`),
-        subscriber.script(settings),
+        subscriber.script(`set local synchronous_commit = on; ${settings}`),
       ]);
       return work();
     }),

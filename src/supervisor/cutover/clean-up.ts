@@ -75,7 +75,7 @@ export async function undo(run: CutoverRun): Promise<void> {
   await run.connected(async (connections) => {
     const isOpen = await attempt(onFence(connections, 'sourceAdmin', fence.settle));
     if (isOpen) await attempt(takeFenceOff(run, connections, 'sourceAdmin'));
-    if (link.state.fenced) await attempt(onFence(connections, 'subscriber', fence.setSequences(run.cutover.number, 'ahead')));
+    if (link.state.fenced) await attempt(keepOldPrimaryFenced(run, connections));
     if (link.state.fenced || (hasPaused && !isOpen)) return;
     await attempt(releaseSubscriber(run, connections, hasPaused));
   });
@@ -83,6 +83,17 @@ export async function undo(run: CutoverRun): Promise<void> {
     run.cutover = { ...run.cutover, wayBack: undefined };
   if (failures[0]) throw failures[0];
   run.moveOn('done');
+}
+
+/** Its sequences go far ahead again, and the large objects that this cutover has copied to it must not count as written there. */
+async function keepOldPrimaryFenced(run: CutoverRun, connections: LinkConnections): Promise<void> {
+  const { cutover, link } = run;
+  if (beganAt(cutover, 'copying') === undefined) return;
+  const { switchover } = connections.databases;
+  if ((await onFence(connections, 'subscriber', fence.read)) !== String(CLOSED)) return;
+  await switchover.send('subscriber', fence.setSequences(cutover.number, 'ahead'));
+  if (link.spec.mirror === 'all')
+    await switchover.markSwitch('subscriber', { tables: false, largeObjects: true }, run.remainingMs);
 }
 
 /** An earlier try may have found the source down, so the wait goes by the fence and not by whether this is the first. */

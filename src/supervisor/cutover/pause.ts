@@ -111,6 +111,7 @@ async function tryUnfenced(run: CutoverRun, connections: LinkConnections, unstre
   const { send } = connections.databases.switchover;
   const limitMs = limitOf(run);
   await awaiting("the source's open transactions to end", send('sourceAdmin', fence.outlastWriters(limitMs), limitMs));
+  if (unstreamed.copies.largeObjects) await outlastLargeObjectWriters(connections, limitMs);
   await send('subscriber', fence.setSequences(run.cutover.number, 'back'));
   // Much may have changed while the cutover was held, and that need not fit into a pause.
   await copyChanges(run, connections, unstreamed.copies, run.remainingMs - SETTLING_MS);
@@ -120,6 +121,11 @@ async function tryUnfenced(run: CutoverRun, connections: LinkConnections, unstre
     await catchUp(run, connections, unstreamed, lsn, () => limitOf(run));
     if (performance.now() - began <= QUICK_MS || trial === MOST_TRIALS) return;
   }
+}
+
+function outlastLargeObjectWriters({ databases }: LinkConnections, limitMs: number): Promise<unknown> {
+  const outlasting = databases.switchover.send('sourceAdmin', fence.outlastLargeObjectWriters(limitMs), limitMs);
+  return awaiting('the transactions to end that have written a large object', outlasting);
 }
 
 /** Answers where the way back is to start, if there is one. */
@@ -154,13 +160,13 @@ async function closeAndDrain(
   const closed = closedSchema.parse(await awaiting("the source's open transactions to end", closing));
   if (closed.version !== version) throw refusal(TABLES_CHANGED);
   const { largeObjects } = unstreamed.copies;
-  if (largeObjects) {
-    const outlasting = switchover.send('sourceAdmin', fence.outlastLargeObjectWriters(leftMs()), leftMs());
-    await awaiting('the transactions to end that have written a large object', outlasting);
-  }
+  if (largeObjects) await outlastLargeObjectWriters(connections, leftMs());
   // The commit that closed the fence has flushed every one before it.
   const lsn = closed.lsn ?? (await switchover.flushPosition());
-  await awaiting('the source to list its tables and large objects', switchover.markSwitch(largeObjects, leftMs()));
+  await awaiting(
+    'the source to list its tables and large objects',
+    switchover.markSwitch('sourceAdmin', { tables: true, largeObjects }, leftMs()),
+  );
   return catchUp(run, connections, unstreamed, lsn, leftMs);
 }
 

@@ -31,7 +31,8 @@ async function assessRequest(connections: LinkConnections, request: CutoverReque
   const { findings, ready } = await assess(connections, request, deadline);
   if (!ready) return { findings };
   const { context, properties } = ready.survey;
-  const lateWrites = link.state.fenced ? await databases.switchover.readLateWrites('subscriber') : undefined;
+  const isOldPrimary = link.state.fenced && properties.subscriber.fence !== null;
+  const lateWrites = isOldPrimary ? await databases.switchover.readLateWrites('subscriber') : undefined;
   const overwrites = checkOverwrites(planCopies(context, properties), properties.subscriber, lateWrites);
   if (overwrites.length === 0 || (!lateWrites && (await hasCopiedBefore(connections)))) return { findings, ready };
   return { findings: worstFirst([...withAccepted(overwrites, request), ...findings]), ready };

@@ -25,6 +25,12 @@ export interface Sequences {
   handOver(number: number): Promise<void>;
 }
 
+/** Of what a side keeps the present state. */
+export interface Marked {
+  tables: boolean;
+  largeObjects: boolean;
+}
+
 /** What moving the writes needs of the two databases, besides what a check does. */
 export interface Switchover {
   dumps: Dumps;
@@ -38,8 +44,8 @@ export interface Switchover {
   /** The subscriber's materialized views that hold rows, each after those that it reads. */
   listFilledViews(): Promise<{ oid: number; name: string }[]>;
   refreshView(name: string, timeoutMs: number): Promise<void>;
-  /** Has the source keep what `readLateWrites` compares with. */
-  markSwitch(withLargeObjects: boolean, timeoutMs: number): Promise<void>;
+  /** Has this side keep what `readLateWrites` compares with. */
+  markSwitch(role: Role, marked: Marked, timeoutMs: number): Promise<void>;
   readLateWrites(role: Role): Promise<LateWrite[]>;
   /** Sends statements that hold nothing from catalogs as one message, and answers their last value. */
   send(role: Role, message: string, timeoutMs?: number): Promise<unknown>;

@@ -7,8 +7,17 @@ import { until } from '../../support/until.ts';
 import { intercepted, movable, NOTES, objectsAt, outcomeOf, reaches, readJob, startWriter, WRITE } from './support.ts';
 
 const SEED = Number(process.env.REPLORCH_SEED ?? 1);
-const BEFORE = ['fencing', 'verifying', 'preparing', 'ready'];
-const MOMENTS = [...BEFORE, 'close', 'drain', 'flush', 'advance', 'decide', 'disable', 'open', 'finishing', 'tidying'];
+const MOMENTS = [
+  ...['fencing', 'verifying', 'preparing', 'copying', 'ready'],
+  ...['close', 'mark', 'drain', 'copy', 'flush', 'advance', 'decide', 'disable', 'script', 'hand-over', 'open'],
+  ...['finishing', 'tidying'],
+];
+
+/** Each write also goes where no stream carries it: to an unlogged table and a large object. */
+const WRITE_ALL = `with unstreamed as (insert into cache values ($1))
+  insert into t (v, scan) values ($1, lo_from_bytea(0, convert_to($1, 'utf8')))`;
+const AUDIT = `create function audit() returns event_trigger language plpgsql as 'begin end';
+  create event trigger audit on ddl_command_end execute function audit()`;
 
 const shared = useScenarios();
 let wires;
@@ -27,9 +36,14 @@ afterAll(() => Promise.all(wires.map((wire) => wire.close())));
 /** The service reaches both servers through the wires. */
 async function wiredLink(context) {
   const { hostFromPeers, port } = shared.servers.source;
-  const t = await movable(await shared.scenario(context), NOTES, {
+  const t = await shared.scenario(context);
+  await t.subscriber(`create role ${t.replicator}`);
+  await movable(t, `${NOTES}; alter table t add scan oid; create unlogged table cache (v text)`, {
+    createTables: true,
+    mirror: 'all',
     source: { hostFromSubscriber: hostFromPeers, portFromSubscriber: port },
   });
+  await t.sourceRoot(AUDIT);
   await t.credential('source', t.from, t.replicator, { port: wires[0].port });
   await t.credential('root', t.from, 'postgres', { port: wires[0].port });
   await t.credential('subscriber', t.to, 'postgres', { port: wires[1].port });
@@ -70,7 +84,9 @@ async function cutOverThrough(t, moment, dies, arrive, struck) {
     return isAfter ? result : work();
   });
   const unlessKilled = (error) => expect(error.message).toMatch(/killed/);
-  await world.call('POST', `/replications/${t.name}/cutover`, { maxPauseSeconds: 40 }, services).catch(unlessKilled);
+  await world
+    .call('POST', `/replications/${t.name}/cutover`, { maxPauseSeconds: 40, wholeDatabase: true }, services)
+    .catch(unlessKilled);
   const [{ jobId }] = (await t.ok('GET', '/jobs')).jobs.filter(({ kind }) => kind === 'cutover');
   const describe = async () => `${moment}: ${JSON.stringify(await readJob(t, jobId))}`;
   const isDone = async () => {
@@ -91,7 +107,7 @@ const momentsOf = (party) =>
 test.for(Object.keys(PARTIES))(`no write is lost or doubled when %s fails (seed ${SEED})`, async (party, context) => {
   const [moments, links] = [momentsOf(party), []];
   for (const _ of moments) links.push(await wiredLink(context));
-  const writers = links.map((t) => startWriter([t.from, t.to], t.owner, party, () => 60 + random(120)));
+  const writers = links.map((t) => startWriter([t.from, t.to], t.owner, party, () => 60 + random(120), WRITE_ALL));
   const arrivals = links.map(() => deferred());
   const striking = Promise.all(arrivals.map(({ promise }) => promise)).then(PARTIES[party]);
   const ending = striking.then((end) => sleep(end ? 500 : 0).then(end));
@@ -123,13 +139,21 @@ test.for(Object.keys(PARTIES))(`no write is lost or doubled when %s fails (seed 
         rows.map(({ v }) => v),
         about,
       ).toEqual(expect.arrayContaining(written[index].map(({ v }) => v)));
+      const primary = hasMoved ? t.subscriber : t.sourceRoot;
+      expect(await primary("select v from t where convert_from(lo_get(scan), 'utf8') <> v"), about).toEqual([]);
+      // A crash empties an unlogged table, with or without a cutover.
+      if (party === 'the service' || party === 'the network')
+        expect(await primary('select v from t except all table cache'), about).toEqual([]);
+      expect(await primary('select evtname from pg_event_trigger'), about).toEqual([{ evtname: 'audit' }]);
+      const [{ isAhead }] = await t.sourceRoot(`select nextval('t_id_seq') > 1e9 as "isAhead"`);
+      expect(isAhead, about).toBe(hasMoved);
       // A crash wipes the record of what disabled a subscription. Anything more to approve would be a row that came back.
       await t.ticksUntil(`equal rows after ${about}`, async () => {
         expect(
           (await t.approveNeeded()).filter(({ kind }) => kind !== 'resume'),
           about,
         ).toEqual([]);
-        return t.rowsAreEqual();
+        return t.rowsAreEqual(['table t']);
       });
       expect(await objectsAt(hasMoved ? t.to : t.from), about).toEqual(['publication', 'slot']);
       // Once the source is closed for good, nothing undoes the cutover.

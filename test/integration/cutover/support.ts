@@ -61,7 +61,7 @@ export async function objectsAt({ server, database }) {
  * Writes numbered rows to `ends[0]`, and whenever that fails to the other end, until `stop`. That answers each
  * acknowledged write in order, with the end that took it.
  */
-export function startWriter(ends, user, label, restMs) {
+export function startWriter(ends, user, label, restMs, write = 'insert into t (v) values ($1)') {
   const [clients, acknowledged] = [[], []];
   let going = true;
   const writing = (async () => {
@@ -69,7 +69,7 @@ export function startWriter(ends, user, label, restMs) {
       const v = `${label} ${serial}`;
       try {
         clients[side] ??= await ends[side].server.connect(ends[side].database, user);
-        await clients[side].query('insert into t (v) values ($1)', [v]);
+        await clients[side].query(write, [v]);
         acknowledged.push({ v, side, at: performance.now() });
       } catch (error) {
         if (error.code !== '25006') void clients.splice(side, 1, undefined)[0]?.end();
@@ -108,7 +108,17 @@ export function intercepted({ services }, around) {
       ...databases,
       execute: through('execute', execute),
       observeSource: through('observe', databases.observeSource),
-      switchover: { ...switchover, send: through('send', switchover.send), drain: through('drain', switchover.drain) },
+      switchover: {
+        ...switchover,
+        send: through('send', switchover.send),
+        drain: through('drain', switchover.drain),
+        markSwitch: through('mark', switchover.markSwitch),
+        copy: through('copy', switchover.copy),
+        findSequences: async (...given) => {
+          const sequences = await switchover.findSequences(...given);
+          return { ...sequences, handOver: through('hand-over', sequences.handOver) };
+        },
+      },
     };
   };
   const engines = Object.entries(services.engines).map(([name, engine]) => [name, { ...engine, open: open(engine) }]);
@@ -119,6 +129,7 @@ const PAUSE = [
   ['close', /pg_current_wal_insert_lsn/],
   ['advance', /pg_replication_slot_advance/],
   ['decide', /else false end$/],
+  ['script', /EVENT TRIGGER/],
   ['disable', /disable/],
   ['open', /select setval\('replorch.fence', 0\)$/],
   ['flush', /select setval\('replorch.cutover', \d+\)$/],

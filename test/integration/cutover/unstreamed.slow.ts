@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { writtenSinceSwitch } from '../../../src/postgres/cutover/late-writes.ts';
 import { useScenarios } from '../../support/scenario.ts';
+import { PASSWORD } from '../../support/servers.ts';
 import { firstValue, whileHolding } from '../probes.ts';
 import { cutOver, intercepted, movable, NOTES, obstacles, outcomeOf, reaches, WRITE } from './support.ts';
 
@@ -10,6 +12,11 @@ const CACHES = `create unlogged table sessions (id int primary key, v text); ins
   create unlogged table still (n int); insert into still values (1)`;
 const LARGE_OBJECTS = `select oid, md5(lo_get(oid)), lomowner::regrole::text, obj_description(oid, 'pg_largeobject')
   from pg_largeobject_metadata order by 1`;
+
+const endpointOf = ({ server, database }) => ({
+  ...{ host: '127.0.0.1', port: server.port, database },
+  ...{ username: 'postgres', password: PASSWORD, sslmode: 'disable' },
+});
 
 /** A link under `mirror: all`, whose mirror has made what `more` adds on the source. */
 async function mirrored(context, more) {
@@ -62,8 +69,12 @@ describe.concurrent('a cutover under a mirror of everything', () => {
     expect(await firstValue(t.target(`${WRITE} returning id`))).toBe(fetched + 1);
 
     await t.target("insert into sessions values (0, 'on the new primary')", "select lo_put(70003, 0, 'K')");
-    await isReady(t);
+    await t.ticksUntil('the way back to be ready', async () => (await obstacles(t)).length === 0);
     await t.sourceRoot('set session_replication_role = replica', 'delete from still', "select lo_put(70004, 0, 'L')");
+    await t.sourceRoot('create table stray as select 1', 'alter table t disable trigger all', 'alter table t enable trigger all');
+    const named = await writtenSinceSwitch(endpointOf(t.from));
+    expect(named.map(({ object }) => object)).toEqual(['public.still', 'public.stray', 'public.t', 'large-objects']);
+    await t.sourceRoot('drop table stray');
     const found = await obstacles(t);
     expect(found.map(({ object }) => object).toSorted()).toEqual(['large-objects', 'public.still']);
     expect(await cutOver(t, { ignore: found.map(({ remedy }) => remedy.split(' ').at(-1)) })).toMatchObject({
