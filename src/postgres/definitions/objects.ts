@@ -8,6 +8,8 @@ const SCHEMAS = listing({
   of: ['pg_namespace', 's.oid'],
   fields: `array['create schema if not exists ' || i.identity] as create, i.identity as "inSchema"`,
   from: 'schemas s',
+  // An extension's script makes its own, as pg_cron's does, and fails if one is there already.
+  where: "not exists(select from pg_depend where classid = 'pg_namespace'::regclass and objid = s.oid and deptype = 'e')",
 });
 
 const EXTENSIONS = listing({
