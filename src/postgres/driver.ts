@@ -18,7 +18,8 @@ export interface Driver {
   readPublication(session: Session, spec: LinkSpec): Promise<{ publication: Publication | undefined; catalogVersion: string }>;
   /** Read first, at every observation, as the snapshot's `details`. */
   readSourceDetails?(session: Session, spec: LinkSpec): Promise<unknown>;
-  readPublished(session: Session, spec: LinkSpec): Promise<PublishedTable[]>;
+  /** Leaves out the tables with the OIDs that are `known`. */
+  readPublished(session: Session, spec: LinkSpec, known: number[]): Promise<PublishedTable[]>;
   readSubscriber(session: Session, spec: LinkSpec): Promise<Omit<SubscriberState, 'structure' | 'catalogVersion'>>;
   /** Where the last transaction that the subscriber applied ends. */
   readApplied(session: Session, context: Context): Promise<Lsn>;

@@ -58,7 +58,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
       })),
     observeSubscriber: (scope) =>
       connections.use('subscriber', async (session) =>
-        noted('subscriber', await observeSubscriber(driver, session, await placeOf('subscriber'), spec, await scope)),
+        noted('subscriber', await observeSubscriber(driver, session, await placeOf('subscriber'), spec, scope)),
       ),
     hasMigrated: (side) =>
       connections.use(

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Context } from '../core/model/context.ts';
 import { decide, takeIn } from '../core/reconcile.ts';
 import { type Conclusion, conclusionOf } from '../core/short-check/conclusion.ts';
 import { tablesToRevisit } from '../core/short-check/revisit.ts';
@@ -23,6 +24,13 @@ const conclusions = new LRUCache<string, Conclusion>({
 export async function judge(connections: LinkConnections, { full = false } = {}): Promise<Judgement> {
   const first = await judgeOnce(connections, full);
   return (await isOvertaken(connections, first.context)) ? judgeOnce(connections, full) : first;
+}
+
+/** As `observe`, but without taking in again the tables that have not changed. */
+export async function observeChanges(connections: LinkConnections): Promise<Context> {
+  const { isShort, context, conclusion } = await judge(connections);
+  const { observation, answers } = conclusion;
+  return isShort ? widened({ ...observation, snapshot: { ...observation.snapshot, ...answers } }, context) : context;
 }
 
 async function judgeOnce(connections: LinkConnections, full: boolean): Promise<Judgement> {

@@ -22,5 +22,6 @@ export default async () => {
     { what: 'time of GET health', ...against(many.health, few.health, 's'), atMost: 10 },
     { what: 'time of a verify', ...against(many.verify, few.verify, 's'), atMost: 10 },
     { what: "the service's peak memory", ...against(many.megabytes, few.megabytes, 'MB'), atMost: 1.5 },
+    { what: 'that peak with 10,000 tables', value: many.megabytes, unit: ' MB', atMost: 512 },
   ];
 };

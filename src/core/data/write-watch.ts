@@ -1,7 +1,7 @@
 import { type Context, isAppliedThrough, isFullyObserved, type Observation, sourcePosition } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import type { Side } from '../model/snapshot.ts';
-import type { LinkState } from '../model/state.ts';
+import { type LinkState, tableEntries } from '../model/state.ts';
 import { backOff } from '../model/stream.ts';
 import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import { isShared, type TablePair } from '../model/table-pair.ts';
@@ -28,10 +28,13 @@ export function tablesToCount(
   now: number,
 ): { isEveryTable: boolean; oids: Record<Side, number[]> } | undefined {
   const isEveryTable = now - (state.writeWatch?.readAt ?? 0) >= READ_EVERY_MS;
-  const tables = Object.values(state.tables).filter((stored) => isEveryTable || awaitsBaseline(stored));
-  if (tables.length === 0) return undefined;
-  const oidsOf = (side: Side): number[] => tables.flatMap(({ fingerprint }) => fingerprint[side]?.map(({ oid }) => oid) ?? []);
-  return { isEveryTable, oids: { source: oidsOf('source'), subscriber: oidsOf('subscriber') } };
+  const oids: Record<Side, number[]> = { source: [], subscriber: [] };
+  for (const [, stored] of tableEntries(state)) {
+    if (!isEveryTable && !awaitsBaseline(stored)) continue;
+    for (const { oid } of stored.fingerprint.source) oids.source.push(oid);
+    for (const { oid } of stored.fingerprint.subscriber ?? []) oids.subscriber.push(oid);
+  }
+  return oids.source.length > 0 ? { isEveryTable, oids } : undefined;
 }
 
 function awaitsBaseline({ writes }: TableState): boolean {

@@ -40,9 +40,14 @@ export const TRY_AGAIN = onStream({ resumes: undefined, applyFailures: undefined
 
 export function withEffects(observation: Observation, effects: readonly Effect[]): LinkState {
   if (effects.length === 0) return observation.state;
-  const draft = { ...observation, state: draftOf(observation.state) };
+  const draft = { ...observation, state: draftOf(observation.state, effects.flatMap(tableOf)) };
   for (const effect of effects) applyEffect(draft, effect);
   return draft.state;
+}
+
+function tableOf(effect: Effect): number | [] {
+  if (effect.on === 'rows') return effect.suspect.table;
+  return 'oid' in effect ? effect.oid : [];
 }
 
 export function applyEffect(draft: Observation, effect: Effect): void {

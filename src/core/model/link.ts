@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { findingSchema } from './finding.ts';
 import { credentialIdsOf, directionSchema, type LinkSpec } from './spec.ts';
-import type { LinkState } from './state.ts';
+import { type LinkState, tableEntries } from './state.ts';
 import { type Report, reportSchema } from './status.ts';
 
 const locationSchema = z.object({ host: z.string(), port: z.number(), database: z.string() });
@@ -56,7 +56,7 @@ export function summarize({ spec, state, report, locations }: Link): LinkSummary
     ...report,
     source: locations.source,
     subscriber: locations.subscriber,
-    tableCount: Object.keys(state.tables).length,
+    tableCount: tableEntries(state).length,
     findingCodes: [...new Set(report.findings.filter(({ severity }) => severity !== 'info').map(({ code }) => code))],
     sourceIdentity: state.sourceIdentity,
     subscriberIdentity: state.subscriberIdentity,

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { actionSchema } from './action.ts';
 import { cutoverRecordSchema } from './cutover.ts';
 import { statusSchema } from './status.ts';
-import { positionSchema, type SchemaState, schemaStateSchema } from './table-state.ts';
+import { positionSchema, type SchemaState, schemaStateSchema, type TableState } from './table-state.ts';
 import { writeWatchSchema } from './write-counts.ts';
 
 const workerSchema = z.object({ pid: z.number(), since: z.number() });
@@ -186,6 +186,17 @@ export type WorkingState = z.infer<typeof workingStateSchema>;
 
 /** What a link has learned and intends. */
 export type LinkState = WorkingState & SchemaState;
+
+const listings = new WeakMap<LinkState['tables'], [number, TableState][]>();
+
+/** The tables by OID. Listing an object's numeric keys sorts them, so for those that the registry has frozen it is done once. */
+export function tableEntries({ tables }: LinkState): [number, TableState][] {
+  const known = listings.get(tables);
+  if (known) return known;
+  const entries = Object.entries(tables).map(([oid, stored]): [number, TableState] => [Number(oid), stored]);
+  if (Object.isFrozen(tables)) listings.set(tables, entries);
+  return entries;
+}
 
 export function emptySchemaState(): SchemaState {
   return { tables: {}, labels: {}, types: {}, unpublishedTables: [] };

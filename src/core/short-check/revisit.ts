@@ -4,6 +4,7 @@ import type { Observation } from '../model/context.ts';
 import { isActive, type Job } from '../model/job.ts';
 import { isSame } from '../model/same.ts';
 import type { Side } from '../model/snapshot.ts';
+import { tableEntries } from '../model/state.ts';
 import type { Table } from '../model/structure.ts';
 import type { TableState } from '../model/table-state.ts';
 import type { Conclusion } from './conclusion.ts';
@@ -29,14 +30,13 @@ export function tablesToRevisit(last: Conclusion, observation: Observation, jobs
   if (!altered) return undefined;
 
   const oids = new Set([...last.unsettled, ...altered, ...tablesOfJobs(observation, jobs)]);
-  const tables = Object.entries(state.tables);
-  if (tables.length !== last.tables.length) return undefined;
+  const [earlier, tables] = [tableEntries(before.state), tableEntries(state)];
+  if (earlier.length !== tables.length) return undefined;
   const mayStartRoutine = !jobs.some(isActive);
-  for (const [key, stored] of tables) {
-    const oid = Number(key);
+  for (const [place, [oid, stored]] of tables.entries()) {
+    if (earlier[place]?.[0] !== oid) return undefined;
     const isDue = hasNewCounts(observation, oid, stored) || (mayStartRoutine && awaitsRoutine(stored));
-    if (isDue || !isSame(before.state.tables[oid], stored)) oids.add(oid);
-    if (!before.state.tables[oid]) return undefined;
+    if (isDue || !isSame(earlier[place][1], stored)) oids.add(oid);
   }
   const isControl = (table: Table): boolean =>
     table.oid in state.tables && !oids.has(table.oid) && !table.partitioning && !hasInheritance(table);

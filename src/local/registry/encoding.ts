@@ -39,8 +39,13 @@ export function encodeItem(item: Item): string {
 }
 
 export function decodeItem(text: string): Item {
-  const typed = JSON.parse(text, (name, value) =>
-    name === 'B' && typeof value === 'string' ? Buffer.from(value, 'base64') : value,
-  );
-  return readable(unmarshall(typed));
+  return readable(unmarshall(withBytes(JSON.parse(text))));
+}
+
+/** A reviver would make JSON.parse several times as slow, and a job can have an item for each of 10,000 tables. */
+function withBytes<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return value;
+  if ('B' in value && typeof value.B === 'string') value.B = Buffer.from(value.B, 'base64');
+  else for (const part of Object.values(value)) withBytes(part);
+  return value;
 }

@@ -1,54 +1,19 @@
-import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
-import type { Definitions } from '../../core/model/definition.ts';
 import { digest } from '../../core/model/digest.ts';
-import type { PublishedTable, Side, SourceState, SubscriberState } from '../../core/model/snapshot.ts';
+import type { Side, SourceState, SubscriberState } from '../../core/model/snapshot.ts';
 import type { LinkSpec } from '../../core/model/spec.ts';
-import type { Structure, TableScope } from '../../core/model/structure.ts';
-import { DatabaseFailure } from '../../supervisor/failure.ts';
-import { readDefinitions } from '../definitions/read.ts';
+import type { Structure, Table, TableScope } from '../../core/model/structure.ts';
 import type { Driver } from '../driver.ts';
 import type { Session } from '../session.ts';
-import { despiteDrops, unlessOvertaken } from './dropped.ts';
+import { type Description, describe } from './describe.ts';
 import { readWal } from './server.ts';
-import { readStructure } from './structure.ts';
-import { catalogVersionOf, DEFINITIONS_VERSION } from './version.ts';
+import { catalogVersionOf } from './version.ts';
 
-const MOST_TABLES_CACHED = 40_000;
-const READ_TRIES = 2;
-
-interface Described {
-  /** Of the catalogs, and of the names and schemas that were asked for. */
-  version: string;
-  /** Those that were asked for or found. */
-  oids: Set<number>;
-  structure: Structure;
-  published: PublishedTable[];
-  digest: string;
-  definitionsVersion: string;
-  /** Which definitions have been asked for since it was read: a mirror's (true), or the fewer that other links need. */
-  asked: Set<boolean>;
-}
-
-/** A structure, with those definitions that were read together with it. */
-interface Reading {
-  described?: Described | undefined;
-  definitions: Map<boolean, Definitions | undefined>;
-}
-
-export interface Observed<State> {
+export interface Observed<State> extends Pick<Description, 'readDefinitions'> {
   state: State;
-  /** The version of the catalogs that it was read at. */
+  /** The version of the catalogs when the observation began. */
   catalogVersion: string;
-  /** The definitions as they were then. Undefined if they have changed since, or a migration's lock is in the way. */
-  readDefinitions(isMirror: boolean): Promise<Definitions | undefined>;
 }
-
-/** Structures cross the wire only when the server says that its catalogs have changed. */
-const cache = new LRUCache<string, Described>({
-  maxSize: MOST_TABLES_CACHED,
-  sizeCalculation: ({ structure }) => structure.tables.length + 5,
-});
 
 /** `place` names the database and the role, which together decide what is seen. */
 export async function observeSource(
@@ -59,52 +24,41 @@ export async function observeSource(
   scope: TableScope,
 ): Promise<Observed<SourceState>> {
   const { publication, catalogVersion } = await driver.readPublication(session, spec);
-  const { described, readDefinitions } = await describe(
-    session,
+  const { structure, published, readDefinitions } = await describe(session, {
     place,
-    digest([place, spec.name]),
-    catalogVersion,
+    key: spec.name,
     scope,
-    async () => {
-      const published = publication ? await driver.readPublished(session, spec) : [];
-      const structure = await readStructure(session, { ...scope, oids: [...scope.oids, ...published.map(({ oid }) => oid)] });
-      return { published, structure };
-    },
-  );
-  const state = {
-    ...(await readWal(session)),
-    publication,
-    published: described?.published ?? [],
-    structure: described?.structure,
-  };
-  return { state, catalogVersion, readDefinitions };
+    catalogVersion,
+    readCatalogVersion: () => readCatalogVersion(driver, session, spec, 'source'),
+    readPublished: async (known) => (publication ? driver.readPublished(session, spec, known) : []),
+  });
+  return { state: { ...(await readWal(session)), publication, published, structure }, catalogVersion, readDefinitions };
 }
 
+/** `scope` depends on the source's tables, and is awaited as late as it can be. */
 export async function observeSubscriber(
   driver: Driver,
   session: Session,
   place: string,
   spec: LinkSpec,
-  scope: TableScope,
+  scope: Promise<TableScope>,
 ): Promise<Observed<SubscriberState>> {
-  const catalogVersion = await readCatalogVersion(driver, session, spec, 'subscriber');
-  const { described, readDefinitions } = await describe(
-    session,
+  const readVersion = (): Promise<string> => readCatalogVersion(driver, session, spec, 'subscriber');
+  const catalogVersion = await readVersion();
+  const { structure, readDefinitions } = await describe(session, {
     place,
-    digest([place, spec.name, 'subscriber']),
+    key: `${spec.name} subscriber`,
+    scope: await scope,
     catalogVersion,
-    scope,
-    async () => ({
-      published: [],
-      structure: await readStructure(session, scope),
-    }),
-  );
-  const state = {
-    ...(await driver.readSubscriber(session, spec)),
-    structure: described?.structure,
-    catalogVersion: described?.digest ?? '',
+    readCatalogVersion: readVersion,
+    readPublished: async () => [],
+  });
+  const server = await driver.readSubscriber(session, spec);
+  return {
+    state: { ...server, structure, catalogVersion: structure ? digestOf(structure) : '' },
+    catalogVersion,
+    readDefinitions,
   };
-  return { state, catalogVersion, readDefinitions };
 }
 
 export async function readCatalogVersion(driver: Driver, session: Session, spec: LinkSpec, side: Side): Promise<string> {
@@ -112,69 +66,10 @@ export async function readCatalogVersion(driver: Driver, session: Session, spec:
   return session.repeatedValue(z.string(), `select ${catalogVersionOf([])}`);
 }
 
-type Read = () => Promise<Pick<Described, 'structure' | 'published'>>;
+const digests = new WeakMap<Structure | Table, string>();
 
-/** `described` is undefined if a lock or a migration got in the way. The rest of the server's state is still worth having then. */
-async function describe(
-  session: Session,
-  place: string,
-  key: string,
-  catalogVersion: string,
-  scope: TableScope,
-  read: Read,
-): Promise<Pick<Reading, 'described'> & Pick<Observed<unknown>, 'readDefinitions'>> {
-  const version = digest([catalogVersion, scope.names, scope.schemas]);
-  const answers = (cached?: Described): boolean => cached?.version === version && scope.oids.every((oid) => cached.oids.has(oid));
-  const asked = [...(cache.get(key)?.asked ?? [])];
-  // So that the old structure and the new are not in memory together.
-  if (!answers(cache.get(key))) cache.delete(key);
-  const reading: Reading = cache.has(key)
-    ? { described: cache.get(key), definitions: new Map() }
-    : await readAtOnce(session, place, { version, oids: new Set(scope.oids) }, asked, read);
-  const { described, definitions } = reading;
-  if (described) cache.set(key, described);
-  return {
-    described,
-    readDefinitions: async (isMirror) => {
-      if (!described) return undefined;
-      described.asked.add(isMirror);
-      if (definitions.has(isMirror)) return definitions.get(isMirror);
-      return readDefinitions(session, place, described.definitionsVersion, isMirror).catch(unlessOvertaken);
-    },
-  };
-}
-
-/**
- * Definitions are of use only if they match the structure. Those that were needed last time are read under the structure's own
- * snapshot, so that they do, however often the catalogs change.
- */
-async function readAtOnce(
-  session: Session,
-  place: string,
-  { version, oids }: Pick<Described, 'version' | 'oids'>,
-  asked: boolean[],
-  read: Read,
-): Promise<Reading> {
-  const definitions: Reading['definitions'] = new Map();
-  for (let tries = 1; tries <= READ_TRIES; tries++) {
-    try {
-      return await session.transaction(async () => {
-        await session.script('set transaction isolation level repeatable read read only');
-        const found = await despiteDrops(session, read);
-        const definitionsVersion = await session.repeatedValue(z.string(), `select ${DEFINITIONS_VERSION}`);
-        for (const isMirror of asked) {
-          const reading = despiteDrops(session, () => readDefinitions(session, place, definitionsVersion, isMirror));
-          definitions.set(isMirror, await reading.catch(unlessOvertaken));
-        }
-        const { tables } = found.structure;
-        for (const { oid } of tables) oids.add(oid);
-        const whole = digest({ ...found.structure, tables: tables.map(digest) });
-        return { described: { ...found, version, oids, digest: whole, definitionsVersion, asked: new Set() }, definitions };
-      });
-    } catch (error) {
-      unlessOvertaken(error);
-      if (error instanceof DatabaseFailure && error.transient) break;
-    }
-  }
-  return { definitions };
+function digestOf(part: Structure | Table): string {
+  const known = digests.get(part) ?? digest('tables' in part ? { ...part, tables: part.tables.map(digestOf) } : part);
+  digests.set(part, known);
+  return known;
 }

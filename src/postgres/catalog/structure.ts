@@ -1,4 +1,5 @@
-import type * as z from 'zod';
+import * as z from 'zod';
+import { isSame } from '../../core/model/same.ts';
 import { type Structure, structureSchema, type Table, type TableScope } from '../../core/model/structure.ts';
 import { supports } from '../../core/model/versions.ts';
 import { FENCE_TRIGGER } from '../../core/sql/fence.ts';
@@ -7,6 +8,9 @@ import { stillExists } from './dropped.ts';
 
 /** The first OID that is not built in. */
 export const FIRST_USER_OID = 16384;
+
+/** As a parameter. The driver would quote and escape each of thousands of numbers by itself. */
+export const oidArray = (oids: readonly number[]): string => `{${oids}}`;
 
 /** The type of an array's elements, or else the type itself. */
 export const elementOf = (type: string): string =>
@@ -134,7 +138,7 @@ const tableRows = (session: Session): string => `
       and not (has_schema_privilege(n.oid, 'usage') and has_column_privilege(c.oid, a.attnum, 'select'))) as unreadable,
     pg_has_role(c.relowner, 'usage') as owned
   from wanted join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace
-  where c.oid in (select unnest($3::oid[])) or c.relispartition or ${stillExists('c.oid')}`;
+  where not wanted.known and (c.oid in (select unnest($3::oid[])) or c.relispartition or ${stillExists('c.oid')})`;
 
 const FIELDS = 'from pg_attribute a where a.attrelid = t.typrelid and a.attnum > 0 and not a.attisdropped';
 
@@ -166,12 +170,12 @@ const TYPES = `
   order by t.oid`;
 
 const tableSchema = structureSchema.shape.tables.element;
-const restSchema = structureSchema.omit({ tables: true });
+const restSchema = structureSchema.omit({ tables: true }).extend({ known: z.array(z.number()) });
 
 const MOST_UNLISTED = 100;
 
 const structure = (session: Session): string => `
-  with recursive wanted as (
+  with recursive tree as (
     select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
     where c.relkind in ('r', 'p') and (
       (n.nspname, c.relname) in (select * from unnest($1::name[], $2::name[]) named(schema, name))
@@ -179,9 +183,11 @@ const structure = (session: Session): string => `
       or ((n.nspname = any($4::name[]) or '*' = any($4::name[]) and n.nspname !~ '^(pg_|information_schema$|replorch$)') and not exists(
         select from pg_depend d where d.classid = 'pg_class'::regclass and d.objid = c.oid and d.deptype = 'e')))
     union
-    select c.oid from wanted join pg_inherits h on h.inhparent = wanted.oid join pg_class c on c.oid = h.inhrelid
-    where c.relispartition and c.relkind in ('r', 'p'))
+    select c.oid from tree join pg_inherits h on h.inhparent = tree.oid join pg_class c on c.oid = h.inhrelid
+    where c.relispartition and c.relkind in ('r', 'p')),
+  wanted as materialized (select oid, known.oid is not null as known from tree left join unnest($5::oid[]) known(oid) using (oid))
   select null::json as table, json_build_object(
+    'known', array(select oid::int8 from wanted where known),
     'types', array(select to_json(found) from (${TYPES}) found),
     'schemas', array(select nspname from pg_namespace order by nspname),
     'unlisted', array(select json_build_object('oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname)
@@ -192,17 +198,35 @@ const structure = (session: Session): string => `
   union all
   select to_json(found), null from (${tableRows(session)}) found`;
 
+interface Known {
+  /** By OID. A table that reads as it did is given as the same object. */
+  earlier: ReadonlyMap<number, Table>;
+  /** The OIDs of those that need not be read at all. */
+  unchanged: number[];
+}
+
 /** A row for each table, because 10,000 tables are over 20 MB of text, and as one value that is in memory several times over. */
-export async function readStructure(session: Session, { names, oids, schemas }: TableScope): Promise<Structure> {
+export async function readStructure(
+  session: Session,
+  { names, oids, schemas }: TableScope,
+  { earlier, unchanged }: Known = { earlier: new Map(), unchanged: [] },
+): Promise<Structure> {
   const tables: Table[] = [];
   const typeNames = new Map<string, string>();
-  let rest: unknown;
-  const values = [names.map(({ schema }) => schema), names.map(({ name }) => name), oids, schemas];
+  let others: unknown;
+  const values = [names.map(({ schema }) => schema), names.map(({ name }) => name), oidArray(oids), schemas, oidArray(unchanged)];
   await session.eachRow(structure(session), values, (row) => {
-    if (row.table) tables.push(compactTable(row.table, typeNames));
-    else rest = row.rest;
+    if (!row.table) {
+      others = row.rest;
+      return;
+    }
+    const table = compactTable(row.table, typeNames);
+    const before = earlier.get(table.oid);
+    tables.push(before && isSame(before, table) ? before : table);
   });
-  return { ...restSchema.parse(rest), tables: tables.sort((one, other) => one.oid - other.oid) };
+  const { known, ...rest } = restSchema.parse(others);
+  const all = [...tables, ...known.flatMap((oid) => earlier.get(oid) ?? [])];
+  return { ...rest, tables: all.sort((one, other) => one.oid - other.oid) };
 }
 
 /** Structures are cached. JSON.parse lays objects out in less memory than zod's copies take, and most type names repeat. */

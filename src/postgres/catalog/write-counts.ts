@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { WriteCounts } from '../../core/model/write-counts.ts';
 import type { Session } from '../session.ts';
+import { oidArray } from './structure.ts';
 
 const countsSchema = z.object({ epoch: z.string().nullable(), byTable: z.record(z.string(), z.number()) });
 
@@ -18,5 +19,5 @@ const COUNTS = `
     from unnest($1::oid[]) relation offset 0) counted`;
 
 export function readWriteCounts(session: Session, oids: number[]): Promise<WriteCounts> {
-  return session.repeatedValue(countsSchema, COUNTS, [oids]);
+  return session.repeatedValue(countsSchema, COUNTS, [oidArray(oids)]);
 }

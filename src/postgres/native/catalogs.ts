@@ -58,7 +58,7 @@ export const readPublication: Driver['readPublication'] = (session, spec) => {
   return readFields(session, publicationStateSchema, fields);
 };
 
-export const readPublished: Driver['readPublished'] = async (session, spec) => {
+export const readPublished: Driver['readPublished'] = async (session, spec, known) => {
   const [list, filter] = supports(session, 'publicationFilters')
     ? ['r.prattrs::int2[]', 'r.prqual']
     : ['null::int2[]', 'null::pg_node_tree'];
@@ -80,9 +80,9 @@ export const readPublished: Driver['readPublished'] = async (session, spec) => {
       case when ${filter} is null then '{}' else ${names(`attnum in ${filterColumns(filter)}`)} end as "filterColumns"
     from pg_publication p cross join lateral (select distinct relid from pg_get_publication_tables(p.pubname::text)) t
     join pg_class c on c.oid = t.relid left join pg_publication_rel r on r.prpubid = p.oid and r.prrelid = t.relid
-    where p.pubname = any($1) order by t.relid, p.oid`);
+    where p.pubname = any($1) and t.relid not in (select unnest($2::oid[])) order by t.relid, p.oid`);
   const byOid = new Map<number, PublishedTable>();
-  for (const table of await session.value(z.array(publishedTableSchema), `select ${tables}`, [publicationsOf(spec)]))
+  for (const table of await session.value(z.array(publishedTableSchema), `select ${tables}`, [publicationsOf(spec), known]))
     byOid.set(table.oid, together(table, byOid.get(table.oid)));
   return [...byOid.values()];
 };

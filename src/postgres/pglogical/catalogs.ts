@@ -46,10 +46,11 @@ const PUBLISHED = rowsOf(`
     ${columnNames('coalesce(attname = any(t.set_att_list), true)')} as columns,
     case when t.set_row_filter is not null then pg_get_expr(t.set_row_filter, t.set_reloid) end as "rowFilter",
     case when t.set_row_filter is null then '{}' else ${columnNames(`attnum in ${filterColumns('t.set_row_filter')}`)} end as "filterColumns"
-  from pglogical.replication_set_table t join pglogical.replication_set using (set_id) where set_name = $1 order by 1`);
+  from pglogical.replication_set_table t join pglogical.replication_set using (set_id)
+  where set_name = $1 and t.set_reloid::oid not in (select unnest($2::oid[])) order by 1`);
 
-export const readPublished: Driver['readPublished'] = (session, { publicationName }) =>
-  session.value(z.array(publishedTableSchema), `select ${PUBLISHED}`, [publicationName]);
+export const readPublished: Driver['readPublished'] = (session, { publicationName }, known) =>
+  session.value(z.array(publishedTableSchema), `select ${PUBLISHED}`, [publicationName, known]);
 
 /** A worker is named after its database and its subscription, and a copy worker after its table too. */
 const workers = (kind: string): string => `from pg_stat_activity w where w.datname = current_database()

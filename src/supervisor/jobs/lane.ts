@@ -4,7 +4,7 @@ import type { Context } from '../../core/model/context.ts';
 import { byUrgency, hasEnded, type Job, type TableWork } from '../../core/model/job.ts';
 import { type LinkConnections, withConnections } from '../connections.ts';
 import { DatabaseFailure, Failure } from '../failure.ts';
-import { observe } from '../observe.ts';
+import { observeChanges } from '../judge.ts';
 import type { RowWorker } from '../ports/row-worker.ts';
 import type { Services } from '../services.ts';
 import { shareOf, unsettledJobs } from './order.ts';
@@ -77,7 +77,7 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
   const { services, link } = connections;
   // Suspicions that this observation raises are not stored, and a tick will give their serials to others.
   const answers = link.state.lastSuspicion;
-  const context = await observe(connections);
+  const context = await observeChanges(connections);
   const until = Date.now() + Math.min(Math.max(ROUND_MS, ROUND_MS_PER_TABLE * context.pairs.length), LONGEST_ROUND_MS);
   let [worked, waited, mustRest] = [false, false, false];
   for (const job of byUrgency(context.jobs, services.clock())) {

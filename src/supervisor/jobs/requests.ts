@@ -6,6 +6,7 @@ import { withConnections } from '../connections.ts';
 import { cancelCutover } from '../cutover/requests.ts';
 import { Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
+import { judge } from '../judge.ts';
 import {
   assertActive,
   assertNoCutover,
@@ -17,7 +18,6 @@ import {
   recordRequest,
   withLease,
 } from '../lease.ts';
-import { observe } from '../observe.ts';
 import type { BriefLink } from '../ports/registry.ts';
 import { refuseIfCritical } from '../register.ts';
 import { observeForResync } from '../release.ts';
@@ -42,14 +42,13 @@ export function startJob(
     (kind === 'verify' || state.release ? assertActive : assertNotPaused)(link);
     if (kind === 'resync') assertNoCutover(link);
     assertSetUp(link);
-    if ((await unsettledJobs(services, link)).filter(({ routine }) => !routine).length >= MOST_ACTIVE_JOBS) {
-      throw new Failure(
-        'conflict',
-        'too-many-jobs',
-        `${name} has ${MOST_ACTIVE_JOBS} jobs under way. Wait for one, or cancel one.`,
-      );
+    const context = await withConnections(services, link, call.deadline, async (connections) =>
+      kind === 'resync' ? observeForResync(connections) : (await judge(connections)).context,
+    );
+    if (context.jobs.filter(({ routine }) => !routine).length >= MOST_ACTIVE_JOBS) {
+      const message = `${name} has ${MOST_ACTIVE_JOBS} jobs under way. Wait for one, or cancel one.`;
+      throw new Failure('conflict', 'too-many-jobs', message);
     }
-    const context = await withConnections(services, link, call.deadline, kind === 'resync' ? observeForResync : observe);
     assertObserved(context);
     if (kind !== 'verify') refuseIfCritical(checkFencedSource(context), `No ${kind} was started.`);
     const running = context.jobs.find((job) => job.kind === 'resync' && isActive(job));

@@ -1,0 +1,33 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { linkUp, withTables } from './many-tables.ts';
+import { against, summarize } from './measure.ts';
+import { DEFAULT_INTERVAL_SECONDS, withServed } from './served.ts';
+
+const MIGRATIONS = 5;
+/** Time for a check to find the stall, for PostgreSQL to start a worker again, and for a check to see that. */
+const WINDOW_MS = 4 * DEFAULT_INTERVAL_SECONDS * 1000;
+
+/** The processor time of all the checks in each window, which begins with a new column and a row that stalls on it. */
+const measure = (count) =>
+  withServed({}, async (served, servers) => {
+    const t = await withTables(served, servers, count);
+    await linkUp(t, { schemas: ['public'], copyData: false });
+    await sleep(2 * WINDOW_MS);
+    const samples = [];
+    for (let table = 1; table <= MIGRATIONS; table++) {
+      const before = await served.usage();
+      await t.source(`alter table t${table} add c int`, `insert into t${table}(id, c) values (1, 1)`);
+      await sleep(WINDOW_MS);
+      samples.push((await served.usage()).cpuSeconds - before.cpuSeconds);
+      assert.deepEqual(await t.subscriber(`select c from t${table}`), [{ c: 1 }]);
+    }
+    return summarize(`${count} tables`, samples, 's');
+  });
+
+export default async () => {
+  const [few, many] = await Promise.all([measure(10), measure(10_000)]);
+  return [
+    { what: "processor time for one table's migration, among 10,000 tables against 10", ...against(many, few, 's'), atMost: 1.5 },
+  ];
+};
