@@ -1,26 +1,31 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { openRegistry } from '../../../src/aws/registry/open.ts';
 import { openLocalServices } from '../../../src/cli/wiring.ts';
+import { writeBackup } from '../../../src/local/registry/backup-file.ts';
 import { DiskStore } from '../../../src/local/registry/disk-store.ts';
 import { decodeItem } from '../../../src/local/registry/encoding.ts';
+import { restoreBackup } from '../../../src/local/registry/restore.ts';
 import { putting } from '../../../src/local/registry/table.ts';
 import { LocalStore } from '../../../src/plugins/local-store.ts';
 import { fromLines, readEverything } from '../../fixtures/stored-format.ts';
 import { startDynamoDb, TableName } from '../../support/dynamodb.ts';
-import { emptyRegistry, format1Folder, inAMinute, linkNamed, temporaryFolder } from './embedded.ts';
+import { emptyRegistry, format1Folder, inAMinute, linkNamed, TABLE_KINDS, temporaryFolder } from './embedded.ts';
 
 const FIXTURES = 'test/fixtures';
 const FORMATS = readdirSync(FIXTURES).filter((name) => name.startsWith('format-'));
 
 const UNDER_WAY = join(FIXTURES, 'format-1-under-way');
 
+const itemsIn = (folder) => readFileSync(join(folder, 'items.jsonl'), 'utf8').trim().split('\n').map(decodeItem);
+
 /** The services that `serve` would have on a folder with the recorded items. */
 async function openRecorded(folder, { onTestFinished }) {
   const registryFolder = temporaryFolder({ onTestFinished });
   const earlier = await DiskStore.open(registryFolder);
-  await earlier.write(readFileSync(join(folder, 'items.jsonl'), 'utf8').trim().split('\n').map(decodeItem).map(putting));
+  await earlier.write(itemsIn(folder).map(putting));
   await earlier.close();
   const { services, close } = await openLocalServices({ registryFolder, stores: [new LocalStore(join(folder, 'credentials'))] });
   onTestFinished(close);
@@ -66,15 +71,25 @@ describe.for(FORMATS)('a data folder in %s', (format) => {
     });
   });
 
-  test('can be written to, and loses nothing by that', async (context) => {
-    const services = await open(context);
+  test.for(TABLE_KINDS)('moves to the present format in %s, and loses nothing by that', async (kind, context) => {
+    const { plant, items, open: openAnew, ...services } = await emptyRegistry(context, kind);
+    for (const item of itemsIn(join(FIXTURES, format))) await plant(item);
     const meaning = await readEverything(services);
-    for (const { summary, link } of meaning) {
-      const lease = await services.registry.acquire(summary.name, inAMinute());
-      lease.link.state.verifiedAt = ++link.state.verifiedAt;
-      await lease.saveAndRelease();
-    }
-    expect((await readEverything(services)).map(({ link }) => link)).toEqual(meaning.map(({ link }) => link));
+    for (const { summary } of meaning) await (await services.registry.acquire(summary.name, inAMinute())).saveAndRelease();
+    const withoutSummary = ({ summary: _, ...rest }) => rest;
+    expect((await readEverything(openAnew())).map(withoutSummary)).toEqual(meaning.map(withoutSummary));
+    const tables = meaning.flatMap(({ link }) => Object.keys(link.state.tables));
+    expect((await items()).filter(({ sk }) => sk.startsWith('table#'))).toHaveLength(tables.length);
+  });
+
+  test('comes back from a backup', async (context) => {
+    const [file, folder] = [join(temporaryFolder(context), 'backup'), temporaryFolder(context)];
+    writeFileSync(file, await buffer(writeBackup(itemsIn(join(FIXTURES, format)))));
+    await restoreBackup(file, folder);
+    const { services, close } = await openLocalServices({ registryFolder: join(folder, 'registry'), stores: [] });
+    context.onTestFinished(close);
+    const kept = ({ link, jobs }) => ({ spec: link.spec, tables: link.state.tables, cutover: link.state.cutover, jobs });
+    expect((await readEverything(services)).map(kept)).toEqual((await readEverything(await open(context))).map(kept));
   });
 });
 
