@@ -65,7 +65,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
         side,
         async (session) => (await readCatalogVersion(driver, session, spec, side)) !== latest[side]?.catalogVersion,
       ),
-    countWrites: (side, oids) => connections.use(side, (session) => readWriteCounts(session, oids)),
+    countWrites: (side, oids) => connections.use(side, (session) => readWriteCounts(session, `${access.linkId} ${side}`, oids)),
     observeAdmin: () => connections.use('sourceAdmin', readAdmin),
     nonEmpty: (tables) => connections.use('subscriber', (session) => nonEmpty(session, tables)),
     uncopyable: (tables) => findUncopyable(connections, tables),

@@ -1,8 +1,10 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { eventSchema, type LinkEvent } from '../core/model/event.ts';
 import { type Link, type LinkSummary, linkSummarySchema, locationsSchema, summarize } from '../core/model/link.ts';
+import { isSame } from '../core/model/same.ts';
 import { linkSpecSchema } from '../core/model/spec.ts';
 import { workingStateSchema } from '../core/model/state.ts';
 import { reportSchema } from '../core/model/status.ts';
@@ -20,6 +22,7 @@ import {
 import type { Condition, Item, Key, Range, RegistryTable } from '../supervisor/ports/registry-table.ts';
 import { bytesSchema, DocumentReplaced, type Documents, documentSchema, type StoredDocument } from './documents.ts';
 import * as format1 from './format-1.ts';
+import { frozen } from './frozen.ts';
 import { daysFromNow, LINKS, partitionOf } from './items.ts';
 import { heldBy, type LeaseAttributes, type LeaseTerms, unchangedOrHeldBy } from './lease-terms.ts';
 import { type StoredTables, TableStates } from './table-states.ts';
@@ -29,10 +32,14 @@ const READ_TRIES = 4;
 /** Removing a link must fit in a call. Events and jobs that are left beyond this expire by themselves. */
 const MOST_ITEMS_PURGED = 5000;
 
+const MOST_BASELINES_CACHED = 2000;
+
 const stateSchema = z.object({ working: workingStateSchema, report: reportSchema, locations: locationsSchema });
 
 /** What the link knows of its schema. Formats 1 and 2 had the tables' states here, and not the pages of their index. */
 const baselineSchema = schemaStateSchema.extend({ tables: z.array(documentSchema) });
+
+type Baseline = z.infer<typeof baselineSchema>;
 
 /** Every tick writes this item, and each started kilobyte of it is billed. */
 const headSchema = z.object({
@@ -68,6 +75,8 @@ export class TableRegistry implements Registry {
   readonly #documents: Documents;
   readonly #tableStates: TableStates;
   readonly #terms: LeaseTerms;
+  /** By partition. A mirror's has an entry for every definition, too many to parse and write out at each check. */
+  readonly #baselines = new LRUCache<string, { hash: string; value: Baseline }>({ max: MOST_BASELINES_CACHED });
   #eventsRecorded = 0;
 
   constructor(table: RegistryTable, documents: Documents, terms: LeaseTerms) {
@@ -212,13 +221,15 @@ export class TableRegistry implements Registry {
     const write = (part: (typeof PARTS)[number], value: unknown): Promise<StoredDocument> =>
       this.#documents.write(pk, value, { previous: previous?.head[part], apart: part !== 'state' });
     const tables = await this.#tableStates.write(pk, link.state.tables, previous?.tables);
+    const newBaseline = { ...baseline, tables: tables.pages };
+    const isAsRead = previous && isSame(this.#cachedBaseline(previous.head), newBaseline);
     const head = {
       id,
       createdAt,
       revision: randomBytes(12).toString('base64url'),
       summary: deflateRawSync(JSON.stringify(summarize(link))),
       spec: await write('spec', link.spec),
-      baseline: await write('baseline', { ...baseline, tables: tables.pages }),
+      baseline: isAsRead ? previous.head.baseline : await write('baseline', newBaseline),
       state: await write('state', { working, report, locations }),
     };
     return { head, tables };
@@ -239,9 +250,15 @@ export class TableRegistry implements Registry {
     const { working, ...rest } = await read('state', stateSchema);
     const linkWith = (schema: SchemaState): Link => ({ id, createdAt, spec, state: { ...working, ...schema }, ...rest });
     if (formatVersion === 2) return { head, link: linkWith(await read('baseline', schemaStateSchema)) };
-    const baseline = await read('baseline', baselineSchema);
+    const baseline = this.#cachedBaseline(head) ?? frozen(await read('baseline', baselineSchema));
+    this.#baselines.set(pk, { hash: head.baseline.hash, value: baseline });
     const tables = await this.#tableStates.read(pk, baseline.tables);
     return { head, tables, link: linkWith({ ...baseline, tables: tables.states }) };
+  }
+
+  #cachedBaseline({ id, baseline }: Head): Baseline | undefined {
+    const cached = this.#baselines.get(partitionOf(id));
+    return cached?.hash === baseline.hash ? cached.value : undefined;
   }
 
   async #page<Value>(

@@ -19,6 +19,9 @@ const MOST_TABLES_CACHED = 40_000;
 const MOST_FETCHED_BY_KEY = 100;
 const ITEMS_AT_ONCE = 500;
 
+/** By default each result would take a buffer of 16 KB, and most have under 1 KB. */
+const ZLIB = { chunkSize: 1024 };
+
 const tableStateSchema = schemaStateSchema.shape.tables.valueType;
 
 /** `save` is new with every save, so a key is never used again, and whoever deletes a replaced item late harms nobody. */
@@ -78,8 +81,7 @@ export class TableStates {
         index.set(oid, earlier);
         continue;
       }
-      // The copy is as long as the result, where zlib's own buffer has 16 KB.
-      const chunks = chunksOf(Buffer.from(deflateRawSync(JSON.stringify(state))));
+      const chunks = chunksOf(deflateRawSync(JSON.stringify(state), ZLIB));
       const entry = { digest: digestOf(state), save, chunks: chunks.length };
       index.set(oid, entry);
       items.push(...keysOf(pk, oid, entry).map((key, place) => ({ ...key, data: chunks[place] })));
@@ -175,7 +177,7 @@ function keysOf(pk: string, oid: string, { save, chunks }: Entry): Key[] {
 function unpack(chunks: (Uint8Array | undefined)[], entry: Entry): TableState {
   const present = chunks.filter((chunk) => chunk !== undefined);
   if (present.length < chunks.length) throw new DocumentReplaced(`a table's state with the digest ${entry.digest} is gone`);
-  const state = tableStateSchema.parse(JSON.parse(inflateRawSync(Buffer.concat(present)).toString()));
+  const state = tableStateSchema.parse(JSON.parse(inflateRawSync(Buffer.concat(present), ZLIB).toString()));
   digests.set(state, entry.digest);
   return state;
 }

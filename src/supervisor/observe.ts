@@ -4,11 +4,11 @@ import type { Side, Snapshot } from '../core/model/snapshot.ts';
 import { needsDefinitions } from '../core/plan.ts';
 import { takeIn, takeInAnswers } from '../core/reconcile.ts';
 import type { Evidence } from '../core/short-check/conclusion.ts';
-import { sourceScope, subscriberScope } from '../core/tables/membership.ts';
 import type { LinkConnections } from './connections.ts';
 import { unsettledJobs } from './jobs/order.ts';
 import { attempt } from './outages.ts';
 import { askFurther } from './questions.ts';
+import { scopeOnSource, scopeOnSubscriber } from './scopes.ts';
 
 export type Reading = Omit<Evidence, 'answers'>;
 
@@ -59,10 +59,10 @@ async function takeSnapshot(connections: LinkConnections): Promise<Snapshot> {
       if (toCount && snapshot.writes) snapshot.writes[side] = await databases.countWrites(side, toCount.oids[side]);
       return read();
     });
-  const source = observeSide('source', () => databases.observeSource(sourceScope(link.spec, link.state)));
+  const source = observeSide('source', () => databases.observeSource(scopeOnSource(link)));
   const scope = source.then(
-    (seen) => subscriberScope(link.spec, link.state, seen),
-    () => subscriberScope(link.spec, link.state, undefined),
+    (seen) => scopeOnSubscriber(link, seen),
+    () => scopeOnSubscriber(link, undefined),
   );
   const subscriber = observeSide('subscriber', () => databases.observeSubscriber(scope));
   [snapshot.source, snapshot.subscriber] = await Promise.all([source, subscriber]);

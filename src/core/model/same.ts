@@ -1,4 +1,4 @@
-/** Whether two values would be stored alike, whatever the order of their fields. A field that is undefined counts as missing. */
+/** Whether two plain values would be stored alike, whatever the order of their fields. A field that is undefined counts as missing. */
 export function isSame(one: unknown, other: unknown): boolean {
   if (one === other) return true;
   if (Array.isArray(one))

@@ -31,11 +31,14 @@ export interface Conclusion extends Evidence {
 }
 
 export function conclusionOf(evidence: Evidence, { context, steps, report }: Reconciliation): Conclusion {
-  const earlier = evidence.observation.state.tables;
-  const tables = reusing(earlier, context.state.tables);
-  const isAsBefore = Object.keys(tables).length === Object.keys(earlier).length && isSame(changesTo(earlier, tables), {});
-  const state = { ...context.state, tables: isAsBefore ? earlier : tables };
-  const unsettled = unsettledTables(evidence, { ...context, state }, tables);
+  const before = evidence.observation.state;
+  const tables = reusing(before.tables, context.state.tables);
+  const state = { ...context.state, tables: isSame(before.tables, tables) ? before.tables : tables };
+  // A short check leaves all this as it is, so only a full one has to ask.
+  const steady = steadyState(state);
+  const isAtRest =
+    isSame(context.spec, evidence.observation.spec) && isSame(steady, steadyState(before)) && !awaitsStream(context, steady);
+  const unsettled = isAtRest ? unsettledTables(evidence, context, tables) : undefined;
   return { ...evidence, state, steps, report, tables: tableStatuses(context), unsettled };
 }
 
@@ -53,9 +56,9 @@ export function changesTo(earlier: LinkState['tables'], tables: LinkState['table
   return Object.fromEntries(Object.entries(tables).filter(([oid, stored]) => stored !== earlier[oid]));
 }
 
-/** Those of `judged` that the next check has to look at, whatever else it finds. `context` has the whole link's state. */
+/** Those of `judged` that the next check has to look at, whatever else it finds. */
 export function unsettledTables(evidence: Evidence, context: Context, judged: LinkState['tables']): number[] | undefined {
-  if (!isSettled(evidence, context)) return undefined;
+  if (!isOrdinary(context, evidence.answers)) return undefined;
   const waiting = Object.entries(judged).flatMap(([oid, stored]) => (isWaiting(context, stored) ? oid : []));
   // Definitions are compared all at once, and what is made of them goes by the state of every table.
   if (evidence.answers.definitions && waiting.length > 0) return undefined;
@@ -63,15 +66,12 @@ export function unsettledTables(evidence: Evidence, context: Context, judged: Li
 }
 
 /** Whether nothing is under way that concerns the link as a whole. */
-function isSettled({ observation, answers }: Evidence, context: Context): boolean {
-  const { spec, state, snapshot } = context;
-  const { stalled, streamError, builds } = answers;
+function isOrdinary(context: Context, { stalled, streamError, builds }: Answers): boolean {
+  const { state, snapshot } = context;
   const isRunning = state.phase === 'running' && !(state.gap || state.resync || state.release || state.cutover || state.recovery);
   const isCopied = snapshot.subscriber?.subscription?.tables.every((table) => table.state === 'ready') ?? false;
   const isStuck = keepsFailing(context) || Boolean(streamError ?? stalled?.refusal ?? stalled?.conflicts[0]);
-  if (!isRunning || !isCopied || isStuck || builds || !isFullyObserved(context) || snapshot.outages.length > 0) return false;
-  const steady = steadyState(state);
-  return isSame(spec, observation.spec) && isSame(steady, steadyState(observation.state)) && !awaitsStream(context, steady);
+  return isRunning && isCopied && !isStuck && !builds && isFullyObserved(context) && snapshot.outages.length === 0;
 }
 
 function isWaiting(context: Context, stored: TableState): boolean {

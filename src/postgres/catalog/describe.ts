@@ -68,7 +68,7 @@ export async function describe(session: Session, request: Request): Promise<Desc
     cached && answers(cached, request)
       ? { described: cached, definitions: new Map() }
       : await readAtOnce(session, request, cached);
-  if (described) cache.set(key, described);
+  if (described) cache.set(key, Object.assign(described, { scope: request.scope }));
   return {
     structure: described?.structure,
     published: described?.published ?? [],
@@ -83,6 +83,7 @@ export async function describe(session: Session, request: Request): Promise<Desc
 
 function answers(cached: Described, { catalogVersion, scope }: Request): boolean {
   if (cached.catalogVersion !== catalogVersion) return false;
+  if (cached.scope === scope) return true;
   const wasAskedFor = (oid: number): boolean => cached.tableVersions.has(oid) || cached.scope.oids.includes(oid);
   return isSame([cached.scope.names, cached.scope.schemas], [scope.names, scope.schemas]) && scope.oids.every(wasAskedFor);
 }

@@ -2,7 +2,9 @@ import * as z from 'zod';
 import { lsnSchema } from '../../core/model/lsn.ts';
 import { supports, type Versioned } from '../../core/model/versions.ts';
 import { orAbsent } from '../capabilities.ts';
-import { serverSchema } from './server.ts';
+import type { Session } from '../session.ts';
+import { readFields, rowsOf, serverSchema } from './server.ts';
+import { KnownValues, unlessKnown, unlessKnownSchema } from './unless-known.ts';
 
 // What every engine's catalog queries must return.
 
@@ -70,6 +72,24 @@ export const subscriberSchema = serverSchema.extend({
   carriedBack: z.array(z.number()),
   statsResetAt: z.string(),
 });
+
+const lastTables = new KnownValues(subscriptionSchema.shape.tables);
+const withKnownTablesSchema = subscriberSchema.extend({
+  subscription: subscriptionSchema.extend({ tables: unlessKnownSchema }).nullable(),
+});
+
+/** The subscription's `tables`, for `readWithKnownTables`. */
+export const tablesUnlessKnown = (query: string): string => unlessKnown(`to_json(${rowsOf(query)})`, '$1');
+
+export async function readWithKnownTables(
+  session: Session,
+  key: string,
+  fields: string,
+): Promise<z.infer<typeof subscriberSchema>> {
+  const known = lastTables.recall(`${session.address} ${key}`);
+  const { subscription, ...rest } = await readFields(session, withKnownTablesSchema, fields, [known.digest]);
+  return { ...rest, subscription: subscription ? { ...subscription, tables: known.take(subscription.tables) } : undefined };
+}
 
 /** pg_subscription_rel, without the sequences that it has from 19 on. */
 export const SUBSCRIBED_TABLES = `(select srsubid, srrelid, srsubstate, xmin from pg_subscription_rel

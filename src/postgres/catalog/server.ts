@@ -51,8 +51,13 @@ export const serverFields = (session: Session): string => `
     'canCreate', has_database_privilege(current_database(), 'create')) as login`;
 
 /** Reads a select list as one object. Going through JSON turns 64-bit integers into numbers. */
-export function readFields<Fields>(session: Session, schema: z.ZodType<Fields>, fields: string): Promise<Fields> {
-  return session.repeatedValue(schema, `select to_json(found) from (select ${fields}) found`);
+export function readFields<Fields>(
+  session: Session,
+  schema: z.ZodType<Fields>,
+  fields: string,
+  values: unknown[] = [],
+): Promise<Fields> {
+  return session.repeatedValue(schema, `select to_json(found) from (select ${fields}) found`, values);
 }
 
 /** The rows of a query, as a JSON array in a select list. */

@@ -8,9 +8,10 @@ import { identifier, literal } from '../../core/sql/quote.ts';
 import {
   publicationStateSchema,
   publishedTableSchema,
+  readWithKnownTables,
   SUBSCRIBED_TABLES,
-  subscriberSchema,
   subscriptions,
+  tablesUnlessKnown,
 } from '../catalog/replication.ts';
 import {
   actsAs,
@@ -136,7 +137,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       (select min(w.pid) ${workers} and w.relid is not null) as "copyWorkerPid",
       array(select srrelid::int8 from pg_subscription_rel where srsubid = s.oid and srsubstate = 'f') as "catchingUp",
       ${blockedField(`select w.pid ${workers}`)} as blocked,
-      ${rowsOf(`select srrelid::int8 as oid, case srsubstate when 'i' then 'waiting' when 'r' then 'ready' when 's' then 'ready' else 'copying' end as state,
+      ${tablesUnlessKnown(`select srrelid::int8 as oid, case srsubstate when 'i' then 'waiting' when 'r' then 'ready' when 's' then 'ready' else 'copying' end as state,
           case when srsubstate = 'r' then xmin::text end as xmin
         from ${SUBSCRIBED_TABLES} r where srsubid = s.oid`)} as tables
     from ${catalog} s where ${ours}`);
@@ -151,7 +152,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       where exists(select from pg_subscription s where ${ours} and ${filtersOrigin})) as "carriedBack",
     array(select distinct srrelid::int8 from ${SUBSCRIBED_TABLES} r
       where srsubid not in (select oid from ${catalog} s where ${ours})) as "fedByOthers"`;
-  return readFields(session, subscriberSchema, fields);
+  return readWithKnownTables(session, subscriptionName, fields);
 };
 
 /** The subscription's owner may not read its origin. But SKIP refuses a position behind the origin, and says where that is. */
