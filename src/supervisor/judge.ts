@@ -30,7 +30,7 @@ export async function judge(connections: LinkConnections, { full = false } = {})
 export async function observeChanges(connections: LinkConnections): Promise<Context> {
   const { isShort, context, conclusion } = await judge(connections);
   const { observation, answers } = conclusion;
-  return isShort ? widened({ ...observation, snapshot: { ...observation.snapshot, ...answers } }, context) : context;
+  return isShort ? widened(observation, answers, context) : context;
 }
 
 async function judgeOnce(connections: LinkConnections, full: boolean): Promise<Judgement> {
@@ -54,7 +54,7 @@ async function judgeSome(connections: LinkConnections, reading: Reading, last: C
   const some = takeIn(subsetOf(observation, selection.oids), jobs);
   const answers = await askFurther(connections, some, {
     wantsDefinitions: last.answers.definitions !== undefined,
-    wholeLink: () => widened(observation, some),
+    wholeLink: (soFar) => widened(observation, soFar, some),
   });
   return shortCheck(last, { ...reading, answers }, selection);
 }

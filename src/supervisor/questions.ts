@@ -16,14 +16,14 @@ interface OtherTables {
   /** They needed the definitions last time. */
   wantsDefinitions: boolean;
   /** The stream can name any table. */
-  wholeLink(): Context;
+  wholeLink(answers: Answers): Context;
 }
 
 /** Asks the questions that cost more, and only where the snapshot calls for them. An admin login that fails joins its outages. */
 export async function askFurther(connections: LinkConnections, context: Context, others?: OtherTables): Promise<Answers> {
   const answers: Answers = {};
   // Some questions are asked because of the answer to an earlier one.
-  const soFar = (of = context): Context => ({ ...of, snapshot: { ...of.snapshot, ...answers } });
+  const soFar = (): Context => ({ ...context, snapshot: { ...context.snapshot, ...answers } });
   const { databases, services, link } = connections;
   const { snapshot, pairs, state } = context;
   const { source } = snapshot;
@@ -55,7 +55,7 @@ export async function askFurther(connections: LinkConnections, context: Context,
     }
     if (needsTrialCopy(soFar())) answers.copyRefusal = await databases.tryCopies(soFar()).catch(unknown);
     if (needsPeek(soFar()))
-      answers.stalled = await databases.readStalled(soFar(others?.wholeLink())).catch((error: unknown) => {
+      answers.stalled = await databases.readStalled(others?.wholeLink(answers) ?? soFar()).catch((error: unknown) => {
         if (error instanceof UnreadableStream) answers.streamError = { message: error.message, sqlState: error.sqlState };
         return unknown(error);
       });

@@ -115,6 +115,16 @@ describe.for(ENGINES)('with the $engine engine', ({ engine, use }) => {
     await comesToRest(t);
   });
 
+  test('a table that came and went is forgotten, also if a reader saw that first', async (context) => {
+    const t = await atRest(context, { autoHeal: false });
+    await t.source('create table brief(id int primary key)');
+    await t.ticksUntil('the new table to be noticed', ({ findings }) => findings.some(({ table }) => table === 'public.brief'));
+    await t.source('drop table brief');
+    await t.health();
+    await t.tick();
+    expect(Object.keys((await t.world.services.registry.get(t.name)).state.tables)).toHaveLength(QUIET.length);
+  });
+
   test('a write on the subscriber is found', async (context) => {
     const t = await atRest(context);
     await t.subscriber("insert into quiet9 values (1, 'only here')");

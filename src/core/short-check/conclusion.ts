@@ -5,6 +5,7 @@ import { reached } from '../model/lsn.ts';
 import type { Step } from '../model/proposal.ts';
 import { hasFields, isSame } from '../model/same.ts';
 import type { Answers } from '../model/snapshot.ts';
+import type { LinkSpec } from '../model/spec.ts';
 import type { LinkState } from '../model/state.ts';
 import type { Report, TableStatus } from '../model/status.ts';
 import { keepsFailing } from '../model/stream.ts';
@@ -34,11 +35,11 @@ export function conclusionOf(evidence: Evidence, { context, steps, report }: Rec
   const before = evidence.observation.state;
   const tables = reusing(before.tables, context.state.tables);
   const state = { ...context.state, tables: isSame(before.tables, tables) ? before.tables : tables };
-  // A short check leaves all this as it is, so only a full one has to ask.
-  const steady = steadyState(state);
-  const isAtRest =
-    isSame(context.spec, evidence.observation.spec) && isSame(steady, steadyState(before)) && !awaitsStream(context, steady);
-  const unsettled = isAtRest ? unsettledTables(evidence, context, tables) : undefined;
+  // A short check cannot change any of this, so only a full one has to ask.
+  const linkWide = (spec: LinkSpec, of: LinkState): unknown => [spec, Object.keys(of.tables), steadyState(of)];
+  const hasChanged = !isSame(linkWide(evidence.observation.spec, before), linkWide(context.spec, state));
+  const unsettled =
+    hasChanged || awaitsStream(context, steadyState(state)) ? undefined : unsettledTables(evidence, context, tables);
   return { ...evidence, state, steps, report, tables: tableStatuses(context), unsettled };
 }
 

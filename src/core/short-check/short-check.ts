@@ -8,6 +8,7 @@ import { type Finding, worstFirst } from '../model/finding.ts';
 import { isPermitted } from '../model/policy.ts';
 import type { Step } from '../model/proposal.ts';
 import { isSame } from '../model/same.ts';
+import type { Answers } from '../model/snapshot.ts';
 import { draftOf, type LinkState } from '../model/state.ts';
 import { isFailing } from '../model/stream.ts';
 import { type Reconciliation, reconcile } from '../reconcile.ts';
@@ -49,8 +50,9 @@ export function shortCheck(last: Conclusion, evidence: Evidence, { oids, control
 }
 
 /** The context of the whole link, from one that has taken in only some tables. It costs a fraction of taking in all of them. */
-export function widened(observation: Observation, some: Context): Context {
-  const draft = { ...observation, state: draftOf(wholeState(observation.state, some.state, some.state.tables), []) };
+export function widened(observation: Observation, answers: Answers, some: Context): Context {
+  const state = draftOf(wholeState(observation.state, some.state, some.state.tables), []);
+  const draft = { ...observation, state, snapshot: { ...observation.snapshot, ...answers } };
   draft.dialect.interpret?.(draft);
   return contextOf(draft, some.jobs);
 }

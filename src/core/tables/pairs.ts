@@ -1,4 +1,4 @@
-import { NO_CATALOG } from '../model/catalog.ts';
+import { type Catalogs, NO_CATALOG } from '../model/catalog.ts';
 import { type Context, catalogOf, isEstablished, type Observation, selectionsOf } from '../model/context.ts';
 import { columnListOf } from '../model/exclusions.ts';
 import type { Job } from '../model/job.ts';
@@ -48,11 +48,25 @@ export function pairColumns(stored: TableState, source: Table, subscriber: Table
 
 /** Sets the subscriber's tables against the source's. Expects a state that has taken in the snapshot. */
 export function contextOf(observation: Observation, jobs: readonly Job[]): Context {
-  const { spec, state, snapshot } = observation;
   const catalogs = {
     source: catalogOf(observation, 'source') ?? NO_CATALOG,
     subscriber: catalogOf(observation, 'subscriber') ?? NO_CATALOG,
   };
+  let pairs: TablePair[] | undefined;
+  return {
+    ...observation,
+    jobs,
+    catalogs,
+    // Reading a stalled stream needs the whole link's catalogs, and seldom its pairs.
+    get pairs() {
+      pairs ??= pairsOf(observation, catalogs);
+      return pairs;
+    },
+  };
+}
+
+function pairsOf(observation: Observation, catalogs: Catalogs): TablePair[] {
+  const { spec, state, snapshot } = observation;
   const selections = selectionsOf(spec);
   const published = new Map(snapshot.source?.published.map((table) => [table.oid, table]));
   const syncStates = new Map(snapshot.subscriber?.subscription?.tables.map((table) => [table.oid, table.state]));
@@ -65,7 +79,7 @@ export function contextOf(observation: Observation, jobs: readonly Job[]): Conte
   );
   const changes = new Map(kept.map((table) => [table.after, table]));
 
-  const pairs = sources.flatMap((source): TablePair[] => {
+  return sources.flatMap((source): TablePair[] => {
     const stored = state.tables[source.oid];
     if (!stored) return [];
     const subscriber = changes.get(source)?.before;
@@ -85,5 +99,4 @@ export function contextOf(observation: Observation, jobs: readonly Job[]): Conte
       },
     ];
   });
-  return { ...observation, jobs, catalogs, pairs };
 }
