@@ -1,5 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
-import { type Job, jobOrderSchema, type OrderedJob, type TableWork, tableWorkSchema } from '../core/model/job.ts';
+import { hasEnded, type Job, jobOrderSchema, type OrderedJob, type TableWork, tableWorkSchema } from '../core/model/job.ts';
 import type { JobStore, LaneLease } from '../supervisor/ports/job-store.ts';
 import type { RegistryTable } from '../supervisor/ports/registry-table.ts';
 import { type Documents, documentSchema } from './documents.ts';
@@ -7,12 +8,23 @@ import { daysFromNow, partitionOf } from './items.ts';
 import { heldBy, type LeaseTerms } from './lease-terms.ts';
 
 const JOB_DAYS = 30;
+const MOST_TABLES_CACHED = 20_000;
+const CACHED_MS = 90_000;
 
 /** A job is one item for what was ordered and one for each table, so that lanes never write to the same item. */
 export class TableJobStore implements JobStore {
   readonly #table: RegistryTable;
   readonly #documents: Documents;
   readonly #terms: LeaseTerms;
+  /** Work that has ended stays so. Were it read again by every check, the time of a job would grow as the square of its tables. */
+  readonly #ended = new LRUCache<string, TableWork[]>({
+    maxSize: MOST_TABLES_CACHED,
+    sizeCalculation: (works) => works.length + 1,
+    ttl: CACHED_MS,
+    ttlAutopurge: true,
+    // A lane that froze can wake and put unfinished work back, and in time every process must see that.
+    noUpdateTTL: true,
+  });
 
   constructor(table: RegistryTable, documents: Documents, terms: LeaseTerms) {
     this.#table = table;
@@ -27,15 +39,18 @@ export class TableJobStore implements JobStore {
   }
 
   async get(linkId: string, jobId: string): Promise<Job | undefined> {
-    const pk = partitionOf(linkId);
-    const [item, works] = await Promise.all([
+    const [pk, prefix] = [partitionOf(linkId), `work#${jobId}#`];
+    const ended = this.#ended.get(pk + prefix) ?? [];
+    const last = ended.at(-1);
+    const [item, items] = await Promise.all([
       this.#table.get({ pk, sk: `job#${jobId}` }),
-      this.#table.query(pk, { prefix: `work#${jobId}#` }),
+      this.#table.query(pk, { prefix, after: last && prefix + last.oid }),
     ]);
     if (!item) return undefined;
     const order = await this.#documents.read(pk, documentSchema.parse(item.order), jobOrderSchema);
-    const parsed = works.map(({ work }) => tableWorkSchema.parse(JSON.parse(z.string().parse(work))));
-    return { ...order, work: new Map(parsed.map((work) => [work.oid, work])) };
+    const works = [...ended, ...items.map(({ work }) => tableWorkSchema.parse(JSON.parse(z.string().parse(work))))];
+    this.#ended.set(pk + prefix, endedFromTheStart(order, works));
+    return { ...order, work: new Map(works.map((work) => [work.oid, work])) };
   }
 
   async recent(linkId: string, limit: number): Promise<string[]> {
@@ -58,4 +73,11 @@ export class TableJobStore implements JobStore {
       release: () => this.#terms.letGo(offer, () => this.#table.delete({ pk: item.pk, sk: item.sk }, heldBy(offer))),
     };
   }
+}
+
+/** `works` are in the order of their keys. This is as many of them as leave no table of the job out, and have ended. */
+function endedFromTheStart({ tables }: OrderedJob, works: TableWork[]): TableWork[] {
+  const keys = tables.map(({ oid }) => String(oid)).sort();
+  const gap = works.findIndex((work, place) => String(work.oid) !== keys[place] || !hasEnded(work));
+  return gap < 0 ? works : works.slice(0, gap);
 }

@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import type { Context } from '../core/model/context.ts';
 import { decide, takeIn } from '../core/reconcile.ts';
 import { type Conclusion, conclusionOf } from '../core/short-check/conclusion.ts';
 import { tablesToRevisit } from '../core/short-check/revisit.ts';
 import { type Judgement, shortCheck, widened } from '../core/short-check/short-check.ts';
 import { subsetOf } from '../core/short-check/subset.ts';
+import { contextOf } from '../core/tables/pairs.ts';
 import type { LinkConnections } from './connections.ts';
 import { isOvertaken, type Reading, read, takeInEveryTable } from './observe.ts';
 import { askFurther } from './questions.ts';
@@ -26,11 +26,11 @@ export async function judge(connections: LinkConnections, { full = false } = {})
   return (await isOvertaken(connections, first.context)) ? judgeOnce(connections, full) : first;
 }
 
-/** As `observe`, but without taking in again the tables that have not changed. */
-export async function observeChanges(connections: LinkConnections): Promise<Context> {
+/** The whole link as `observe` gives it, but for the pairs. Tables that have not changed are not taken in again. */
+export async function observeChanges(connections: LinkConnections): Promise<Reading> {
   const { isShort, context, conclusion } = await judge(connections);
-  const { observation, answers } = conclusion;
-  return isShort ? widened(observation, answers, context) : context;
+  const { observation, answers, jobs } = conclusion;
+  return { observation: isShort ? widened(observation, answers, context) : context, jobs };
 }
 
 async function judgeOnce(connections: LinkConnections, full: boolean): Promise<Judgement> {
@@ -54,7 +54,7 @@ async function judgeSome(connections: LinkConnections, reading: Reading, last: C
   const some = takeIn(subsetOf(observation, selection.oids), jobs);
   const answers = await askFurther(connections, some, {
     wantsDefinitions: last.answers.definitions !== undefined,
-    wholeLink: (soFar) => widened(observation, soFar, some),
+    wholeLink: (soFar) => contextOf(widened(observation, soFar, some), jobs),
   });
   return shortCheck(last, { ...reading, answers }, selection);
 }

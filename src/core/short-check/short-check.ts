@@ -12,7 +12,6 @@ import type { Answers } from '../model/snapshot.ts';
 import { draftOf, type LinkState } from '../model/state.ts';
 import { isFailing } from '../model/stream.ts';
 import { type Reconciliation, reconcile } from '../reconcile.ts';
-import { contextOf } from '../tables/pairs.ts';
 import { type Conclusion, changesTo, type Evidence, reusing, unsettledTables } from './conclusion.ts';
 import type { Selection } from './revisit.ts';
 import { steadyAnswers, steadySchemaState, steadyWorkingState } from './steady.ts';
@@ -49,12 +48,12 @@ export function shortCheck(last: Conclusion, evidence: Evidence, { oids, control
   return { isShort: true, context, conclusion: { ...evidence, state, steps, report, tables, unsettled } };
 }
 
-/** The context of the whole link, from one that has taken in only some tables. It costs a fraction of taking in all of them. */
-export function widened(observation: Observation, answers: Answers, some: Context): Context {
+/** The whole link as `takeIn` would leave it, from a context that has taken in the only tables that had anything to take in. */
+export function widened(observation: Observation, answers: Answers, some: Context): Observation {
   const state = draftOf(wholeState(observation.state, some.state, some.state.tables), []);
   const draft = { ...observation, state, snapshot: { ...observation.snapshot, ...answers } };
   draft.dialect.interpret?.(draft);
-  return contextOf(draft, some.jobs);
+  return draft;
 }
 
 /** The definitions are left out. They are as they were, so all that was concluded from them stands. */

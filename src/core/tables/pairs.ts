@@ -46,8 +46,8 @@ export function pairColumns(stored: TableState, source: Table, subscriber: Table
   );
 }
 
-/** Sets the subscriber's tables against the source's. Expects a state that has taken in the snapshot. */
-export function contextOf(observation: Observation, jobs: readonly Job[]): Context {
+/** Sets the subscriber's tables against the source's, or only those with these OIDs. Expects a state that has taken in the snapshot. */
+export function contextOf(observation: Observation, jobs: readonly Job[], oids?: number[]): Context {
   const catalogs = {
     source: catalogOf(observation, 'source') ?? NO_CATALOG,
     subscriber: catalogOf(observation, 'subscriber') ?? NO_CATALOG,
@@ -59,19 +59,19 @@ export function contextOf(observation: Observation, jobs: readonly Job[]): Conte
     catalogs,
     // Reading a stalled stream needs the whole link's catalogs, and seldom its pairs.
     get pairs() {
-      pairs ??= pairsOf(observation, catalogs);
+      pairs ??= pairsOf(observation, catalogs, oids ?? tableOidsOf(observation.state));
       return pairs;
     },
   };
 }
 
-function pairsOf(observation: Observation, catalogs: Catalogs): TablePair[] {
+function pairsOf(observation: Observation, catalogs: Catalogs, oids: number[]): TablePair[] {
   const { spec, state, snapshot } = observation;
   const selections = selectionsOf(spec);
   const published = new Map(snapshot.source?.published.map((table) => [table.oid, table]));
   const syncStates = new Map(snapshot.subscriber?.subscription?.tables.map((table) => [table.oid, table.state]));
   const [joining, leaving] = [new Set(state.joining), new Set(state.leaving)];
-  const sources = tableOidsOf(state).flatMap((oid) => catalogs.source.table(oid) ?? []);
+  const sources = oids.flatMap((oid) => catalogs.source.table(oid) ?? []);
   const { kept } = diff(
     catalogs.subscriber.structure.tables,
     sources,

@@ -60,14 +60,22 @@ const cache = new LRUCache<string, Described>({
   sizeCalculation: ({ structure }) => structure.tables.length + 5,
 });
 
+/** After a start, a check, its lanes and the console all ask at once, and would each hold a copy of every table. */
+const firstReadings = new Map<string, Promise<unknown>>();
+
 /** A table crosses the wire only when the server says that its catalog rows have changed. Until then it is the same object. */
 export async function describe(session: Session, request: Request): Promise<Description> {
   const key = digest([request.place, request.key]);
+  await firstReadings.get(key);
   const cached = cache.get(key);
-  const { described, definitions }: Reading =
-    cached && answers(cached, request)
-      ? { described: cached, definitions: new Map() }
-      : await readAtOnce(session, request, cached);
+  const reading =
+    cached && answers(cached, request) ? { described: cached, definitions: new Map() } : readAtOnce(session, request, cached);
+  if (!cached)
+    firstReadings.set(
+      key,
+      Promise.allSettled([reading]).then(() => firstReadings.delete(key)),
+    );
+  const { described, definitions }: Reading = await reading;
   if (described) cache.set(key, Object.assign(described, { scope: request.scope }));
   return {
     structure: described?.structure,

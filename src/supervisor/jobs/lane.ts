@@ -2,9 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterSlice, nextTask, waiting } from '../../core/data/job-progress.ts';
 import type { Context } from '../../core/model/context.ts';
 import { byUrgency, hasEnded, type Job, type TableWork } from '../../core/model/job.ts';
+import { tableEntries } from '../../core/model/state.ts';
+import { contextOf } from '../../core/tables/pairs.ts';
 import { type LinkConnections, withConnections } from '../connections.ts';
 import { DatabaseFailure, Failure } from '../failure.ts';
 import { observeChanges } from '../judge.ts';
+import type { Reading } from '../observe.ts';
 import type { RowWorker } from '../ports/row-worker.ts';
 import type { Services } from '../services.ts';
 import { shareOf, unsettledJobs } from './order.ts';
@@ -20,6 +23,14 @@ const ROUND_LIMIT_MS = 90_000;
 const ROUTINE_LOAD = 0.05;
 const IDLE_ROUNDS = 5;
 const IDLE_PAUSE_MS = 400;
+const TABLES_PER_BATCH = 200;
+
+/** A job's table or partition, the link's table that it belongs to, and a context that has the pair of that one. */
+interface Target {
+  oid: number;
+  rootOid: number;
+  context: Context;
+}
 
 type Round = 'worked' | 'waited' | 'nothing-to-do';
 
@@ -77,13 +88,14 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
   const { services, link } = connections;
   // Suspicions that this observation raises are not stored, and a tick will give their serials to others.
   const answers = link.state.lastSuspicion;
-  const context = await observeChanges(connections);
-  const until = Date.now() + Math.min(Math.max(ROUND_MS, ROUND_MS_PER_TABLE * context.pairs.length), LONGEST_ROUND_MS);
+  const reading = await observeChanges(connections);
+  const tableCount = tableEntries(link.state).length;
+  const until = Date.now() + Math.min(Math.max(ROUND_MS, ROUND_MS_PER_TABLE * tableCount), LONGEST_ROUND_MS);
   let [worked, waited, mustRest] = [false, false, false];
-  for (const job of byUrgency(context.jobs, services.clock())) {
+  for (const job of byUrgency(reading.jobs, services.clock())) {
     const share = shareOf(services, link, job, lane);
     let [ended, hasNews] = [0, false];
-    for (const { oid, rootOid = oid } of share) {
+    for (const { oid, rootOid, context } of withContexts(reading, share)) {
       if (mustRest || (worked && Date.now() > until)) break;
       const before = job.work.get(oid);
       const work = await workTable(
@@ -109,6 +121,15 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
   }
   if (worked) return 'worked';
   return waited ? 'waited' : 'nothing-to-do';
+}
+
+/** A round reaches only some of a large link's tables, so the two sides are set against each other a batch at a time. */
+function* withContexts({ observation, jobs }: Reading, share: Job['tables']): Generator<Target> {
+  for (let start = 0; start < share.length; start += TABLES_PER_BATCH) {
+    const batch = share.slice(start, start + TABLES_PER_BATCH).map(({ oid, rootOid = oid }) => ({ oid, rootOid }));
+    const context = contextOf(observation, jobs, [...new Set(batch.map(({ rootOid }) => rootOid))]);
+    for (const table of batch) yield { ...table, context };
+  }
 }
 
 async function workTable(

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { A_WHILE_AGO, emptyRegistry, inAMinute, TABLE_KINDS } from './embedded.ts';
 
 const order = (id) => ({
@@ -25,6 +25,21 @@ describe.for(TABLE_KINDS)('in %s', (kind) => {
     expect(job).toMatchObject({ ...order('j1'), cancelledAt: 5 });
     expect(Object.fromEntries(job.work)).toEqual({ 1: work(1, 3), 2: work(2, 4) });
     expect(await jobs.get('another link', 'j1')).toBeUndefined();
+  });
+
+  test('a reader sees each table end, in whatever order, and reads only those after the ones that have', async (context) => {
+    const { jobs, open, table } = await emptyRegistry(context, kind);
+    const oids = [9, 10, 100, 11];
+    await jobs.put('link', { ...order('j1'), tables: oids.map((oid) => ({ oid, table: `public.t${oid}` })) });
+    const stored = new Map();
+    const ended = (oid) => ({ ...work(oid, 9), error: 'it is gone' });
+    for (const each of [ended(11), work(10, 2), ended(10), ended(9), work(100, 2), ended(100)]) {
+      await open().jobs.saveWork('link', 'j1', each);
+      expect((await jobs.get('link', 'j1')).work).toEqual(stored.set(each.oid, each));
+    }
+    const query = vi.spyOn(table, 'query');
+    expect((await jobs.get('link', 'j1')).work).toEqual(stored);
+    expect(await query.mock.results[0].value).toEqual([]);
   });
 
   test('the newest jobs are listed first', async (context) => {
