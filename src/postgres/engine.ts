@@ -58,14 +58,14 @@ function openDatabases(driver: Driver, access: Access): Databases {
       })),
     observeSubscriber: (scope) =>
       connections.use('subscriber', async (session) =>
-        noted('subscriber', await observeSubscriber(driver, session, await placeOf('subscriber'), spec, await scope)),
+        noted('subscriber', await observeSubscriber(driver, session, await placeOf('subscriber'), spec, scope)),
       ),
     hasMigrated: (side) =>
       connections.use(
         side,
         async (session) => (await readCatalogVersion(driver, session, spec, side)) !== latest[side]?.catalogVersion,
       ),
-    countWrites: (side, oids) => connections.use(side, (session) => readWriteCounts(session, oids)),
+    countWrites: (side, oids) => connections.use(side, (session) => readWriteCounts(session, `${access.linkId} ${side}`, oids)),
     observeAdmin: () => connections.use('sourceAdmin', readAdmin),
     nonEmpty: (tables) => connections.use('subscriber', (session) => nonEmpty(session, tables)),
     uncopyable: (tables) => findUncopyable(connections, tables),

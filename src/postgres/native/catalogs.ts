@@ -8,9 +8,10 @@ import { identifier, literal } from '../../core/sql/quote.ts';
 import {
   publicationStateSchema,
   publishedTableSchema,
+  readWithKnownTables,
   SUBSCRIBED_TABLES,
-  subscriberSchema,
   subscriptions,
+  tablesUnlessKnown,
 } from '../catalog/replication.ts';
 import {
   actsAs,
@@ -58,7 +59,7 @@ export const readPublication: Driver['readPublication'] = (session, spec) => {
   return readFields(session, publicationStateSchema, fields);
 };
 
-export const readPublished: Driver['readPublished'] = async (session, spec) => {
+export const readPublished: Driver['readPublished'] = async (session, spec, known) => {
   const [list, filter] = supports(session, 'publicationFilters')
     ? ['r.prattrs::int2[]', 'r.prqual']
     : ['null::int2[]', 'null::pg_node_tree'];
@@ -80,9 +81,9 @@ export const readPublished: Driver['readPublished'] = async (session, spec) => {
       case when ${filter} is null then '{}' else ${names(`attnum in ${filterColumns(filter)}`)} end as "filterColumns"
     from pg_publication p cross join lateral (select distinct relid from pg_get_publication_tables(p.pubname::text)) t
     join pg_class c on c.oid = t.relid left join pg_publication_rel r on r.prpubid = p.oid and r.prrelid = t.relid
-    where p.pubname = any($1) order by t.relid, p.oid`);
+    where p.pubname = any($1) and t.relid not in (select unnest($2::oid[])) order by t.relid, p.oid`);
   const byOid = new Map<number, PublishedTable>();
-  for (const table of await session.value(z.array(publishedTableSchema), `select ${tables}`, [publicationsOf(spec)]))
+  for (const table of await session.value(z.array(publishedTableSchema), `select ${tables}`, [publicationsOf(spec), known]))
     byOid.set(table.oid, together(table, byOid.get(table.oid)));
   return [...byOid.values()];
 };
@@ -136,7 +137,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       (select min(w.pid) ${workers} and w.relid is not null) as "copyWorkerPid",
       array(select srrelid::int8 from pg_subscription_rel where srsubid = s.oid and srsubstate = 'f') as "catchingUp",
       ${blockedField(`select w.pid ${workers}`)} as blocked,
-      ${rowsOf(`select srrelid::int8 as oid, case srsubstate when 'i' then 'waiting' when 'r' then 'ready' when 's' then 'ready' else 'copying' end as state,
+      ${tablesUnlessKnown(`select srrelid::int8 as oid, case srsubstate when 'i' then 'waiting' when 'r' then 'ready' when 's' then 'ready' else 'copying' end as state,
           case when srsubstate = 'r' then xmin::text end as xmin
         from ${SUBSCRIBED_TABLES} r where srsubid = s.oid`)} as tables
     from ${catalog} s where ${ours}`);
@@ -151,7 +152,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       where exists(select from pg_subscription s where ${ours} and ${filtersOrigin})) as "carriedBack",
     array(select distinct srrelid::int8 from ${SUBSCRIBED_TABLES} r
       where srsubid not in (select oid from ${catalog} s where ${ours})) as "fedByOthers"`;
-  return readFields(session, subscriberSchema, fields);
+  return readWithKnownTables(session, subscriptionName, fields);
 };
 
 /** The subscription's owner may not read its origin. But SKIP refuses a position behind the origin, and says where that is. */
