@@ -109,6 +109,14 @@ export function checkExtensionTables(context: Context, { unstreamed }: DatabaseP
   );
 }
 
+/** The fence refuses a job's writes, but not what it does outside the database. */
+export function checkScheduledJobs(tables: readonly UnstreamedTable[]): Finding[] {
+  if (!tables.some((table) => actsAtOnce(table) && table.bytes > 0)) return [];
+  const message =
+    "pg_cron's jobs start on the new primary at the switch. The old one goes on starting them too, and refuses their writes.";
+  return [warning('caution', message, "Afterwards, take pg_cron out of the old primary's shared_preload_libraries.")];
+}
+
 /** Says what is copied, and warns if that can make the pause long. */
 export function forecastCopies(
   tables: readonly UnstreamedTable[],

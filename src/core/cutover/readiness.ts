@@ -11,7 +11,7 @@ import { formatTableName } from '../model/table-name.ts';
 import { nameTables } from '../model/table-pair.ts';
 import { DROP_FENCE, fenceComment } from '../sql/fence.ts';
 import { identifier, qualified } from '../sql/quote.ts';
-import { checkExtensionTables, forecastCopies, isFenceable, planCopies } from './copies.ts';
+import { checkExtensionTables, checkScheduledJobs, forecastCopies, isFenceable, planCopies } from './copies.ts';
 import { checkFenceBypass, checkLeftBehind, otherConsumer } from './left-behind.ts';
 
 const MOST_FINDINGS = 500;
@@ -49,6 +49,7 @@ export function checkReadiness(survey: Survey): Finding[] {
     ...checkLeftBehind(context, graphs.source, settled),
     ...obstacles,
     ...checkExtensionTables(context, properties.source),
+    ...checkScheduledJobs(copied),
     ...forecastCopies(copied, largeObjects ? properties.source : { ...properties.source, largeObjects: 0 }),
     ...checkWritable(survey),
     ...adviseOnRows(survey),

@@ -35,14 +35,15 @@ const MARK_TABLES = `for note in ${NOTES} loop execute format('drop view %s', no
 const MARK_LARGE_OBJECTS = `if ${SEES_PAGES} then create materialized view replorch.large_objects as ${largeObjects(true)};
   else create materialized view replorch.large_objects as ${largeObjects(false)}; end if;`;
 
-export async function markSwitch(session: Session, marked: Marked): Promise<void> {
-  await session.script(`do $$ declare note regclass; begin
+export async function markSwitch(session: Session, marked: Marked, timeoutMs: number): Promise<void> {
+  const mark = `do $$ declare note regclass; begin
     ${AS_REPLICA};
     ${marked.tables ? MARK_TABLES : ''}
     drop materialized view if exists replorch.large_objects;
     ${marked.largeObjects ? MARK_LARGE_OBJECTS : ''}
     grant select on all tables in schema replorch to public;
-  end $$`);
+  end $$`;
+  await session.lastValue(`set local statement_timeout = ${Math.ceil(timeoutMs)}; ${mark}`, timeoutMs);
 }
 
 const HOW = {

@@ -22,8 +22,7 @@ export function switchoverOf(driver: Driver, connections: Connections): Switchov
     listFilledViews: () => connections.use('subscriber', listFilledViews),
     refreshView: (name, timeoutMs) =>
       connections.apart('subscriber', { statementTimeoutMs: timeoutMs }, (session) => refreshView(session, name)),
-    markSwitch: (role, marked, timeoutMs) =>
-      connections.use(role, (session) => session.withTimeout(timeoutMs, () => markSwitch(session, marked))),
+    markSwitch: (role, marked, timeoutMs) => connections.use(role, (session) => markSwitch(session, marked, timeoutMs)),
     readLateWrites: (role) => connections.use(role, readLateWrites),
     isSameView: (wanted, existing) => connections.use('subscriber', (session) => isSameView(session, wanted, existing)),
     findSequences: (tables, schemas) => findSequences(connections, tables, schemas),

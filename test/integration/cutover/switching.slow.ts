@@ -235,8 +235,8 @@ describe('with built-in replication', () => {
       await t.remove();
     }
     expect(trips).toEqual([
-      [3, 8],
-      [3, 8],
+      [7, 9],
+      [7, 9],
     ]);
   });
 });
