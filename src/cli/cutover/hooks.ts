@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Command } from 'commander';
+import * as z from 'zod';
 import { numberFrom, repeated } from '../arguments.ts';
 
 /** The user's own commands. They run here, and the service never sees them. */
@@ -9,6 +10,10 @@ export interface Hooks {
   after?: string | undefined;
   onFailure?: string | undefined;
 }
+
+/** From just before --before until --after or --on-failure has worked, one of those two is owed to the user's clients. */
+export const owedHookSchema = z.object({ jobId: z.string(), variables: z.record(z.string(), z.string()) });
+export type OwedHook = z.infer<typeof owedHookSchema>;
 
 export interface CutoverFlags extends Hooks {
   maxPause: number;
@@ -20,7 +25,7 @@ export interface CutoverFlags extends Hooks {
 export function addCutoverOptions(command: Command): Command {
   return command
     .option('--max-pause <seconds>', 'give up if writes would stand still for longer', numberFrom(0.1, 300), 10)
-    .option('--no-reverse', 'do not keep the old primary as a replica to go back to')
+    .option('--no-reverse', 'keep no way back to the old primary')
     .option('--ignore <finding>', 'accept a finding, such as left-behind:public.audit (repeatable)', repeated())
     .option('--before <command>', 'a shell command to run just before the pause')
     .option('--after <command>', 'a shell command to run once writes have moved')

@@ -8,8 +8,13 @@ export interface Address {
 }
 
 export interface MoveOptions extends CutoverFlags, PasswordOptions, GlobalOptions {
+  dryRun?: boolean;
+  schema?: string[];
+  exclude?: string[];
+  stay?: boolean;
   back?: boolean;
   cleanUp?: boolean;
+  force?: boolean;
   sourceAddress?: Address;
   targetAddress?: Address;
 }

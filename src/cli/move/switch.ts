@@ -1,61 +1,88 @@
+import { isDeepStrictEqual } from 'node:util';
 import { formatLocation } from '../../client/wording/condition.ts';
-import { counted } from '../../client/wording/quantities.ts';
-import { LARGE_OBJECTS } from '../../core/cutover/left-behind.ts';
-import { type Ends, readContents, refreshViews } from '../../postgres/move/contents.ts';
-import { copyLargeObjects, type Digests } from '../../postgres/move/large-objects.ts';
-import { copyUnloggedTables } from '../../postgres/move/unlogged-tables.ts';
+import type { Finding } from '../../core/model/finding.ts';
+import type { JobView } from '../../core/model/job.ts';
+import { parseTableName, splitTableName } from '../../core/model/table-name.ts';
 import { attendCutover, cutoverUnderWay } from '../cutover/attend.ts';
-import { CommandError, EXIT } from '../exit.ts';
+import { CommandError } from '../exit.ts';
 import { confirm } from '../terminal/prompt.ts';
-import { cutoverView, isReady } from '../views/cutover.ts';
 import { findingsView } from '../views/health.ts';
-import type { Move } from './copy.ts';
+import { acceptanceOf, forMove, isAccepted, isObstacle, judged } from './findings.ts';
+import { heading, isLeftOut, type Move, scopeOf } from './move.ts';
+import { bringRoles } from './roles.ts';
+import { PATIENCE_MS } from './settle.ts';
 
-/** Cuts over, and brings along by itself what logical replication does not carry. */
-export async function switchWrites(move: Move): Promise<void> {
-  const { client, output, name, options, signal } = move;
-  const ends: Ends = options.back ? { source: move.ends.target, target: move.ends.source } : move.ends;
-  const { unlogged, largeObjects } = await readContents(ends.source);
-  const brought = [LARGE_OBJECTS, ...unlogged].map((each) => `left-behind:${each}`);
-  const flags = { ...options, ignore: [...(options.ignore ?? []), ...brought] };
-  if (!(await cutoverUnderWay(client, name))) {
-    const { findings } = await client.readiness(name, { reverse: flags.reverse, ignore: flags.ignore });
-    output.show(
-      findings.filter(({ severity }) => severity !== 'info'),
-      findingsView,
+const DIFFERENCES: Finding['code'][] = ['schema-differs', 'grants-differ'];
+
+function wayBackOf({ options }: Move): { reverse: boolean; resyncBack: boolean; wholeDatabase: true } {
+  return { reverse: Boolean(options.stay), resyncBack: options.reverse && !options.stay, wholeDatabase: true };
+}
+
+/** Throws if something is in the way. It answers what the cutover is to ignore, and stores what the closing words must name. */
+async function checkReadiness(move: Move): Promise<string[]> {
+  const { client, output, name, options, record } = move;
+  const ofRoles = await bringRoles(move);
+  const given = options.ignore ?? [];
+  const { findings: found } = await client.readiness(name, { ...wayBackOf(move), ignore: given });
+  const scope = scopeOf(move);
+  const isByChoice = ({ code, table }: Finding): boolean =>
+    code === 'left-behind' && table !== undefined && isLeftOut(scope, splitTableName(table));
+  const chosen = found.filter(isByChoice).map(({ table }) => `left-behind:${table}`);
+  // The link names every role that the target lacks, also those which this database has no use for.
+  const isOfAllRoles = ({ message }: Finding): boolean => message.startsWith('The subscriber lacks the roles ');
+  const findings = [...judged(move, ofRoles), ...found.filter((each) => !isByChoice(each) && !isOfAllRoles(each)).map(forMove)];
+  output.show(
+    findings.filter(({ severity }) => severity !== 'info'),
+    findingsView,
+  );
+  if (findings.some(isObstacle))
+    throw new CommandError(
+      'attention',
+      'Writes cannot move yet. Remove the cause or accept it, and run the same command to go on.',
     );
-    if (!isReady({ findings }))
-      throw new CommandError(
-        'attention',
-        'Writes cannot move yet. Remove the cause or add the --ignore, and run the same command to go on.',
-      );
-  }
-  let copied: Digests | undefined;
-  const job = await attendCutover(move, name, {
-    flags,
+  const left = findings.filter((each) => isAccepted(each) || (each.severity === 'warning' && DIFFERENCES.includes(each.code)));
+  const accepted = [...new Set([...chosen, ...left.map((each) => acceptanceOf(each) ?? each.code)])];
+  await record.save({ accepted });
+  return [...given, ...chosen];
+}
+
+/** Whether an earlier run's cutover was asked for what this run would ask, with the same findings accepted. */
+export function wouldDoTheSame(move: Move, cutover: NonNullable<JobView['cutover']>): boolean {
+  const { options, record } = move;
+  const given = options.ignore ?? [];
+  const scope = scopeOf(move);
+  const isByChoice = (entry: string): boolean => {
+    const table = entry.startsWith('left-behind:') && parseTableName(entry.slice('left-behind:'.length));
+    return Boolean(table && isLeftOut(scope, table));
+  };
+  const { reverse, resyncBack, wholeDatabase, maxPauseSeconds, ignore } = cutover;
+  return (
+    isDeepStrictEqual(
+      { reverse, resyncBack, wholeDatabase, maxPauseSeconds },
+      { ...wayBackOf(move), maxPauseSeconds: options.maxPause },
+    ) &&
+    isDeepStrictEqual(scope, { schemas: record.now.schemas, exclude: record.now.exclude }) &&
+    given.every((entry) => ignore.includes(entry)) &&
+    ignore.every((entry) => given.includes(entry) || isByChoice(entry))
+  );
+}
+
+/** Starts the cutover or takes it up, and answers its job once it is settled where writes go. */
+export async function switchWrites(move: Move): Promise<JobView> {
+  const { output, name, options, record, signal } = move;
+  const { source, target } = heading(move);
+  const earlier = await cutoverUnderWay(move.client, name);
+  const ignore = earlier?.cutover?.ignore ?? (await checkReadiness(move));
+  return attendCutover(move, name, {
+    flags: { ...options, ignore },
+    request: wayBackOf(move),
     signal,
+    patienceMs: PATIENCE_MS,
+    owe: (hook) => record.save({ owedHook: hook && { ...hook, back: Boolean(options.back) } }),
     whenReady: async () => {
-      copied = await copyLargeObjects(ends);
-      await copyUnloggedTables(ends, unlogged);
-      await refreshViews(ends.target);
-      output.say('The rows are equal, and the schema too.');
-      await confirm(`Move the writes from ${formatLocation(ends.source)} to ${formatLocation(ends.target)}?`, options);
-    },
-    // The fence does not stop large objects. Only those that the source has changed are touched, since the target is in use now.
-    whenSwitched: async () => {
-      if (copied) await copyLargeObjects(ends, copied);
+      if (record.now.accepted.length === 0 && !ignore.some((each) => each.startsWith('data-differs')))
+        output.say('The rows are equal, and pg_dump finds the schema equal too.');
+      await confirm(`Move the writes from ${formatLocation(source)} to ${formatLocation(target)}?`, options);
     },
   });
-  const hasMoved = job.state === 'succeeded';
-  const notes = [
-    !copied &&
-      largeObjects > 0 &&
-      `An earlier run was cut off in the pause, so compare the newest of the ${counted(largeObjects, 'large object')} yourself.`,
-    job.cutover?.reverse &&
-      'Nothing supervises the way back once this command has ended. After a migration, run it again to heal that.',
-    job.cutover?.reverse && !options.back && 'To go back, add --back.',
-    'When you are done with the old primary, add --clean-up.',
-  ];
-  output.result(job, (safe) => [...cutoverView(safe), ...(hasMoved ? notes.flatMap((note) => note || []) : [])]);
-  if (!hasMoved) process.exitCode = EXIT.failed;
 }

@@ -1,4 +1,5 @@
 import type { Context } from '../model/context.ts';
+import { graphsOf } from '../model/definition-graph.ts';
 import type { Link } from '../model/link.ts';
 import { unreservedSlotName } from '../model/snapshot.ts';
 import type { LinkSpec } from '../model/spec.ts';
@@ -55,10 +56,13 @@ export function startingState(forward: Context, back: Context): LinkState {
     key,
     both.split(' ').reverse().join(' '),
   ]);
+  // What both sides have now is the old primary's copy from then on, and goes once the new primary drops it.
+  const copied = new Set(Object.values(forward.state.mirror?.shared ?? {}));
+  const shared = (graphsOf(forward)?.source.all ?? []).flatMap(({ id, key }) => (copied.has(key) ? [[id, key]] : []));
   return {
     ...back.state,
     tables: Object.fromEntries(tables),
-    mirror: { shared: {}, awaited: {}, agreed: Object.fromEntries(agreed) },
+    mirror: { shared: Object.fromEntries(shared), awaited: {}, agreed: Object.fromEntries(agreed) },
     stream: { stop: { by: 'us', at: back.now } },
     samples: [],
   };

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import type { Endpoint } from '../../core/model/credential.ts';
 import { qualifiedNameSchema } from '../../core/model/structure.ts';
-import { formatTableName } from '../../core/model/table-name.ts';
 import { majorVersion } from '../../core/model/versions.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
-import { readFields, rowsOf, walLevel } from '../catalog/server.ts';
+import { actsAs, IS_SUPERUSER, readFields, rowsOf, walLevel } from '../catalog/server.ts';
 import { type Session, withSession } from '../session.ts';
+import { readLocale } from './locale.ts';
 
 export type Ends = Record<'source' | 'target', Endpoint>;
 
@@ -23,22 +23,34 @@ const BYTES = `(select coalesce(sum(pg_table_size(oid)), 0) ${TABLES})`;
 const contentsSchema = z.object({
   version: z.number(),
   walLevel: z.string(),
+  owner: z.string(),
   schemas: z.array(z.string()),
-  roles: z.array(z.string()),
-  bytes: z.number(),
+  /** A partition goes by the name of its root, and is counted with it. */
+  tables: z.array(qualifiedNameSchema.extend({ bytes: z.number() })),
   largeObjects: z.number(),
-  unlogged: z.array(qualifiedNameSchema.transform(formatTableName)),
+  /** The logical slots, but for those of a table's first copy. */
+  slots: z.array(z.string()),
+  hasFence: z.boolean(),
+  maySubscribe: z.boolean(),
 });
-export type Contents = z.infer<typeof contentsSchema>;
+export type Contents = z.infer<typeof contentsSchema> & { locale: string };
 
 const contents = (session: Session): string => `${majorVersion(session)} as version, ${walLevel(session)} as "walLevel",
-  array(select nspname ${SCHEMAS} order by 1) as schemas, array(select rolname from pg_roles where rolname !~ '^(pg_|rds)' order by 1) as roles,
-  ${BYTES} as bytes, (select count(*) from pg_largeobject_metadata) as "largeObjects",
-  ${rowsOf(`select (select nspname from pg_namespace where oid = relnamespace) as schema, relname as name ${TABLES}
-    and relpersistence = 'u' and not relispartition order by 1, 2`)} as unlogged`;
+  (select pg_get_userbyid(datdba) from pg_database where datname = current_database()) as owner,
+  array(select nspname ${SCHEMAS} order by 1) as schemas,
+  ${rowsOf(`select nspname as schema, root.relname as name, sum(pg_table_size(part.oid)) as bytes
+    from pg_class part join pg_class root on root.oid = coalesce(pg_partition_root(part.oid), part.oid)
+    join pg_namespace n on n.oid = root.relnamespace
+    where part.oid in (select oid ${TABLES})
+    group by root.oid, 1, 2 order by 1, 2`)} as tables,
+  (select count(*) from pg_largeobject_metadata) as "largeObjects",
+  array(select slot_name from pg_replication_slots where database = current_database() and not temporary
+    and slot_name !~ '^pg_[0-9]+_sync_' order by 1) as slots,
+  to_regnamespace('${FENCE_SCHEMA}') is not null as "hasFence",
+  ${IS_SUPERUSER} or ${actsAs('pg_create_subscription')} or ${actsAs('rds_superuser')} as "maySubscribe"`;
 
 /** Sizing a table waits behind a migration's lock. */
-function patiently<Result>(endpoint: Endpoint, work: (session: Session) => Promise<Result>): Promise<Result> {
+export function patiently<Result>(endpoint: Endpoint, work: (session: Session) => Promise<Result>): Promise<Result> {
   return withSession(endpoint, PATIENT, async (session) => {
     await session.script('set lock_timeout = 0');
     return work(session);
@@ -46,35 +58,18 @@ function patiently<Result>(endpoint: Endpoint, work: (session: Session) => Promi
 }
 
 export function readContents(endpoint: Endpoint): Promise<Contents> {
-  return patiently(endpoint, (session) => readFields(session, contentsSchema, contents(session)));
+  return patiently(endpoint, async (session) => ({
+    ...(await readFields(session, contentsSchema, contents(session))),
+    locale: await readLocale(session),
+  }));
 }
 
 export function tableBytes(endpoint: Endpoint): Promise<number> {
   return patiently(endpoint, (session) => session.value(z.coerce.number(), `select ${BYTES}`));
 }
 
-// Each view after those that it reads, also through plain views.
-const FILLED_VIEWS = `
-  with recursive chain(oid, path) as (
-    select oid, array[oid] from pg_class where relkind = 'm'
-    union all
-    select w.ev_class, path || w.ev_class from chain join pg_depend d on d.refclassid = 'pg_class'::regclass and d.refobjid = chain.oid
-    join pg_rewrite w on d.classid = 'pg_rewrite'::regclass and w.oid = d.objid where w.ev_class <> all(path))
-  select array(select c.oid::regclass::text from chain join pg_class c using (oid) where relkind = 'm' and relispopulated
-    group by c.oid order by max(cardinality(path)), c.oid)`;
-
-export function refreshViews(endpoint: Endpoint): Promise<void> {
-  return patiently(endpoint, async (session) => {
-    const views = await session.value(z.array(z.string()), FILLED_VIEWS);
-    // Their functions expect the database's own.
-    await session.script('reset search_path');
-    for (const view of views) {
-      await session.query(`refresh materialized view ${view}`);
-      await session.query(`analyze ${view}`);
-    }
-  });
-}
-
-export function withBothEnds<Result>(ends: Ends, work: (source: Session, target: Session) => Promise<Result>): Promise<Result> {
-  return patiently(ends.source, (source) => patiently(ends.target, (target) => work(source, target)));
+/** Whether the mirror is building an index or validating a constraint there. */
+export function isBuilding(endpoint: Endpoint): Promise<boolean> {
+  const builds = "from pg_stat_activity where datname = current_database() and application_name ~ '^replorch.*:build$'";
+  return patiently(endpoint, (session) => session.value(z.boolean(), `select exists(select ${builds} and state = 'active')`));
 }

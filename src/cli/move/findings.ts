@@ -1,0 +1,59 @@
+import { partsOf } from '../../client/wording/advice.ts';
+import { withAccepted } from '../../core/cutover/readiness.ts';
+import { cutoverRequestSchema } from '../../core/model/cutover.ts';
+import type { Finding } from '../../core/model/finding.ts';
+import { shellWord } from '../../core/model/remedy.ts';
+import type { Move } from './move.ts';
+
+// A link words its findings for someone who has a service to ask. The one that `move` runs ends with the command.
+
+const ACCEPTABLE: Finding['code'][] = ['schema-differs', 'left-behind', 'data-differs', 'grants-differ'];
+const OWN_FLAGS = /^--(ignore|exclude|schema|max-pause|source-address|target-address)\b/;
+export const TRY_AGAIN = 'Remove the cause, and run the same command again.';
+
+/** What --ignore takes to accept this finding alone. */
+export function acceptanceOf({ code, object, table }: Finding): string | undefined {
+  return ACCEPTABLE.includes(code) && (object ?? table) ? `${code}:${object ?? table}` : undefined;
+}
+
+export const isAccepted = ({ message }: Finding): boolean => message.endsWith(' This is accepted.');
+
+export const isObstacle = ({ severity }: Finding): boolean => severity === 'critical';
+
+export const PASSWORD_OF = 'password:';
+
+/** A role must be there before it can be given its password, so the lack of one stops only the switch. */
+export const stopsCopy = (finding: Finding): boolean => isObstacle(finding) && !finding.object?.startsWith(PASSWORD_OF);
+
+/** Without the sentence that ends in a command of the service's, or in a flag that `move` does not have. */
+export function withoutService(advice: string): string {
+  const text = advice
+    .replace(/; `replorch health .*?` shows an operator the server's words/g, '')
+    .replace(/Try again, or add \?force=true.*/, 'If that server is gone for good, add --force to clean the other.')
+    .replace(/Give a sourceAdminCredentialId .*?, or run/, 'Run')
+    .replace(/Go without one: replorch cutover .*/, 'Leave out --stay.')
+    .replace(/(Remove what the server names, and|Then) try again: replorch heal \S+$/, '$1 run the same command again.');
+  const parts = partsOf(text);
+  const last = parts.at(-1);
+  const isForService = last?.kind === 'shell' && /^(replorch (?!doctor )|--)/.test(last.text) && !OWN_FLAGS.test(last.text);
+  if (!isForService) return text;
+  const before = text.slice(0, -last.text.length);
+  const end = Math.max(before.lastIndexOf('. '), before.lastIndexOf('; '));
+  return before.slice(0, end + 1);
+}
+
+/** With a remedy that can be followed with `move` and psql. */
+export function forMove(finding: Finding): Finding {
+  const acceptance = isObstacle(finding) && acceptanceOf(finding);
+  const remedy = withoutService(finding.remedy);
+  const message = withoutService(finding.message);
+  if (!acceptance || remedy.includes('--ignore ')) return { ...finding, message, remedy: remedy || TRY_AGAIN };
+  // First, since what is to be pasted must end the text.
+  const acceptIt = `To accept it, add \`--ignore ${shellWord(acceptance)}\`.`;
+  return { ...finding, message, remedy: remedy ? `${acceptIt} Otherwise: ${remedy}` : acceptIt };
+}
+
+/** With what --ignore accepts turned into notes, the worst first. */
+export function judged({ options }: Pick<Move, 'options'>, findings: readonly Finding[]): Finding[] {
+  return withAccepted(findings, cutoverRequestSchema.parse({ ignore: options.ignore })).map(forMove);
+}
