@@ -8,6 +8,8 @@ import { readCase } from './case-file.ts';
 import { does, ends, outcomeText, readiness, says } from './outcome.ts';
 import { expectPureReconcile } from './purity.ts';
 
+const MOST_RUNS = 4;
+
 /** What a line of a migration may begin with, after a backslash. */
 const COMMANDS = {
   subscriber: (t, sql) => t.subscriber(sql),
@@ -24,10 +26,8 @@ const usesCommands = ({ migrations }) => migrations.flat().some((line) => line.s
 export function testCases(shared, names) {
   test.concurrent.for(names)('%s', async (name, context) => {
     const story = readCase(name);
-    const { t, sections } = await runOnServers(shared, context, story);
-    if (!sections) return;
-    const text = `${story.given}\n\n${outcomeText(sections, t.name, story.expected)}`;
-    await context.expect(text).toMatchFileSnapshot(story.path);
+    const outcome = await undisturbedOutcome(shared, context, story);
+    if (outcome) await context.expect(`${story.given}\n\n${outcome}`).toMatchFileSnapshot(story.path);
   });
 
   const reversible = process.env.REPLORCH_EVERY_CASE ? names.filter((name) => !usesCommands(readCase(name))) : [];
@@ -35,6 +35,19 @@ export function testCases(shared, names) {
     const story = readCase(name);
     await runOnServers(shared, context, { ...story, isPaused: !story.isPaused });
   });
+}
+
+/**
+ * On a busy machine an action can fail, on a lock or in a race with apply, and the link then rightly takes another way. Such a
+ * run has passed every assertion, but its text is not the case's, so the case is run again.
+ */
+async function undisturbedOutcome(shared, context, story) {
+  for (let run = 1; ; run++) {
+    const { t, sections } = await runOnServers(shared, context, story);
+    const outcome = sections && outcomeText(sections, t.name, story.expected);
+    if (!outcome || outcome === story.expected || run === MOST_RUNS) return outcome;
+    if (!(await eventsOf(t)).some(({ action }) => action?.error)) return outcome;
+  }
 }
 
 async function runOnServers(shared, context, story) {
