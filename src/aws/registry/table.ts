@@ -16,8 +16,8 @@ import { expressionsOf } from './expressions.ts';
 
 /** The most that BatchWriteItem takes. */
 const BATCH_SIZE = 25;
-const BATCHES_AT_ONCE = 4;
-/** A partition takes 1,000 writes a second, and hands the rest of a batch back. */
+/** At some 8 ms each, that is about the 1,000 writes a second that a partition takes. */
+const REQUESTS_AT_ONCE = 8;
 const THROTTLED_PAUSE_MS = 100;
 
 type WriteRequest = NonNullable<BatchWriteCommandInput['RequestItems']>[string][number];
@@ -87,26 +87,29 @@ export class DynamoTable implements RegistryTable {
     return items;
   }
 
+  /** One request for each, which costs the same as a batch. moto, which the stack is tested on, fails on a batch with bytes. */
   putAll(items: readonly NewItem[]): Promise<void> {
-    return this.#writeAll(items.map((item) => ({ PutRequest: { Item: versioned(item) } })));
+    const pending = [...items];
+    return inParallel(async () => {
+      for (let item = pending.pop(); item; item = pending.pop()) await this.put(item);
+    });
   }
 
   deleteAll(keys: readonly Key[]): Promise<void> {
-    return this.#writeAll(keys.map(({ pk, sk }) => ({ DeleteRequest: { Key: { pk, sk } } })));
-  }
-
-  async #writeAll(requests: WriteRequest[]): Promise<void> {
-    const sendBatches = async (): Promise<void> => {
-      while (requests.length > 0) {
-        const command = new BatchWriteCommand({ RequestItems: { [this.#name]: requests.splice(0, BATCH_SIZE) } });
+    const pending: WriteRequest[] = keys.map(({ pk, sk }) => ({ DeleteRequest: { Key: { pk, sk } } }));
+    return inParallel(async () => {
+      while (pending.length > 0) {
+        const command = new BatchWriteCommand({ RequestItems: { [this.#name]: pending.splice(0, BATCH_SIZE) } });
         const throttled = (await sent(this.#client.send(command)))?.UnprocessedItems?.[this.#name] ?? [];
-        if (throttled.length === 0) continue;
-        requests.push(...throttled);
-        await sleep(THROTTLED_PAUSE_MS);
+        pending.push(...throttled);
+        if (throttled.length > 0) await sleep(THROTTLED_PAUSE_MS);
       }
-    };
-    await Promise.all(Array.from({ length: BATCHES_AT_ONCE }, sendBatches));
+    });
   }
+}
+
+async function inParallel(send: () => Promise<void>): Promise<void> {
+  await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, send));
 }
 
 async function sent<Answer>(request: Promise<Answer>): Promise<Answer | undefined> {
