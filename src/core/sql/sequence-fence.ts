@@ -12,13 +12,14 @@ const LOCK_WAIT_MS = 20;
 const RECORD = `execute format('create or replace view replorch.sequences as select * from
   unnest(%L::oid[], %L::int8[], %L::bool[], %L::int8[]) found(sequence, last_value, is_called, set_to)', oids, lasts, calleds, aheads)`;
 
-const SERVES_OPEN_TABLE = `exists(select from (
-    select refobjid from pg_depend where classid = 'pg_class'::regclass and objid = seqrelid
-      and refclassid = 'pg_class'::regclass and deptype in ('a', 'i')
-    union all select adrelid from pg_depend join pg_attrdef on classid = 'pg_attrdef'::regclass and pg_attrdef.oid = objid
-      where refclassid = 'pg_class'::regclass and refobjid = seqrelid) served(oid)
-  join pg_class using (oid) where relkind in ('r', 'p')
-    and not exists(select from pg_trigger where tgrelid = served.oid and tgname = '${FENCE_TRIGGER}'))`;
+/** The sequences that a table without the fence owns or calls. It has no join, whose plan could be quadratic on a new catalog. */
+const OF_OPEN_TABLES = `select sequence from (
+    select objid, refobjid from pg_depend
+    where classid = 'pg_class'::regclass and refclassid = 'pg_class'::regclass and deptype in ('a', 'i')
+    union all select refobjid, (select adrelid from pg_attrdef where oid = objid) from pg_depend
+    where classid = 'pg_attrdef'::regclass and refclassid = 'pg_class'::regclass) served(sequence, relation)
+  where relation not in (select tgrelid from pg_trigger where tgname = '${FENCE_TRIGGER}')
+    and (select relkind from pg_class where oid = relation) in ('r', 'p')`;
 
 /** Into `last` and `called`. Only its own row tells where a sequence stands that has not been called. */
 const READ_POSITION = `last := pg_sequence_last_value(oids[place]); called := true;
@@ -36,9 +37,9 @@ export function fenceSequences(number: number, oids: readonly number[]): string 
       array_agg(relowner) into oids, directions, ends, owners
     from unnest('{${oids}}'::oid[]) listed join pg_sequence on seqrelid = listed join pg_class c on c.oid = seqrelid
     where not seqcycle and has_sequence_privilege(seqrelid, 'update') and has_sequence_privilege(seqrelid, 'select')
-      and has_schema_privilege(relnamespace, 'usage') and not ${SERVES_OPEN_TABLE};
+      and has_schema_privilege(relnamespace, 'usage') and seqrelid not in (${OF_OPEN_TABLES});
   if to_regclass('replorch.sequences') is not null then
-    select jsonb_object_agg(sequence, to_jsonb(found)) into earlier from replorch.sequences found;
+    select jsonb_object_agg(sequence, to_jsonb(recorded)) into earlier from replorch.sequences recorded;
   end if;
   for place in 1..cardinality(oids) loop
     ${READ_POSITION};

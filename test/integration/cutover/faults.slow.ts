@@ -145,6 +145,12 @@ test.for(Object.keys(PARTIES))(`no write is lost or doubled when %s fails (seed 
       if (party === 'the service' || party === 'the network')
         expect(await primary('select v from t except all table cache'), about).toEqual([]);
       expect(await primary('select evtname from pg_event_trigger'), about).toEqual([{ evtname: 'audit' }]);
+      // Nothing that is due at the switch was left to a person.
+      if (hasMoved)
+        expect(
+          jobs[index].cutover.findings.filter(({ code }) => code === 'cutover'),
+          about,
+        ).toEqual([]);
       const [{ isAhead }] = await t.sourceRoot(`select nextval('t_id_seq') > 1e9 as "isAhead"`);
       expect(isAhead, about).toBe(hasMoved);
       // A crash wipes the record of what disabled a subscription. Anything more to approve would be a row that came back.

@@ -156,6 +156,16 @@ describe('with built-in replication', () => {
       await equal(t);
     });
 
+    test('hands out no id twice if the service dies once the old sequences stand ahead', async (context) => {
+      const t = await linked(context);
+      await t.source(WRITE);
+      const { jobId, call } = await stoppedAfter(t, 'hand-over', {});
+      await call;
+      expect(await reaches(t, jobId, 'done')).toMatchObject({ state: 'succeeded', cutover: { findings: [] } });
+      const next = (run) => firstValue(run("select nextval('t_id_seq')::int"));
+      expect([await next(t.target), await next(t.source)]).toEqual([2, 1_000_000_002]);
+    });
+
     test('gives up if a migration slips in before the fence closes', async (context) => {
       const t = await linked(context);
       await t.source(WRITE);
