@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { AS_REPLICA } from '../../core/sql/fence.ts';
+import { literal } from '../../core/sql/quote.ts';
 import type { Session } from '../session.ts';
 import { inTransactions, isWrittenSince, type Sides } from './sides.ts';
 
@@ -92,5 +93,7 @@ async function replace({ source, subscriber }: Sides, oids: number[]): Promise<v
     subscriber.value(z.array(z.string()), 'select array(select rolname::text from pg_roles)'),
   ]);
   // A role that the subscriber lacks has a finding of its own.
-  for (const { statement, role } of access) if (role === null || roles.includes(role)) await subscriber.query(statement);
+  const statements = access.filter(({ role }) => role === null || roles.includes(role));
+  const executions = statements.map(({ statement }) => `execute ${literal(statement)};`);
+  await subscriber.query(`do ${literal(`begin ${executions.join(' ')} end`)}`);
 }

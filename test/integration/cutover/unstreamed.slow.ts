@@ -166,3 +166,15 @@ test('the fence does not ask for the lock of a table that a transaction holds', 
   });
   expect(await reaches(t, jobId, 'done')).toMatchObject({ state: 'succeeded' });
 });
+
+test('a replica identity waits for a reader without making others queue', async (context) => {
+  const t = await shared.scenario(context);
+  await t.both('create table log (v text)');
+  await whileHolding(t.from, 'table log', async () => {
+    await t.request({ schemas: ['public'], setReplicaIdentity: true });
+    await t.ticksUntil('the identity to be held up', ({ findings }) =>
+      findings.some(({ message }) => message.includes('still open holds a lock on public.log')),
+    );
+  });
+  await t.converges();
+});
