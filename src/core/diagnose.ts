@@ -77,6 +77,7 @@ export function statusOf(context: Context, findings: Finding[]): Status {
   if (state.phase === 'deleting') return 'deleting';
   if (isSwitching(state.cutover)) return state.cutover?.setback ? 'stalled' : 'provisioning';
   if (state.paused) return 'paused';
+  if (state.resync?.isFirstCopy) return findings.some(({ severity }) => severity === 'critical') ? 'degraded' : 'copying';
   if (state.phase === 'provisioning' && !state.gap) return 'provisioning';
   // With the subscriber out of sight, the source still shows whether anything reads the slot.
   const flows = isOwnDatabase(context, 'subscriber')

@@ -21,6 +21,7 @@ import { readLineage } from './lineage.ts';
 import { lockLink } from './link-lock.ts';
 import { runOperation, tryOut } from './operations.ts';
 import { dumpLedger, readExtras } from './rehearsal.ts';
+import { readSizes } from './rows/load/sizes.ts';
 import type { Session } from './session.ts';
 import { checkStoredLogins } from './stored-logins.ts';
 import { readStalled } from './stream/stalled-transaction.ts';
@@ -67,6 +68,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
       ),
     countWrites: (side, oids) => connections.use(side, (session) => readWriteCounts(session, `${access.linkId} ${side}`, oids)),
     observeAdmin: () => connections.use('sourceAdmin', readAdmin),
+    readSizes: (tables) => connections.use('source', (session) => readSizes(session, tables)),
     nonEmpty: (tables) => connections.use('subscriber', (session) => nonEmpty(session, tables)),
     uncopyable: (tables) => findUncopyable(connections, tables),
     readDefinitions: (side, isMirror) => connections.use(side, async () => latest[side]?.readDefinitions(isMirror)),

@@ -157,8 +157,17 @@ async function startJobs({ connections: { link, services }, lease }: Execution, 
   const { state } = link;
   const by = state.approved.find(({ id }) => id === first.action.id)?.by ?? THE_SERVICE;
   state.approved = state.approved.filter(({ id }) => !orders.some(({ action }) => action.id === id));
-  const { job: kind, keepsExtra, incremental, routine, action } = first;
-  await orderJob(services, lease, { kind, by, targets: orders, keepsExtra, incremental, routine, reason: action.reason });
+  const { job: kind, keepsExtra, incremental, routine, bytesToLoad, action } = first;
+  await orderJob(services, lease, {
+    kind,
+    by,
+    targets: orders,
+    keepsExtra,
+    incremental,
+    routine,
+    bytesToLoad,
+    reason: action.reason,
+  });
   return orders.map(({ action }) => ({ ...action, applied: true }));
 }
 

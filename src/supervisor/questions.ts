@@ -1,3 +1,4 @@
+import { mayLoad } from '../core/link/load.ts';
 import type { Context } from '../core/model/context.ts';
 import { isElsewhere } from '../core/model/link.ts';
 import { safeMessage } from '../core/model/server-error.ts';
@@ -45,6 +46,7 @@ export async function askFurther(connections: LinkConnections, context: Context,
       answers.admin = await attempt(connections, snapshot.outages, 'sourceAdmin', () => databases.observeAdmin());
     const uncopied = pairs.flatMap((pair) => (pair.subscriber && awaitsCopy(pair) ? [pair.subscriber] : []));
     answers.nonEmpty = uncopied.length === 0 ? [] : await databases.nonEmpty(uncopied).catch(unknown);
+    if (mayLoad(context)) answers.sizes = await databases.readSizes(pairs.map((pair) => pair.source)).catch(unknown);
     const queried = pairs.flatMap((pair) => (isCopiedByQuery(context, pair) ? [pair.source] : []));
     if (queried.length > 0) answers.uncopyable = await databases.uncopyable(queried).catch(unknown);
     if (others?.wantsDefinitions || needsDefinitions(soFar())) {

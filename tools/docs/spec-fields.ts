@@ -28,6 +28,7 @@ export const FIELD_MEANINGS: Record<Field, string> = {
   verifyMaxLoad: 'The share of the time, from 0.05 to 1, that a job may keep a server busy',
   subscriberFromSource: 'See [Addresses](#addresses)',
   copyData: "Copy the existing rows first. With `false` you vouch for the subscriber's",
+  seeded: 'The tables hold [an older copy](data.md#the-first-copy). Only what differs is sent, and their other rows are deleted',
   merge: '[Other links](merge.md) write to the same tables',
   adopt: 'Supervise a subscription that exists, without copying again',
   publicationName: 'By default `name`, in lower case and with `_` for `-`',

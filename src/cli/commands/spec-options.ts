@@ -38,6 +38,7 @@ const OPTIONS = {
       share,
     ),
   copyData: () => new Option('--no-copy-data', 'do not copy the rows that exist; you vouch for them'),
+  seeded: () => new Option('--seeded', 'the tables hold an older copy: send only what differs, and delete their other rows'),
   merge: () => new Option('--merge', 'other links write to the same tables: keep their rows'),
   adopt: () => new Option('--adopt', 'supervise a publication and subscription that exist'),
   engine: () => choiceOption('--engine <engine>', 'what carries the rows', engine.options),

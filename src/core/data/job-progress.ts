@@ -13,18 +13,21 @@ import {
   type RowTask,
 } from '../model/row-task.ts';
 import { primaryKey } from '../model/structure.ts';
-import { isMapped, isShared, keepsExtraRows, mappedColumns, type TablePair } from '../model/table-pair.ts';
+import { isMapped, isShared, keepsExtraRows, type MappedTable, mappedColumns, type TablePair } from '../model/table-pair.ts';
 import type { Suspicion } from '../model/table-state.ts';
 import { STREAM_TO_PASS_ATTACH, STREAM_TO_PASS_SUSPICION } from '../model/waits.ts';
 import { isTooNarrow } from '../schema/change-type.ts';
 import { columnsThatHideRows } from '../schema/extra-columns.ts';
 import { computedColumns } from '../schema/generated-columns.ts';
+import { missingColumns } from '../schema/new-columns.ts';
 import { startingPoint } from './incremental.ts';
 import { partitionPair } from './partition-jobs.ts';
 import { fillOf } from './row-losses.ts';
 import { unnoticedAttaches } from './stale-sender.ts';
 
 const WAIT_LIMIT_MS = 15 * 60_000;
+/** A row that is loaded without a new column must be written again, so a load waits this long for the link to add that. */
+const NEW_COLUMN_MS = 120_000;
 
 /** Why a table's rows cannot be proved right yet. */
 export function rowWorkObstacle(context: Context, pair: TablePair): string | undefined {
@@ -69,6 +72,7 @@ export function nextTask(
   const read = work.oid === tableOid ? pair : partitionPair(context, pair, work.oid);
   if (!read) return { ...work, error: 'the partition can no longer be compared by itself' };
   if (state.paused && job.kind !== 'verify') return waitingPatiently(work, 'the link to be resumed', now);
+  if (state.resync?.jobId === job.id && state.resync.stage === 'load' && !work.loaded) return nextLoad(context, pair, work);
   const prunes = state.resync?.jobId === job.id && state.resync.stage === 'prune' && work.pruned === undefined;
   if (state.resync && !prunes) return waitingPatiently(work, 'the stream to be rebuilt', now);
 
@@ -135,6 +139,27 @@ export function nextTask(
   return { task, work: work.shape === shape ? work : fresh };
 }
 
+/** It goes on through a migration, since the repair afterwards brings whatever that has changed. */
+function nextLoad({ spec, now }: Context, pair: MappedTable, work: TableWork): { task: RowTask; work: TableWork } | TableWork {
+  const columns = mappedColumns(pair).filter(({ subscriber }) => !subscriber.generated);
+  const isNewColumnDue = missingColumns(pair).length > 0 && now - (work.waiting?.since ?? now) < NEW_COLUMN_MS;
+  if (isNewColumnDue) return waiting(work, 'the subscriber to have every column', now);
+  const task: RowTask = {
+    mode: 'load',
+    source: pair.source,
+    subscriber: pair.subscriber,
+    columns: columns.map(({ source }) => source.name),
+    load: { targets: columns.map(({ subscriber }) => subscriber.name), isSeeded: spec.seeded ?? false },
+    key: primaryKey(pair.subscriber)?.columns ?? [],
+    rowFilter: pair.published?.rowFilter ?? null,
+    ...{ fillColumns: [], computed: [], ignores: [], mayDelete: false, carriedBack: false, stale: false },
+    slotName: spec.slotName,
+    maxLoad: spec.verifyMaxLoad,
+  };
+  const shape = digest(['load', pair.subscriber.oid]);
+  return { task, work: work.shape === shape ? work : { ...work, shape, progress: undefined } };
+}
+
 /** What the publication leaves out by choice is no difference. A fill is about a column's history, which no publication sends. */
 function ignoredDifferences(context: Context, pair: TablePair, mode: RowMode): DifferenceKind[] {
   const omits = context.state.publication?.omits ?? [];
@@ -155,9 +180,9 @@ function columnsToFill(context: Context, job: Job, pair: TablePair, work: TableW
 }
 
 export function afterSlice(work: TableWork, { mode }: RowTask, progress: RowProgress, now: number): TableWork {
-  if (mode === 'prune' && progress.done) {
-    return { oid: work.oid, startedAt: work.startedAt, updatedAt: now, pruned: progress.counts.repaired };
-  }
+  const nextPass = { oid: work.oid, startedAt: work.startedAt, updatedAt: now, loaded: work.loaded };
+  if (mode === 'load' && progress.done) return { ...nextPass, loaded: { bytes: progress.bytes ?? 0 } };
+  if (mode === 'prune' && progress.done) return { ...nextPass, pruned: progress.counts.repaired };
   const advanced = progress.fraction > (work.progress?.fraction ?? 0) || progress.counts.rows > (work.progress?.counts.rows ?? 0);
   const next = { ...work, progress, waiting: advanced || !progress.waitingFor ? undefined : work.waiting };
   if (progress.waitingFor && !progress.done) return waiting(next, progress.waitingFor, now);

@@ -7,6 +7,7 @@ import type { LinkState, StreamState } from '../model/state.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { holdsForeignRows, isMapped, type TablePair } from '../model/table-pair.ts';
 import { isReplicated } from '../model/table-state.ts';
+import { loadTables, usesLoader } from './load.ts';
 import { admitRows, claimFirstRows, joiningObstacle } from './publication.ts';
 import { replacesSubscription } from './resync.ts';
 import { checkSetUp } from './set-up.ts';
@@ -27,6 +28,7 @@ export function provision(context: Context): Proposal[] {
       ...(slot ? [dropSlots([slot])] : []),
     ];
   }
+  if (resync?.stage === 'load') return [];
   if (isEstablished(context) && resync?.stage !== 'build') return [];
 
   const pairs = context.pairs.filter(({ published }) => published || !snapshot.source?.publication);
@@ -37,6 +39,9 @@ export function provision(context: Context): Proposal[] {
         ? undefined
         : 'the publication';
   const tableObstacle = pairs.map((pair) => (resync ? misnamed(pair) : firstCopyObstacle(context, pair))).find(Boolean);
+  if (usesLoader(context) && pairs.length > 0) return loadTables(context, pairs, setUpObstacle ?? tableObstacle);
+  const admit = (pair: TablePair): Effect[] =>
+    resync?.isFirstCopy ? admitRows(pair, 'routine', undefined) : admitRows(pair, 'follow', 'deleted');
   const createSlot: Proposal | undefined = dialect.createSlot && {
     kind: 'create-slot',
     cause: 'requested',
@@ -62,7 +67,7 @@ export function provision(context: Context): Proposal[] {
       }),
       freshStream(state, { stop: { by: 'us', at: now } }),
       ...pairs.flatMap((pair) => claimFirstRows(context, pair)),
-      ...pairs.flatMap((pair) => (resync && !isReplicated(pair.stored) ? admitRows(pair, 'follow', 'deleted') : [])),
+      ...pairs.flatMap((pair) => (resync && !isReplicated(pair.stored) ? admit(pair) : [])),
     ],
   };
   const hasSlot = !createSlot || (slot && (state.owns.slot || resync));

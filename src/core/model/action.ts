@@ -67,6 +67,7 @@ export type ActionKind =
   | 'force-text-transfer'
   | 'freeze-rows'
   | 'install-fence'
+  | 'load-table'
   | 'open-fence'
   | 'publish-sequences'
   | 'publish-tables'

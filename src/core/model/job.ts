@@ -17,6 +17,8 @@ export const jobOrderSchema = z.object({
   incremental: z.boolean().optional(),
   /** For the routine verify, which gives way to every other job. */
   routine: z.boolean().optional(),
+  /** For a resync that begins with the first copy: the size of the source's tables. */
+  bytesToLoad: z.number().optional(),
   cancelledAt: z.number().optional(),
   /** Where one partition is read by itself, `rootOid` is the link's table that it belongs to. */
   tables: z.array(z.object({ oid: z.number(), table: z.string(), rootOid: z.number().optional() })),
@@ -31,6 +33,8 @@ export const tableWorkSchema = z.object({
   /** When its present pass over the table began. */
   startedAt: z.number(),
   updatedAt: z.number(),
+  /** Its first copy has ended. `bytes` is the size of the source's table. */
+  loaded: z.object({ bytes: z.number() }).optional(),
   /** A resync's first pass has ended, having removed this many rows. */
   pruned: z.number().optional(),
   /** A digest of the task. A checkpoint means nothing once it changes. */
@@ -64,6 +68,10 @@ export const jobViewSchema = z.object({
   /** From 0 to 1. */
   progress: z.number(),
   estimatedSecondsLeft: z.number().nullable(),
+  firstCopy: z
+    .object({ bytes: z.number(), totalBytes: z.number(), bytesPerSecond: z.number() })
+    .optional()
+    .describe("Set while the job makes the link's first copy. The sizes are those on the source's disk"),
   by: z.string(),
   createdAt: z.string(),
   waitingFor: z.string().optional(),
@@ -125,6 +133,17 @@ export function isUnderWay(jobs: readonly Job[], tableOid: number, kinds: readon
   return jobs.some((job) => kinds.includes(job.kind) && !job.routine && job.cancelledAt === undefined && hasTable(job));
 }
 
+/** Undefined once the first copy has ended, and for any other job. */
+function viewFirstCopy(job: Job, now: number): JobView['firstCopy'] {
+  const works = job.tables.map(({ oid }) => job.work.get(oid));
+  if (job.bytesToLoad === undefined || !isActive(job) || works.every((work) => work?.loaded || hasEnded(work))) return undefined;
+  const bytesOf = (work: TableWork | undefined): number =>
+    work?.loaded?.bytes ?? (work?.progress?.bytes ?? 0) * (work?.progress?.fraction ?? 0);
+  const bytes = Math.round(works.reduce((sum, work) => sum + bytesOf(work), 0));
+  const bytesPerSecond = Math.round((1000 * bytes) / Math.max(1, now - job.createdAt));
+  return { bytes, totalBytes: Math.max(1, bytes, job.bytesToLoad), bytesPerSecond };
+}
+
 export function viewJob(job: Job, now: number): JobView {
   const tables = job.tables.map(({ oid, table }) => {
     const work = job.work.get(oid);
@@ -145,7 +164,9 @@ export function viewJob(job: Job, now: number): JobView {
   });
   const works = [...job.work.values()];
   const state = jobState(job);
-  const progress = tables.length === 0 ? 1 : tables.reduce((sum, table) => sum + table.progress, 0) / tables.length;
+  const firstCopy = viewFirstCopy(job, now);
+  const ofTables = tables.length === 0 ? 1 : tables.reduce((sum, table) => sum + table.progress, 0) / tables.length;
+  const progress = firstCopy ? firstCopy.bytes / firstCopy.totalBytes : ofTables;
   const elapsedSeconds = (now - works.reduce((first, work) => Math.min(first, work.startedAt), now)) / 1000;
   const failed = tables.find((table) => table.error !== undefined);
   const waitingFor = state === 'running' ? works.find((work) => !hasEnded(work) && work.waiting)?.waiting?.for : undefined;
@@ -159,6 +180,7 @@ export function viewJob(job: Job, now: number): JobView {
     routine: job.routine,
     progress,
     estimatedSecondsLeft: isMoving ? Math.ceil((elapsedSeconds * (1 - progress)) / progress) : null,
+    firstCopy,
     by: job.by,
     createdAt: new Date(job.createdAt).toISOString(),
     waitingFor,

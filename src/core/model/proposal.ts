@@ -54,6 +54,8 @@ export interface JobOrder {
   partitionOid?: number | undefined;
   /** For a repair: it deletes no row. */
   keepsExtra?: boolean;
+  /** For a resync that begins with the first copy: the size of all its tables. */
+  bytesToLoad?: number;
   /** For a verify. */
   incremental?: boolean;
   routine?: boolean | undefined;

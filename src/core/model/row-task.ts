@@ -5,9 +5,10 @@ import type { Table } from './structure.ts';
  * - verify: count the rows that differ, and change nothing.
  * - repair: make the subscriber's rows equal the source's, through the fence, and verify what was touched.
  * - fill: as repair, but only set `fillColumns` in rows that both sides have; never insert or delete.
+ * - load: with no stream yet, copy the rows range by range. It proves nothing.
  * - prune: with the stream stopped, delete the subscriber's rows whose key the source lacks. No fence.
  */
-export type RowMode = 'verify' | 'repair' | 'fill' | 'prune';
+export type RowMode = 'verify' | 'repair' | 'fill' | 'load' | 'prune';
 
 export const DIFFERENCE_KINDS = ['missing', 'extra', 'changed'] as const;
 export type DifferenceKind = (typeof DIFFERENCE_KINDS)[number];
@@ -57,6 +58,10 @@ export interface RowTask {
   since?: Horizon | undefined;
   /** The share of the time that it may keep a server busy. */
   maxLoad: number;
+  /** How many sessions a load may have on each side. */
+  sessions?: number;
+  /** For a load: the subscriber's name of each of `columns`, and whether a table that has rows is left as it is. */
+  load?: { targets: string[]; isSeeded: boolean } | undefined;
 }
 
 /** Totals for one table so far. `missing`, `extra` and `changed` count what was found, repaired or not. */
@@ -84,6 +89,8 @@ export const rowProgressSchema = z.object({
   waitingFor: z.string().optional(),
   /** Once done and not equal: why a repair or fill left rows unrepaired. It holds no row value. */
   obstacle: z.string().optional(),
+  /** For a load: the size of the source's table. */
+  bytes: z.number().optional(),
   /** As of the first slice. */
   horizon: horizonSchema.optional(),
   /** Set if some rows' values were not hashed. */

@@ -251,6 +251,8 @@ export interface Answers {
   admin?: SourceAdmin | undefined;
   /** The OIDs of subscriber tables that wait for their first copy and already hold rows. */
   nonEmpty?: number[] | undefined;
+  /** Of the source's tables together, before their first copy. */
+  sizes?: TableSizes | undefined;
   /** The OIDs of source tables that wait for their first copy, and that PostgreSQL could not copy. A repair fetches their rows. */
   uncopyable?: number[] | undefined;
   definitions?: Record<Side, Definitions> | undefined;
@@ -271,4 +273,10 @@ export interface Neighbour {
   sourceIdentity: string;
   slotName: string;
   publicationName: string;
+}
+
+export interface TableSizes {
+  bytes: number;
+  /** The source's role has SELECT on each of them, and not only on columns. */
+  isSelectable: boolean;
 }

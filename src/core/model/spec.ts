@@ -107,6 +107,7 @@ export const linkSpecSchema = strictObject({
   subscriptionName: objectName,
   slotName,
   copyData: z.boolean(),
+  seeded: z.boolean().optional(),
   adopt: z.boolean(),
   engine: z.enum(['native', 'pglogical']),
   pglogical: strictObject({
@@ -148,6 +149,10 @@ export const linkRequestSchema = strictObject({
   .refine(({ adopt, otherPublications }) => adopt || !otherPublications?.length, {
     path: ['otherPublications'],
     message: 'only an adopted link has several publications; set adopt, or leave this out',
+  })
+  .refine(({ seeded, adopt, copyData, merge, engine }) => !seeded || (copyData && !adopt && !merge && engine === 'native'), {
+    path: ['seeded'],
+    message: 'goes only with a new native link that copies its data; leave out adopt, merge, copyData and engine',
   });
 export type LinkRequest = z.infer<typeof linkRequestSchema>;
 

@@ -145,7 +145,9 @@ const oneDirectionSchema = z.object({
   writeWatch: writeWatchSchema.optional(),
   /** Someone has asked for the link's objects to be taken away until a resync. */
   release: z.enum(['dropping', 'done']).optional(),
-  resync: z.object({ jobId: z.string(), stage: z.enum(['clear', 'build', 'prune']) }).optional(),
+  resync: z
+    .object({ jobId: z.string(), stage: z.enum(['load', 'clear', 'build', 'prune']), isFirstCopy: z.boolean().optional() })
+    .optional(),
 });
 
 /** The other direction, while a cutover sets it up. */

@@ -67,6 +67,7 @@ export const SUSPICION_REASONS = {
   'skipped-transaction': [WRONG, 'a transaction was skipped'],
   'discarded-changes': [WRONG, 'its queued changes were discarded'],
   'advanced-slot': [WRONG, 'the slot was moved past its queued changes'],
+  loaded: [{ ...STALE, level: 'routine', precaution: 'copy' }, 'its first copy was made while the source was written to'],
   'copy-lost-slot': [{ ...STALE, level: 'routine' }, 'its first copy lost its slot'],
   'copy-passed-over': [{ ...STALE, level: 'routine' }, 'its first copy was moved past changes that it could not apply'],
   'no-first-copy': [STALE, 'the table joined the link without a first copy'],

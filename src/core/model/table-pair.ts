@@ -1,6 +1,6 @@
 import type { Catalog } from './catalog.ts';
 import type { Cause } from './cause.ts';
-import type { Context } from './context.ts';
+import { type Context, isEstablished } from './context.ts';
 import { digest } from './digest.ts';
 import type { Origin } from './hazard.ts';
 import type { PublishedTable, Subscription } from './snapshot.ts';
@@ -127,7 +127,10 @@ export function skipsCopy({ spec }: Context, pair: TablePair): boolean {
 /** Whether it holds rows that are not this link's, so that a first copy would collide with them or double them. */
 export function holdsForeignRows(context: Context, pair: TablePair): boolean {
   const isNonEmpty = context.snapshot.nonEmpty?.includes(pair.subscriber?.oid ?? 0) === true;
-  return isNonEmpty && !context.spec.merge && awaitsCopy(pair) && !isReplicated(pair.stored) && !skipsCopy(context, pair);
+  const isSeeded = context.spec.seeded && !isEstablished(context) && !context.state.resync;
+  return (
+    isNonEmpty && !context.spec.merge && !isSeeded && awaitsCopy(pair) && !isReplicated(pair.stored) && !skipsCopy(context, pair)
+  );
 }
 
 /** Whether other sources write to the subscriber's table too. */

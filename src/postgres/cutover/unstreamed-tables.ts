@@ -1,10 +1,9 @@
-import { pipeline } from 'node:stream/promises';
-import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
 import * as z from 'zod';
 import { actsAtOnce, type TableCopy } from '../../core/cutover/copies.ts';
 import type { Copied, UnstreamedTable } from '../../core/model/cutover.ts';
 import { AS_REPLICA } from '../../core/sql/fence.ts';
 import { identifiers, qualified } from '../../core/sql/quote.ts';
+import { copyBetween } from '../copy-between.ts';
 import { loadIndexExpressions } from '../index-expressions.ts';
 import type { Session } from '../session.ts';
 import { inTransactions, isWrittenSince, type Sides } from './sides.ts';
@@ -112,9 +111,6 @@ function writing<Result>(sides: Sides, { source }: TableCopy, work: () => Promis
 async function copyRows({ source, subscriber }: Sides, table: UnstreamedTable, condition: string): Promise<void> {
   // They are named because the subscriber may have them in another order. SQL has no empty list.
   const columns = identifiers(table.columns);
-  const [read, write] = [
-    copyTo(`copy (select ${columns} from ${rowsOf(table)} where ${condition}) to stdout`),
-    copyFrom(`copy ${qualified(table)} ${columns && `(${columns})`} from stdin`),
-  ];
-  await source.withClient((reader) => subscriber.withClient((writer) => pipeline(reader.query(read), writer.query(write))));
+  const read = `copy (select ${columns} from ${rowsOf(table)} where ${condition}) to stdout`;
+  await copyBetween(source, read, subscriber, `copy ${qualified(table)} ${columns && `(${columns})`} from stdin`);
 }

@@ -27,8 +27,8 @@ export class RowSessions {
         subscriber.script(`${SETTINGS}; set default_transaction_read_only = off`),
       ]);
       const result = await work(source, subscriber);
-      // The modes that write leave settings behind.
-      if (mode !== 'verify') await this.close();
+      // The modes that write leave settings behind. A load's sessions serve nothing else.
+      if (mode !== 'verify' && mode !== 'load') await this.close();
       return result;
     } catch (error) {
       await this.close();

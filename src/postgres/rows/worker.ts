@@ -6,6 +6,7 @@ import { prepareComparison } from './comparison.ts';
 import { Deadline, Stall } from './deadline.ts';
 import { presentable } from './failures.ts';
 import { narrow } from './horizon.ts';
+import { loadSlice } from './load/load.ts';
 import { withOwnOrigin } from './repair/origin.ts';
 import { bypassTriggers } from './repair/triggers.ts';
 import { RowSessions } from './sessions.ts';
@@ -18,23 +19,28 @@ const NOTHING_TO_DO: RowProgress = { counts: NO_ROWS, fraction: 1, done: true, e
 
 export function openRowWorker(endpointOf: EndpointOf): RowWorker {
   const sessions = new RowSessions(endpointOf);
+  /** A load keeps these from table to table, and leaves settings on them. */
+  const loaders: [RowSessions, ...RowSessions[]] = [new RowSessions(endpointOf)];
+  const work = (task: RowTask, previous: RowProgress | undefined, deadline: Deadline): Promise<RowProgress> => {
+    if (task.mode !== 'load')
+      return sessions.use(task.mode, (source, subscriber) => runSlice(task, source, subscriber, previous, deadline));
+    while (loaders.length < (task.sessions ?? 1)) loaders.push(new RowSessions(endpointOf));
+    return loadSlice(task, loaders, previous, deadline);
+  };
   return {
     async runSlice(task, previous, deadline) {
       if (previous?.done) return previous;
       if (task.mode === 'fill' && (task.fillColumns.length === 0 || task.ignores.includes('changed'))) return NOTHING_TO_DO;
-      const run = async (source: Session, subscriber: Session): Promise<RowProgress> => {
-        try {
-          return await runSlice(task, source, subscriber, previous, new Deadline(deadline));
-        } catch (error) {
-          if (!(error instanceof Stall)) throw error;
-          return { counts: NO_ROWS, fraction: 0, done: false, equal: false, ...previous, waitingFor: error.message };
-        }
-      };
-      return sessions.use(task.mode, run).catch((error: unknown) => {
-        throw presentable(error, formatTableName(task.source));
-      });
+      try {
+        return await work(task, previous, new Deadline(deadline));
+      } catch (error) {
+        if (!(error instanceof Stall)) throw presentable(error, formatTableName(task.source));
+        return { counts: NO_ROWS, fraction: 0, done: false, equal: false, ...previous, waitingFor: error.message };
+      }
     },
-    close: () => sessions.close(),
+    async close() {
+      await Promise.all([sessions, ...loaders].map((each) => each.close()));
+    },
   };
 }
 
@@ -50,7 +56,7 @@ async function runSlice(
   const { comparison, horizon, fullBecause } = await deadline.despiteLocks(prepare);
   if (task.mode === 'prune' && !(comparison.keyed && comparison.policy.writable.includes('extra')))
     return { ...NOTHING_TO_DO, equal: false };
-  if (task.mode !== 'verify') await bypassTriggers(comparison);
+  if (task.mode !== 'verify') await bypassTriggers(task, subscriber, comparison.subscriber.facts);
   await Promise.all([comparison.source, comparison.subscriber].map((side) => side.searchable && side.session.script(INDEXED)));
   const run = (): Promise<RowProgress> => new Slice(comparison, deadline, throttle).run(previous);
   const progress = await (task.carriedBack && task.mode !== 'verify' ? withOwnOrigin(comparison, deadline, run) : run());

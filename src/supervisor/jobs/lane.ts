@@ -10,7 +10,7 @@ import { observeChanges } from '../judge.ts';
 import type { Reading } from '../observe.ts';
 import type { RowWorker } from '../ports/row-worker.ts';
 import type { Services } from '../services.ts';
-import { shareOf, unsettledJobs } from './order.ts';
+import { sessionsOf, shareOf, unsettledJobs } from './order.ts';
 
 /** Between rounds a lane reads the link again, and so notices a cancellation, a pause or a changed table. */
 const ROUND_MS = 3000;
@@ -94,6 +94,7 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
   let [worked, waited, mustRest] = [false, false, false];
   for (const job of byUrgency(reading.jobs, services.clock())) {
     const share = shareOf(services, link, job, lane);
+    const sessions = job.bytesToLoad === undefined ? 1 : sessionsOf(services, link, job);
     let [ended, hasNews] = [0, false];
     for (const { oid, rootOid, context } of withContexts(reading, share)) {
       if (mustRest || (worked && Date.now() > until)) break;
@@ -102,7 +103,7 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
         services,
         rows,
         context,
-        { job, tableOid: rootOid },
+        { job, tableOid: rootOid, sessions },
         before ?? { oid, startedAt: services.clock(), updatedAt: 0 },
         answers,
         until,
@@ -111,8 +112,9 @@ async function workRound(connections: LinkConnections, rows: RowWorker, lane: nu
       const rest = job.routine && { restsUntil: Math.ceil(beganAt + (updatedAt - beganAt) / ROUTINE_LOAD) };
       if (work !== before || rest) await services.jobs.saveWork(link.id, job.id, { ...work, updatedAt, ...rest });
       if (hasEnded(work)) ended++;
+      const hasEndedPass = work.pruned !== before?.pruned || work.loaded !== before?.loaded;
       // That a table is equal can wait for the others, or for the next scheduled check.
-      hasNews ||= ended === share.length || (hasEnded(work) && !work.progress?.equal) || work.pruned !== before?.pruned;
+      hasNews ||= ended === share.length || (hasEnded(work) && !work.progress?.equal) || hasEndedPass;
       mustRest = (work.progress?.restsUntil ?? 0) > Date.now();
       if (work.waiting) waited = true;
       else worked = true;
@@ -136,7 +138,7 @@ async function workTable(
   services: Services,
   rows: RowWorker,
   context: Context,
-  order: { job: Job; tableOid: number },
+  order: { job: Job; tableOid: number; sessions: number },
   work: TableWork,
   answers: number,
   until: number,
@@ -145,7 +147,8 @@ async function workTable(
   if (!('task' in next)) return next;
   try {
     const deadline = Math.max(until, Date.now() + ROUND_MS / 2);
-    return afterSlice(next.work, next.task, await rows.runSlice(next.task, next.work.progress, deadline), services.clock());
+    const progress = await rows.runSlice({ ...next.task, sessions: order.sessions }, next.work.progress, deadline);
+    return afterSlice(next.work, next.task, progress, services.clock());
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     // A statement that met a migration half-way is built again from the catalogs in the next round.

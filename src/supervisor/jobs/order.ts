@@ -19,6 +19,7 @@ export interface JobRequest {
   keepsExtra?: boolean | undefined;
   incremental?: boolean | undefined;
   routine?: boolean | undefined;
+  bytesToLoad?: number | undefined;
 }
 
 /** Ids sort by age, which is how the newest jobs are listed. */
@@ -30,7 +31,7 @@ export function newJobId(createdAt: number): string {
 export async function orderJob(
   services: Services,
   lease: Lease,
-  { kind, by, targets, reason, keepsExtra, incremental, routine }: JobRequest,
+  { kind, by, targets, reason, keepsExtra, incremental, routine, bytesToLoad }: JobRequest,
 ): Promise<string> {
   const { link } = lease;
   const { state } = link;
@@ -46,9 +47,11 @@ export async function orderJob(
     keepsExtra: keepsExtra || undefined,
     incremental,
     routine,
+    bytesToLoad,
   });
   state.jobs = [...state.jobs, id];
-  if (kind === 'resync') state.resync = { jobId: id, stage: 'clear' };
+  if (kind === 'resync')
+    state.resync = bytesToLoad === undefined ? { jobId: id, stage: 'clear' } : { jobId: id, stage: 'load', isFirstCopy: true };
   const replicated = Object.values(state.tables).filter(isReplicated);
   if (kind === 'verify' && tables.filter(({ rootOid }) => !rootOid).length >= replicated.length) state.verifiedAt = createdAt;
   await lease.save();
@@ -96,6 +99,13 @@ export async function retireJobs(services: Services, link: Link, jobs: readonly 
 export function shareOf({ jobLanes }: Services, { spec }: Link, job: Job, lane: number): Job['tables'] {
   const lanes = spec.verifyMaxLoad < 1 || job.routine ? 1 : jobLanes;
   return job.tables.filter(({ oid }, index) => index % lanes === lane && !hasEnded(job.work.get(oid)));
+}
+
+/** How many ranges of a table one lane copies at once. It takes over the sessions of the lanes that have none left to load. */
+export function sessionsOf(services: Services, link: Link, job: Job): number {
+  const lanes = Array.from({ length: services.jobLanes }, (_, lane) => shareOf(services, link, job, lane));
+  const busy = lanes.filter((share) => share.some(({ oid }) => !job.work.get(oid)?.loaded)).length;
+  return link.spec.verifyMaxLoad < 1 ? 1 : Math.floor(services.jobLanes / Math.max(1, busy));
 }
 
 /** Asks for every lane that has work. Lanes never ask for themselves, so this is also what revives one that died. */

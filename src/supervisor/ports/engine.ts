@@ -6,7 +6,7 @@ import type { Dialect } from '../../core/model/dialect.ts';
 import type { Finding } from '../../core/model/finding.ts';
 import type { Operation, Trial } from '../../core/model/proposal.ts';
 import type { Extras } from '../../core/model/rehearsal.ts';
-import type { Role, Side, Snapshot, SourceAdmin, SourceState, SubscriberState } from '../../core/model/snapshot.ts';
+import type { Role, Side, Snapshot, SourceAdmin, SourceState, SubscriberState, TableSizes } from '../../core/model/snapshot.ts';
 import type { LinkSpec } from '../../core/model/spec.ts';
 import type { StalledTransaction } from '../../core/model/stalled-transaction.ts';
 import type { Structure, Table, TableScope } from '../../core/model/structure.ts';
@@ -37,6 +37,8 @@ export interface Databases {
   observeAdmin(): Promise<SourceAdmin>;
   /** The OIDs of those of the subscriber's tables that hold a row. */
   nonEmpty(tables: Table[]): Promise<number[]>;
+  /** Of tables of the source's. */
+  readSizes(tables: Table[]): Promise<TableSizes>;
   /** The OIDs of those of the source's tables whose first copy would fail on an index of their own. */
   uncopyable(tables: Table[]): Promise<number[]>;
   /** As of the last observation of that side, or undefined if they have changed since. Only a mirror gets every kind. */

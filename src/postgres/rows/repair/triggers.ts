@@ -1,8 +1,10 @@
 import * as z from 'zod';
 import { grantReplicaRole } from '../../../core/model/grants.ts';
+import type { RowTask } from '../../../core/model/row-task.ts';
 import { formatTableName } from '../../../core/model/table-name.ts';
 import { DatabaseFailure, Failure } from '../../../supervisor/failure.ts';
-import type { Comparison } from '../comparison.ts';
+import type { Session } from '../../session.ts';
+import type { TableFacts } from '../table-facts.ts';
 
 // A foreign key works through triggers on both of its tables.
 const COULD_FIRE = `
@@ -10,7 +12,7 @@ const COULD_FIRE = `
     or exists(select from pg_rewrite where ev_class = any($1::oid[]) and ev_enabled <> 'D')`;
 
 /** Makes the subscriber's session write as apply does, without ordinary triggers, rules and cascades, or refuses. */
-export async function bypassTriggers({ task, subscriber: { session, facts } }: Comparison): Promise<void> {
+export async function bypassTriggers(task: RowTask, session: Session, facts: TableFacts): Promise<void> {
   try {
     await session.script('set session_replication_role = replica');
   } catch (error) {
