@@ -89,7 +89,7 @@ export function nextTask(
   if (obstacle && !isPartial) return waiting(work, obstacle, now);
 
   const filled = mode === 'fill' ? columnsToFill(context, job, pair, work) : undefined;
-  const { since, fullBecause } = job.incremental ? startingPoint(pair.stored, now) : {};
+  const { since, fullBecause } = job.incremental ? startingPoint(pair.stored, now, job.cutover !== undefined) : {};
   const task: RowTask = {
     mode,
     source: read.source,

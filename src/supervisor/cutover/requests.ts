@@ -82,7 +82,7 @@ export function startCutover(services: Services, name: string, request: CutoverR
     const createdAt = services.clock();
     const cutover = newCutover(request, newJobId(createdAt), createdAt);
     const tables = survey.context.pairs.map(({ name: table, source }) => ({ oid: source.oid, table }));
-    const order = { id: cutover.jobId, kind: 'verify' as const, by: call.by, createdAt, tables };
+    const order = { id: cutover.jobId, kind: 'verify' as const, incremental: true, by: call.by, createdAt, tables };
     await services.jobs.put(link.id, { ...order, cutover: cutoverRecordSchema.parse(cutover) });
     link.state.cutover = cutover;
     await lease.save();
