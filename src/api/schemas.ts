@@ -5,7 +5,7 @@ import { conflictViewSchema } from '../core/model/collision.ts';
 import { credentialIdSchema, secretFields } from '../core/model/credential.ts';
 import { eventSchema } from '../core/model/event.ts';
 import { findingSchema } from '../core/model/finding.ts';
-import { jobViewSchema } from '../core/model/job.ts';
+import { firstCopySchema, jobViewSchema } from '../core/model/job.ts';
 import { linkSummarySchema, locationsSchema } from '../core/model/link.ts';
 import { LSN_PATTERN } from '../core/model/lsn.ts';
 import { linkDumpSchema } from '../core/model/rehearsal.ts';
@@ -84,6 +84,7 @@ export const answers = {
     ...reportSchema.shape,
     direction: directionSchema,
     tables: z.array(tableStatusSchema),
+    firstCopy: firstCopySchema.optional(),
     sourceLsn: z.string().nullable(),
     appliedLsn: z.string().nullable(),
   }),

@@ -26,6 +26,8 @@ export interface LocalOptions extends ExtensionOptions, CertificateFiles, Webhoo
   allowHost: string[];
   /** Further names by which callers reach the service. */
   publicHost?: string[];
+  /** How many tables, or ranges of one, a link's jobs work on at once. */
+  jobLanes?: number;
   /** By credential id. They are stored before the first check. */
   secrets?: Record<string, Secret>;
 }
@@ -56,6 +58,7 @@ export async function startLocalService(options: LocalOptions, log: Logger): Pro
       allowedHosts: [...LOOPBACK_HOSTS, ...options.allowHost],
     });
     undo.push(close);
+    services.jobLanes = options.jobLanes ?? services.jobLanes;
     for (const [id, secret] of Object.entries(options.secrets ?? {})) await services.credentials.put(id, secret);
     services.detectors = extensions.detectorsFor(services);
     const webhooks = await startWebhooks(options, services, table);

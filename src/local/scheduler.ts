@@ -35,6 +35,7 @@ export class Scheduler implements WorkQueue {
 
   start(services: Services, intervalSeconds: number): void {
     this.#services = services;
+    this.#lanes.concurrency = Math.max(LANES_AT_ONCE, services.jobLanes);
     const intervalMs = intervalSeconds * 1000;
     const dispatch = (): void => this.#submit(this.#dispatches, 'dispatch', () => this.#dispatch(services, intervalMs));
     this.#timer = setInterval(dispatch, intervalMs);

@@ -2,6 +2,7 @@ import { cutOverReport } from '../core/cutover/aftermath.ts';
 import { type Action, planIdOf } from '../core/model/action.ts';
 import { type Context, slotOf } from '../core/model/context.ts';
 import { digest } from '../core/model/digest.ts';
+import { type FirstCopy, viewFirstCopy } from '../core/model/job.ts';
 import type { Link } from '../core/model/link.ts';
 import { withApproval } from '../core/model/policy.ts';
 import { type LinkSpec, mirrors } from '../core/model/spec.ts';
@@ -22,6 +23,7 @@ const MOST_TRIES = 3;
 interface Health extends Report {
   direction: NonNullable<LinkSpec['direction']>;
   tables: TableStatus[];
+  firstCopy?: FirstCopy | undefined;
   /** How far the source has written, and how far the subscriber has confirmed. */
   sourceLsn: string | null;
   appliedLsn: string | null;
@@ -102,6 +104,7 @@ async function healthOf(services: Services, inspection: Inspection, showsValues:
     direction,
     findings: await explainFindings(services, link, report, showsValues),
     tables: conclusion.tables,
+    firstCopy: jobs.map((job) => viewFirstCopy(job, services.clock())).find(Boolean),
     sourceLsn: context.snapshot.source?.flushLsn ?? null,
     appliedLsn: slotOf(context)?.confirmedLsn ?? null,
   };

@@ -30,6 +30,8 @@ function specOf(move: Move): LinkInput {
     mirror: 'all',
     createTables: true,
     setReplicaIdentity: true,
+    ...(move.options.seeded && { seeded: true }),
+    verifyMaxLoad: move.options.maxLoad,
     autoHeal: true,
     healPolicy: 'follow',
     source: sourceAddress && { hostFromSubscriber: sourceAddress.host, portFromSubscriber: sourceAddress.port },

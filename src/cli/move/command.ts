@@ -2,13 +2,15 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import * as z from 'zod';
 import { cutoverRequestSchema } from '../../core/model/cutover.ts';
 import { linkSpecSchema } from '../../core/model/spec.ts';
-import { repeated } from '../arguments.ts';
+import { numberFrom, repeated, share } from '../arguments.ts';
 import { asEndpoint, resolveLogins } from '../connection/login.ts';
 import { outputOf } from '../context.ts';
 import { addCutoverOptions } from '../cutover/hooks.ts';
 import { CommandError } from '../exit.ts';
 import { withExamples } from '../help.ts';
 import type { Address, MoveOptions } from './options.ts';
+
+const [USUAL_JOBS, MOST_JOBS] = [4, 64];
 
 const URLS = 'postgres://postgres@old.example.com/shop postgres://postgres@new.example.com/shop';
 
@@ -21,15 +23,21 @@ function address(text: string): Address {
 
 const flagsSchema = z.object({
   '--ignore': cutoverRequestSchema.shape.ignore,
+  '--max-load': linkSpecSchema.shape.verifyMaxLoad,
   '--schema': linkSpecSchema.shape.schemas,
   '--exclude': linkSpecSchema.shape.exclude,
 });
 
 /** Before a password is asked for, or a server is. */
-function checkOptions({ force, cleanUp, stay, reverse, ignore, schema, exclude }: MoveOptions): void {
+function checkOptions({ force, cleanUp, stay, reverse, ignore, schema, exclude, maxLoad }: MoveOptions): void {
   if (force && !cleanUp) throw new CommandError('usage', '--force goes only with --clean-up. To accept a finding, use --ignore.');
   if (stay && !reverse) throw new CommandError('usage', '--stay keeps a way back, which --no-reverse gives up. Leave one out.');
-  const { error } = flagsSchema.safeParse({ '--ignore': ignore, '--schema': schema, '--exclude': exclude });
+  const { error } = flagsSchema.safeParse({
+    '--ignore': ignore,
+    '--schema': schema,
+    '--exclude': exclude,
+    '--max-load': maxLoad,
+  });
   if (error) throw new CommandError('usage', error.issues.map(({ path, message }) => `${String(path[0])} ${message}.`).join(' '));
 }
 
@@ -43,6 +51,9 @@ export function addMoveCommand(program: Command): void {
     .option('--dry-run', 'say what is in the way, the steps and the size, and change nothing')
     .option('--schema <name>', 'move only this schema (repeatable)', repeated())
     .option('--exclude <pattern>', 'leave out these tables, such as public.audit_* (repeatable)', repeated())
+    .option('--seeded', "the target holds an older copy: send only what differs, and delete the target's other rows")
+    .option('--jobs <n>', 'sessions that copy and compare at once', numberFrom(1, MOST_JOBS, true), USUAL_JOBS)
+    .option('--max-load <share>', 'the share of the time that a session may keep the source busy, such as 5%', share, 1)
     .option('--stay', 'keep the old primary as a live replica until Ctrl-C')
     .option('--back', 'catch the source up, and move the writes back to it')
     .addOption(

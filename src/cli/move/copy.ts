@@ -44,6 +44,7 @@ export async function awaitCopy(move: Move): Promise<void> {
         actions?.map(({ id }) => id).toSorted(),
         job?.progress,
         job?.tables,
+
         now.status === 'copying' && bytes,
       ]);
       if (isBusy || mark !== progress.mark) progress = { mark, since: Date.now() };
@@ -55,6 +56,7 @@ export async function awaitCopy(move: Move): Promise<void> {
       return (actions?.length === 0 && !job) || stillMs > (isRefused ? REFUSAL_MS : STANDSTILL_MS);
     },
     describe: ({ health: now, actions, job, bytes }) => {
+      if (now.firstCopy) return [copyProgress(now).fraction, copyProgress(now).label];
       if (job) return [job.progress, 'comparing the rows, and bringing those that differ'];
       const toGo = actions === undefined ? '' : `: ${counted(actions.length, 'action')} to go`;
       if (now.status === 'healthy') return [undefined, `building indexes and the rest of the schema${toGo}`];
@@ -79,16 +81,17 @@ async function read(move: Move): Promise<Reading> {
   const isWell = !health.findings.some(isObstacle);
   // Sizing the tables and planning both read every catalog, so a copy that goes well is only sized.
   if (health.status === 'copying' && isWell && !isWayBack)
-    return { health, job, actions: undefined, bytes: await tableBytes(target), isBusy: true };
+    return { health, job, actions: undefined, bytes: job ? 0 : await tableBytes(target), isBusy: true };
   const plan = await client.plan(name).catch(unlessRefused);
-  if (plan && isWayBack) await approve(move, plan);
-  const actions = plan?.incomplete ? undefined : plan?.actions.filter(({ level }) => isWayBack || runsUnasked(level, link));
+  const isApproving = isWayBack || link.seeded;
+  if (plan && isApproving) await approve(move, plan);
+  const actions = plan?.incomplete ? undefined : plan?.actions.filter(({ level }) => isApproving || runsUnasked(level, link));
   return { health, job, actions, bytes: 0, isBusy: plan !== undefined && isWell && (await isBuilding(target)) };
 }
 
 /**
- * A link asks before it drops or overwrites what only its subscriber may have. On the way back that has been asked already, and
- * whatever was written on the old primary has been named. What would alter the new primary is never approved.
+ * A link asks before it drops or overwrites what only its subscriber may have. On the way back and with --seeded, that has been
+ * asked already. What would alter the primary is never approved.
  */
 async function approve({ client, name }: Move, { planId, actions }: Answer<'plan'>): Promise<void> {
   const asked = actions.filter(({ level, side, approvedBy }) => level === 'manual' && side === 'subscriber' && !approvedBy);

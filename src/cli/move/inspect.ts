@@ -50,7 +50,7 @@ export async function inspect(move: Subject, isBegun: boolean): Promise<Inspecti
   const findings = [
     ...checkLocale(source, target, ends.target.database),
     ...(await checkSource(move, source)),
-    ...(isBegun ? [] : [...checkUnused(source, target), ...checkWayBack(move, source, target)]),
+    ...(isBegun ? [] : [...checkUnused(move, source, target), ...checkWayBack(move, source, target)]),
   ];
   const dump = (end: 'source' | 'target'): Promise<DumpEntry[]> =>
     dumpSchema(ends[end], Math.max(source.version, target.version)).catch((error: unknown) => {
@@ -123,7 +123,7 @@ async function checkSource(move: Subject, { slots }: Contents): Promise<Finding[
   ];
 }
 
-function checkUnused(source: Contents, target: Contents): Finding[] {
+function checkUnused({ options }: Subject, source: Contents, target: Contents): Finding[] {
   const fenced = Object.entries({ source, target }).flatMap(([end, { hasFence }]) => (hasFence ? end : []));
   const findings = fenced.map((end) =>
     critical(
@@ -132,9 +132,16 @@ function checkUnused(source: Contents, target: Contents): Finding[] {
       `If it is to take writes, clean that move up, and run there: ${DROP_FENCE}`,
     ),
   );
-  if (target.largeObjects === 0) return findings;
+  if (target.largeObjects === 0 || options.seeded) return findings;
   const message = "The target has large objects, which the source's would overwrite.";
-  return [...findings, critical('target-not-empty', message, 'Name a database that is empty, or one that does not exist yet.')];
+  return [
+    ...findings,
+    critical(
+      'target-not-empty',
+      message,
+      'Name a database that is empty or does not exist yet. If this one is an older copy of the source, add: --seeded',
+    ),
+  ];
 }
 
 function checkWayBack({ options }: Subject, source: Contents, target: Contents): Finding[] {

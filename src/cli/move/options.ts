@@ -11,6 +11,9 @@ export interface MoveOptions extends CutoverFlags, PasswordOptions, GlobalOption
   dryRun?: boolean;
   schema?: string[];
   exclude?: string[];
+  jobs: number;
+  maxLoad: number;
+  seeded?: boolean;
   stay?: boolean;
   back?: boolean;
   cleanUp?: boolean;

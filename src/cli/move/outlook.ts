@@ -39,7 +39,9 @@ export function outlookView(outlook: Outlook, options: MoveOptions): string[] {
     createsDatabase && `Create the database, with the owner ${source.owner} and ${source.locale}.`,
     roles.length > 0 && `Create the roles ${listed(roles)}.`,
     keyless.length > 0 && `Give ${listed(keyless)} a replica identity on the source, until --clean-up.`,
-    'Copy the schema and the rows, and follow the changes. The source keeps WAL for that.',
+    options.seeded
+      ? "Bring the target's schema and rows up to date, which deletes the rows that the source lacks, and follow the changes."
+      : 'Copy the schema and the rows, and follow the changes.',
     'Compare the rows, and have pg_dump compare the schema.',
     `Stop writes for at most ${options.maxPause} s, and move them.`,
     afterwards,

@@ -74,7 +74,7 @@ async function startService(dataDir: string, ends: Ends, options: MoveOptions): 
   const log = jsonLogger((line) => appendFileSync(join(dataDir, 'service.log'), line));
   try {
     return await startLocalService(
-      { host: '127.0.0.1', port: 0, dataDir, interval: CHECK_EVERY_SECONDS, allowHost, secrets },
+      { host: '127.0.0.1', port: 0, dataDir, interval: CHECK_EVERY_SECONDS, allowHost, secrets, jobLanes: options.jobs },
       log,
     );
   } catch (error) {

@@ -65,6 +65,8 @@ async function moveWrites(move: Move): Promise<JobView> {
   const link = await client.get(name);
   if (link.status === 'cut-over')
     throw new CommandError('failed', 'The move was made with --no-reverse, so there is no way back. Add --clean-up to end it.');
+  const { maxLoad } = move.options;
+  if (!isUnderWay && link.verifyMaxLoad !== maxLoad) await client.update(name, { verifyMaxLoad: maxLoad });
   const scope = scopeOf(move);
   if (!isUnderWay && JSON.stringify(scope) !== JSON.stringify({ schemas: link.schemas, exclude: link.exclude ?? [] })) {
     await client.update(name, scope);

@@ -2,6 +2,7 @@ import type { FindingCode } from '../../core/model/finding.ts';
 import type { LinkSummary } from '../../core/model/link.ts';
 import type { Report, Status } from '../../core/model/status.ts';
 import type { Answer } from '../shapes.ts';
+import { formatBytes, formatSeconds } from './quantities.ts';
 
 const SICKEST_FIRST: Status[] = ['stalled', 'degraded', 'paused', 'deleting', 'provisioning', 'copying', 'healthy', 'cut-over'];
 
@@ -69,7 +70,18 @@ export function formatLocation(location: LinkSummary['source']): string {
 }
 
 /** How far the first copy has come. */
-export function copyProgress({ tables }: Pick<Answer<'health'>, 'tables'>): { fraction: number; label: string } {
+export function copyProgress({ tables, firstCopy }: Pick<Answer<'health'>, 'tables' | 'firstCopy'>): {
+  fraction: number;
+  label: string;
+} {
+  if (firstCopy) {
+    const { bytes, totalBytes, bytesPerSecond } = firstCopy;
+    const pace =
+      bytesPerSecond > 0
+        ? `, at ${formatBytes(bytesPerSecond)}/s, about ${formatSeconds((totalBytes - bytes) / bytesPerSecond)} left`
+        : '';
+    return { fraction: bytes / totalBytes, label: `${formatBytes(bytes)} of ${formatBytes(totalBytes)} copied${pace}` };
+  }
   const ready = tables.filter(({ state }) => state === 'ready').length;
   return { fraction: tables.length === 0 ? 0 : ready / tables.length, label: `${ready} of ${tables.length} tables copied` };
 }

@@ -59,6 +59,11 @@ export interface Job extends OrderedJob {
   work: Map<number, TableWork>;
 }
 
+export const firstCopySchema = z
+  .object({ bytes: z.number(), totalBytes: z.number(), bytesPerSecond: z.number() })
+  .describe("Set while a large first copy is made. The sizes are those on the source's disk");
+export type FirstCopy = z.infer<typeof firstCopySchema>;
+
 export const jobViewSchema = z.object({
   jobId: z.string(),
   kind: z.enum([...jobKindSchema.options, 'cutover']),
@@ -68,10 +73,7 @@ export const jobViewSchema = z.object({
   /** From 0 to 1. */
   progress: z.number(),
   estimatedSecondsLeft: z.number().nullable(),
-  firstCopy: z
-    .object({ bytes: z.number(), totalBytes: z.number(), bytesPerSecond: z.number() })
-    .optional()
-    .describe("Set while the job makes the link's first copy. The sizes are those on the source's disk"),
+  firstCopy: firstCopySchema.optional(),
   by: z.string(),
   createdAt: z.string(),
   waitingFor: z.string().optional(),
@@ -134,9 +136,10 @@ export function isUnderWay(jobs: readonly Job[], tableOid: number, kinds: readon
 }
 
 /** Undefined once the first copy has ended, and for any other job. */
-function viewFirstCopy(job: Job, now: number): JobView['firstCopy'] {
+export function viewFirstCopy(job: Job, now: number): FirstCopy | undefined {
+  if (job.bytesToLoad === undefined || !isActive(job)) return undefined;
   const works = job.tables.map(({ oid }) => job.work.get(oid));
-  if (job.bytesToLoad === undefined || !isActive(job) || works.every((work) => work?.loaded || hasEnded(work))) return undefined;
+  if (works.every((work) => work?.loaded || hasEnded(work))) return undefined;
   const bytesOf = (work: TableWork | undefined): number =>
     work?.loaded?.bytes ?? (work?.progress?.bytes ?? 0) * (work?.progress?.fraction ?? 0);
   const bytes = Math.round(works.reduce((sum, work) => sum + bytesOf(work), 0));
