@@ -67,7 +67,7 @@ export default () =>
     const speed = (ours, theirs) => ({ ...against(ours, theirs, 's'), value: theirs / ours });
     return [
       { what: 'speed of a full verify against a sum of md5', ...speed(s.full, s.md5), atLeast: 2.5 },
-      { what: 'speed of an incremental verify against the same', ...speed(s.incremental, s.md5), atLeast: 8 },
+      { what: 'speed of an incremental verify against the same', ...speed(s.incremental, s.md5), atLeast: 16 },
       { what: 'the same while the source is written to', ...speed(s['under writes'], s.md5) },
       ...(canCompare ? [{ what: 'speed of a full verify against pgcopydb', ...speed(s.full, s.pgcopydb) }] : []),
       { what: `time to repair ${WRONG_ROWS} rows against a full verify`, ...against(s.repair, s.full, 's'), atMost: 2 },

@@ -145,3 +145,12 @@ export function undumpable(side: Side, error: string): Finding {
   const remedy = 'Remove the cause. Or compare the two yourself, and accept that with: --ignore schema-differs:pg_dump';
   return critical('schema-differs', message, remedy, { object: 'pg_dump' });
 }
+
+/** A seeded target has what the source had at the time of its backup, and may have dropped since. */
+export function leftFromSeed(entry: DumpEntry): Finding {
+  const remedy =
+    entry.drop && !mayHoldSecrets(entry)
+      ? `Run on the subscriber: ${entry.drop.trim()}`
+      : 'Take it back there. To see it: pg_dump --schema-only --create';
+  return critical('schema-differs', `Only the subscriber has ${labelOf(entry)}.`, remedy, { object: objectOf(entry) });
+}

@@ -25,7 +25,8 @@ export function wayBackOf({ spec, state }: Link, serial: number): WayBack {
 
 function turnedSpec(spec: LinkSpec, { publicationName, subscriptionName, slotName }: WayBack): LinkSpec {
   const direction = spec.direction === 'reversed' ? 'forward' : 'reversed';
-  return { ...spec, direction, publicationName, subscriptionName, slotName, adopt: false, otherPublications: undefined };
+  const ofItsBeginning = { adopt: false, otherPublications: undefined, seeded: undefined };
+  return { ...spec, direction, publicationName, subscriptionName, slotName, ...ofItsBeginning };
 }
 
 /** The other direction, as a link of its own that has exactly these tables and needs no first copy. */

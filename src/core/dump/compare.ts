@@ -48,3 +48,10 @@ export function compareDumps(
     return wanted.tablespace === existing.tablespace ? [] : [{ kind: 'tablespace', wanted, existing }];
   });
 }
+
+/** The objects that only the subscriber has, less those that would go with another of them. */
+export function onlyOnSubscriber(source: readonly DumpEntry[], subscriber: readonly DumpEntry[]): DumpEntry[] {
+  const known = new Set(source.map(keyOf));
+  const extra = new Map(subscriber.filter((entry) => !known.has(keyOf(entry))).map((entry) => [entry.id, entry]));
+  return [...extra.values()].filter(({ needs }) => !needs.some((id) => extra.has(id)));
+}

@@ -2,6 +2,11 @@ import type { Context } from '../model/context.ts';
 import { listsSchema } from '../model/spec.ts';
 import { FENCE_TRIGGER } from '../sql/fence.ts';
 import { type DumpEntry, isAttributeEntry } from './entry.ts';
+/** Whether the service has made it. `publications` are its own. */
+export function isOurs({ type, name }: DumpEntry, publications: readonly string[]): boolean {
+  return (type === 'PUBLICATION' && publications.includes(name)) || (type === 'TRIGGER' && name.endsWith(` ${FENCE_TRIGGER}`));
+}
+
 /** The source's dump, less what the service itself has made there and what the link leaves behind. */
 export class DumpScope {
   readonly entries: DumpEntry[];
@@ -19,8 +24,6 @@ export class DumpScope {
       for (const { oid } of catalogs.source.withPartitions(source)) this.#tables.set(oid, name);
     this.#schemas = new Set([...this.#tables.keys()].flatMap((oid) => catalogs.source.table(oid)?.schema ?? []));
 
-    const isOurs = ({ type, name }: DumpEntry): boolean =>
-      (type === 'PUBLICATION' && publications.includes(name)) || (type === 'TRIGGER' && name.endsWith(` ${FENCE_TRIGGER}`));
     // A table that is left behind has a finding of its own, which covers what is built on it.
     const isLeftBehind = (entry: DumpEntry): boolean =>
       entry.type === 'TABLE' && !this.#tables.has(entry.oid) && !catalogs.subscriber.named(entry);
@@ -31,7 +34,7 @@ export class DumpScope {
     const left = new Set<number>();
     this.entries = all.filter((entry) => {
       const goesAlong = entry.needs.some((id) => left.has(id)) && (!this.tableOf(entry) || entry.type.startsWith('PUBLICATION'));
-      const isLeft = isOurs(entry) || isLeftBehind(entry) || isLeftByChoice(entry) || goesAlong;
+      const isLeft = isOurs(entry, publications) || isLeftBehind(entry) || isLeftByChoice(entry) || goesAlong;
       if (isLeft) left.add(entry.id);
       return !isLeft;
     });

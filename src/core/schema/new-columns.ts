@@ -67,11 +67,20 @@ function tableToAddTo(context: Context, pair: MappedTable, name: string): Qualif
   return parent ? tableToAddTo(context, parent, name) : definerOf(context, pair.subscriber, undefined);
 }
 
+/** What the rows that are older than the column hold on the source. It spares a seeded table's repair from writing them all. */
+function likelyValue({ catalogs }: Context, pair: MappedTable, name: string): string | null {
+  const [value = null] = missingValues(catalogs.source, pair.source, name);
+  return value;
+}
+
 /** It is nullable whatever the source says: queued rows may be older than a NOT NULL. */
 function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Fix {
   const { source, stored } = column;
   const { attnum, name } = source;
-  const missing = isReplicated(pair.stored) ? stored.added?.missing : { value: null };
+  const isSeeded = context.spec.seeded && !isReplicated(pair.stored);
+  const missing = isReplicated(pair.stored)
+    ? stored.added?.missing
+    : { value: isSeeded ? likelyValue(context, pair, name) : null };
   const constant = missing?.value != null && isUsable(context, pair, source, missing.value) ? missing.value : null;
   const typeKind = context.catalogs.source.type(source.customType)?.kind;
   // A domain may have a default of its own, which older rows would get.
@@ -80,7 +89,7 @@ function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Fix
   const holder = columnNamed(pair.subscriber, name);
   const dropped = holder && isDropped(pair, holder) ? holder : undefined;
   const relations = relationsOf(context, pair);
-  const needsTiming = matchesWholeRows(pair) && constant !== null;
+  const needsTiming = matchesWholeRows(pair) && constant !== null && !isSeeded;
   const inStream = relations.filter((relation) => hasColumn(relation, name));
   const isTime =
     isAppliedThrough(context, stored.added?.position) || (dropped ? relations.length > 0 : !needsTiming || inStream.length > 0);
@@ -94,6 +103,11 @@ function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Fix
     ...(dropped ? [setAside(pair, dropped)] : []),
     `add column ${identifier(name)} ${columnType(context, pair, source)}${preset}`,
   ];
+  const table = tableToAddTo(context, pair, name);
+  const adding = alterTable(table, ...clauses);
+  // No stream needs the default, and the rows keep the value that it gave them.
+  const release =
+    isSeeded && constant !== null ? alterTable(table, `alter column ${identifier(name)} drop default`).statements : [];
 
   return {
     kind: 'add-column',
@@ -106,7 +120,7 @@ function addColumn(context: Context, pair: MappedTable, column: ColumnPair): Fix
         ? [sideEffect(`The subscriber's column of that name, which the source has dropped, is kept under another name.`)]
         : []),
     ],
-    work: alterTable(tableToAddTo(context, pair, name), ...clauses),
+    work: { ...adding, statements: [...adding.statements, ...release] },
     // A label's rename may be queued behind the transaction that needs this column.
     waitingFor:
       nameIsBusy ||

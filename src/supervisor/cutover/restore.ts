@@ -1,10 +1,16 @@
-import { checkDumps, type DumpComparison, scriptsAtSwitch, undumpable } from '../../core/cutover/dump-differences.ts';
+import {
+  checkDumps,
+  type DumpComparison,
+  leftFromSeed,
+  scriptsAtSwitch,
+  undumpable,
+} from '../../core/cutover/dump-differences.ts';
 import { explainDifferences, oidsPrintedOtherwise } from '../../core/cutover/schema-differences.ts';
-import { compareDumps } from '../../core/dump/compare.ts';
+import { compareDumps, onlyOnSubscriber } from '../../core/dump/compare.ts';
 import { type DumpEntry, withDatabaseName } from '../../core/dump/entry.ts';
 import { withoutMaintain } from '../../core/dump/releases.ts';
 import { planRestorations } from '../../core/dump/remainder.ts';
-import { DumpScope } from '../../core/dump/scope.ts';
+import { DumpScope, isOurs } from '../../core/dump/scope.ts';
 import type { Context } from '../../core/model/context.ts';
 import type { CutoverRequest } from '../../core/model/cutover.ts';
 import type { Definition } from '../../core/model/definition.ts';
@@ -22,7 +28,7 @@ async function planFromDumps(
   { databases: { switchover } }: LinkConnections,
   { context, graphs, sameViews }: Compared,
   request: CutoverRequest | Cutover,
-): Promise<Pick<DumpComparison, 'scope' | 'restorations'> | Finding> {
+): Promise<(Pick<DumpComparison, 'scope' | 'restorations'> & { stale: DumpEntry[] }) | Finding> {
   const { source, subscriber } = context.snapshot;
   const major = Math.max(...[source, subscriber].map((server) => majorVersion(server ?? { version: 0 })));
   const bothHaveMaintain = supports(source, 'maintainPrivilege') && supports(subscriber, 'maintainPrivilege');
@@ -41,7 +47,13 @@ async function planFromDumps(
     sameOids: oidsPrintedOtherwise(context, graphs, sameViews),
     differInNotNullNames: supports(source, 'notNullConstraints') !== supports(subscriber, 'notNullConstraints'),
   });
-  return { scope, restorations: planRestorations(context, graphs, scope, differences, wholeDatabase) };
+  const ownPublications = 'step' in request && request.wayBack ? [request.wayBack.publicationName] : [];
+  const extra = context.spec.seeded && wholeDatabase ? onlyOnSubscriber(theirs, ours) : [];
+  return {
+    scope,
+    restorations: planRestorations(context, graphs, scope, differences, wholeDatabase),
+    stale: extra.filter((entry) => !isOurs(entry, ownPublications)),
+  };
 }
 
 /** Both sides as the link sees them. */
@@ -80,7 +92,8 @@ export async function judgeSchema(
     tried.flatMap((each, place) => (outcomes[place] === undefined ? [] : [[each, outcomes[place]] as const])),
   );
   const comparison = { ...plan, errors, isRestored: 'step' in request };
-  return { findings: checkDumps(context, comparison, explained, wholeDatabase), atSwitch: scriptsAtSwitch(comparison) };
+  const findings = [...checkDumps(context, comparison, explained, wholeDatabase), ...plan.stale.map(leftFromSeed)];
+  return { findings, atSwitch: scriptsAtSwitch(comparison) };
 }
 
 /** Makes what the mirror has no rule for. What the server refuses is left for `judgeSchema` to name. */
