@@ -9,7 +9,11 @@ const filled = (columns, values, rows) => [
 const SHAPES = {
   'an empty database': [],
   '2,000 small tables': each(2000, (n) => `create table t${n} (id int primary key, v text); insert into t${n} values (1, 'a')`),
-  'wide rows': filled('id int primary key, v text', "n, (select string_agg(md5(n || ':' || m), '') from generate_series(1, 3000) m)", 2000),
+  'wide rows': filled(
+    'id int primary key, v text',
+    "n, (select string_agg(md5(n || ':' || m), '') from generate_series(1, 3000) m)",
+    2000,
+  ),
   'a uuid key': filled('id uuid primary key, v text', 'md5(n::text)::uuid, md5(n::text)', 1e6),
   'a text key': filled('id text primary key, v int', 'md5(n::text), n', 1e6),
   'no key': filled('n int, v text', 'n, md5(n::text)', 1e6),
@@ -18,12 +22,14 @@ const SHAPES = {
     ...each(200, (n) => `create table p${n} partition of t for values with (modulus 200, remainder ${n})`),
     'insert into t select n, md5(n::text) from generate_series(1, 1000000) n',
   ],
-  '5,000 large objects': ["select lo_from_bytea(0, repeat(md5(n::text), 300)::bytea) from generate_series(1, 5000) n"],
+  '5,000 large objects': ['select lo_from_bytea(0, repeat(md5(n::text), 300)::bytea) from generate_series(1, 5000) n'],
 };
 
 export default async function () {
   const figures = [];
-  for (const [shape, schema] of Object.entries(SHAPES).filter(([name]) => name.includes(process.env.REPLORCH_BENCH_SHAPE ?? ''))) {
+  for (const [shape, schema] of Object.entries(SHAPES).filter(([name]) =>
+    name.includes(process.env.REPLORCH_BENCH_SHAPE ?? ''),
+  )) {
     console.log(shape);
     const seconds = await withContenders(schema, async (all) => medians(await interleave(all, 1), 's'));
     for (const baseline of [DUMP, PEER].filter((name) => seconds[name]))

@@ -19,7 +19,11 @@ export default async function () {
     { what: 'speed of move --seeded with 0.1% changed, against the same', ...against(one[PEER], one.seeded, 's'), atLeast: 4 },
   ];
   return [
-    { what: `move of two tables of 1M rows, with its verify, against ${DUMP}`, ...against(two.move, two[DUMP], 's'), atMost: 0.9 },
+    {
+      what: `move of two tables of 1M rows, with its verify, against ${DUMP}`,
+      ...against(two.move, two[DUMP], 's'),
+      atMost: 0.9,
+    },
     ...(one[PEER] ? ofPeer : []),
   ];
 }

@@ -12,7 +12,8 @@ import { SERVER_DEFAULTS } from './served.ts';
 const PGCOPYDB = process.env.REPLORCH_BENCH_PGCOPYDB ?? 'pgcopydb';
 const hasPgcopydb = spawnSync(PGCOPYDB, ['--version']).status === 0;
 /** `compare` came with pgcopydb 0.13. */
-const canCompare = hasPgcopydb && /checksum|compare data/i.test(spawnSync(PGCOPYDB, ['help'], { encoding: 'utf8' }).output.join());
+const canCompare =
+  hasPgcopydb && /checksum|compare data/i.test(spawnSync(PGCOPYDB, ['help'], { encoding: 'utf8' }).output.join());
 export const PEER = canCompare ? 'pgcopydb clone and compare data' : 'pgcopydb clone';
 export const DUMP = 'pg_dump | psql';
 
@@ -34,14 +35,16 @@ export async function withContenders(schema, work) {
     if (code !== 0) throw new Error(text);
   };
   const cleanUp = () => move('--clean-up').then(() => onSource('drop schema replorch cascade'));
-  const timed = (copy, { before, after } = {}) => async () => {
-    await servers.subscriber.run('postgres', 'postgres', ['drop database if exists shop with (force)', 'create database shop']);
-    await before?.();
-    await servers.subscriber.run('postgres', 'postgres', ['checkpoint']);
-    const seconds = await secondsOf(copy);
-    await after?.();
-    return seconds;
-  };
+  const timed =
+    (copy, { before, after } = {}) =>
+    async () => {
+      await servers.subscriber.run('postgres', 'postgres', ['drop database if exists shop with (force)', 'create database shop']);
+      await before?.();
+      await servers.subscriber.run('postgres', 'postgres', ['checkpoint']);
+      const seconds = await secondsOf(copy);
+      await after?.();
+      return seconds;
+    };
   const contenders = {
     move: timed(move, { after: cleanUp }),
     [DUMP]: timed(dump),

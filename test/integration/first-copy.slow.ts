@@ -102,7 +102,12 @@ test('a seeded link waits for an approval, and then writes only the rows that di
   const t = await shared.scenario(context);
   await t.both('create table t (id int primary key, v text)', "insert into t select generate_series(1, 100), 'a'");
   await t.both('create table empty (id int primary key)');
-  await t.source("update t set v = 'b' where id = 1", 'delete from t where id = 2', 'insert into empty values (1)', 'alter table t add c int default 1');
+  await t.source(
+    "update t set v = 'b' where id = 1",
+    'delete from t where id = 2',
+    'insert into empty values (1)',
+    'alter table t add c int default 1',
+  );
   const untouched = () => t.subscriber('select xmin::text from t where id = 50');
   const before = await untouched();
   const tables = ['public.t', 'public.empty'];

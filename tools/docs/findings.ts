@@ -230,16 +230,20 @@ export const FINDINGS: Record<FindingCode, Entry> = {
 
   'schema-differs': [
     'cutover',
-    'The subscriber lacks an object, or has a constraint or trigger of its own. Except for comments and settings, it refuses ' +
-      'the cutover',
+    '`pg_dump` prints an object otherwise for the subscriber, or that has a constraint or trigger of its own. Except for comments ' +
+      'and settings, it refuses the cutover',
     'Run the SQL given, or set `mirror: all`',
   ],
   'left-behind': [
     'cutover',
-    'A table, column, migration ledger, large object or filtered row would not arrive. It refuses the cutover',
+    'A table, column, migration ledger, filtered row or slot would not arrive. It refuses the cutover',
     'Add it to the link, or `--ignore` it',
   ],
-  'grants-differ': ['cutover', 'The subscriber lacks a role, an owner or a grant. It only warns', 'Run the SQL given'],
+  'grants-differ': [
+    'cutover',
+    'The subscriber lacks a role, an owner or a grant. Only a move is refused for it',
+    'Run the SQL given',
+  ],
   cutover: [
     'cutover',
     'A cutover is under way, cannot begin, or is held up',

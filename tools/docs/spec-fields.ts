@@ -14,7 +14,7 @@ export const FIELD_MEANINGS: Record<Field, string> = {
   subscriberCredentialId: 'The role that owns the subscription',
   sourceAdminCredentialId: 'The role that manages the publication, if not the source role',
   tables: 'Each is `schema.table` or `{table, columns, where}`. Case is kept, and odd names take quotes: `public."order items"`',
-  schemas: 'Every table in these, now and later. Give this or `tables`, unless adopting',
+  schemas: "Every table in these, now and later. `'*'` is every schema. Give this or `tables`, unless adopting",
   exclude: '[Patterns](replica.md#leave-out-tables-and-columns) of tables to leave out, now and later',
   excludeColumns: 'Patterns of columns whose values never leave the source',
   mirror: '[How much of the schema](replica.md) the subscriber gets',

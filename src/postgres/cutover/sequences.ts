@@ -142,7 +142,7 @@ function matched(leaders: Sequence[], followers: Sequence[], tables: TablePair[]
   const byName = new Map(followers.map((each) => [formatTableName(each), each]));
   return leaders.flatMap((source) => {
     const pair = pairOf.get(source.table);
-    const isFree = source.table === null && schemas?.includes(source.schema);
+    const isFree = source.table === null && schemas !== undefined && listsSchema({ schemas }, source.schema);
     if (schemas && !pair && !isFree && !source.usedBy.some((oid) => pairOf.has(oid))) return [];
     const subscriber = (pair && byColumn.get(`${pair.subscriber.oid} ${source.column}`)) ?? byName.get(formatTableName(source));
     return subscriber ? { source, subscriber, table: pair ? formatTableName(pair.subscriber) : '' } : [];
