@@ -6,7 +6,7 @@ test('a lane that is asked for while it runs is run once more, without waiting f
   // A lane begins by reading its link, and ends if there is none.
   const endings = [];
   const registry = { getBrief: () => new Promise((resolve) => endings.push(resolve)) };
-  scheduler.start({ registry, fleet: { all: async () => [] }, log: console }, 86_400);
+  scheduler.start({ registry, fleet: { all: async () => [] }, log: console, jobLanes: 2 }, 86_400);
   for (let times = 0; times < 3; times++) await scheduler.work('orders', 0);
   expect(endings).toHaveLength(1);
   endings[0]();
