@@ -10,8 +10,12 @@ import type { JobView } from '../core/model/job.ts';
 import { Progress } from './terminal/progress.ts';
 
 const FIRST_POLL_MS = 50;
+/** The end is then noticed within about this share of the time that was waited. */
+const POLL_GROWTH = 1.04;
 /** Each reading of a link's health queries both databases. */
 const SLOWEST_POLL_MS = 2000;
+/** A reading of a large link takes long, and must leave the service time for its work. */
+const REST_PER_READING = 3;
 /** Long enough for the service to be restarted. */
 const OUTAGE_PATIENCE_MS = 60_000;
 
@@ -33,17 +37,20 @@ export async function follow<State>({
   const progress = new Progress();
   let state = await read();
   let answeredAt = Date.now();
+  let readingMs = 0;
   try {
     for (
       let pause = FIRST_POLL_MS;
       !(await isOver(state)) && Date.now() < deadline;
-      pause = Math.min(pause * 1.3, SLOWEST_POLL_MS)
+      pause = Math.min(pause * POLL_GROWTH, SLOWEST_POLL_MS)
     ) {
       progress.update(...describe(state));
-      await sleep(Math.max(0, Math.min(pause, deadline - Date.now())));
+      await sleep(Math.max(0, Math.min(Math.max(pause, REST_PER_READING * readingMs), deadline - Date.now())));
       try {
+        const askedAt = Date.now();
         state = await read();
         answeredAt = Date.now();
+        readingMs = Math.min(answeredAt - askedAt, SLOWEST_POLL_MS);
       } catch (error) {
         if (!(error instanceof ApiError && error.transient) || Date.now() - answeredAt > OUTAGE_PATIENCE_MS) throw error;
       }

@@ -17,6 +17,7 @@ import { type Context, isFullyObserved, isOwnDatabase, slotOf } from './model/co
 import { isSwitching } from './model/cutover.ts';
 import { type Definition, isInvalidIndex } from './model/definition.ts';
 import { gateOf } from './model/gate.ts';
+import { mirrorsUnasked } from './model/policy.ts';
 import { actionIdOf, isJobOrder, type Proposal, type Step } from './model/proposal.ts';
 import { mirrors } from './model/spec.ts';
 import { isBoundToFail, isCopyStuck, isFailing, keepsFailing } from './model/stream.ts';
@@ -110,7 +111,7 @@ export function plan(context: Context): Plan {
     ...cancelBuilds(context),
     ...structure,
     ...recovery,
-    ...ask(SET_UP),
+    ...ask(SET_UP).map((proposal) => afterEarlyBuilds(context, proposal, mirror)),
     ...resume(context, isExplained),
     ...restart(context, isExplained),
     ...ask(AFTERWARDS),
@@ -121,6 +122,19 @@ export function plan(context: Context): Plan {
     .filter(({ optional, action }) => !(optional && state.declined.includes(action.id)))
     .map((step) => withOwner(context, step));
   return { steps, differences, mirror };
+}
+
+/** Until there is a slot, indexes are built without CONCURRENTLY, which is quicker, and the source keeps no WAL meanwhile. */
+function afterEarlyBuilds(context: Context, proposal: Proposal, mirror: Mirror | undefined): Proposal {
+  const { state, snapshot, spec } = context;
+  if (proposal.kind !== 'create-slot' || !state.resync?.isFirstCopy) return proposal;
+  const isDue = (each: Proposal): boolean =>
+    each.kind === 'create-index' &&
+    each.cause === 'definition' &&
+    !each.waitingFor &&
+    !state.failures.some(({ id }) => id === actionIdOf(each));
+  const isBuilding = Boolean(snapshot.builds?.pids.length) || (mirrorsUnasked(spec) && mirror?.proposals.some(isDue));
+  return isBuilding ? { ...proposal, waitingFor: proposal.waitingFor ?? 'the indexes to be built' } : proposal;
 }
 
 /** Passing over the transaction would not help, since a repair would meet the same constraint. */

@@ -21,7 +21,7 @@ import { readLineage } from './lineage.ts';
 import { lockLink } from './link-lock.ts';
 import { runOperation, tryOut } from './operations.ts';
 import { dumpLedger, readExtras } from './rehearsal.ts';
-import { readSizes } from './rows/load/sizes.ts';
+import { readSizes } from './rows/load/figures.ts';
 import type { Session } from './session.ts';
 import { checkStoredLogins } from './stored-logins.ts';
 import { readStalled } from './stream/stalled-transaction.ts';

@@ -105,6 +105,7 @@ export function nextTask(
     stale: pair.stored.data.suspicions.some(({ leftovers }) => leftovers),
     slotName: spec.slotName,
     since,
+    removals: prunes ? work.loaded?.removals : undefined,
     // The routine verify rests between rounds instead, when it holds no session and keeps no other job waiting.
     maxLoad: job.routine ? 1 : spec.verifyMaxLoad,
   };
@@ -181,7 +182,8 @@ function columnsToFill(context: Context, job: Job, pair: TablePair, work: TableW
 
 export function afterSlice(work: TableWork, { mode }: RowTask, progress: RowProgress, now: number): TableWork {
   const nextPass = { oid: work.oid, startedAt: work.startedAt, updatedAt: now, loaded: work.loaded };
-  if (mode === 'load' && progress.done) return { ...nextPass, loaded: { bytes: progress.bytes ?? 0 } };
+  if (mode === 'load' && progress.done)
+    return { ...nextPass, loaded: { bytes: progress.bytes ?? 0, removals: progress.removals } };
   if (mode === 'prune' && progress.done) return { ...nextPass, pruned: progress.counts.repaired };
   const advanced = progress.fraction > (work.progress?.fraction ?? 0) || progress.counts.rows > (work.progress?.counts.rows ?? 0);
   const next = { ...work, progress, waiting: advanced || !progress.waitingFor ? undefined : work.waiting };

@@ -12,6 +12,7 @@ import {
 } from '../model/definition.ts';
 import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { type Effect, onTable } from '../model/effect.ts';
+import { isLoadedAndIdle } from '../model/first-copy.ts';
 import { type Hazard, loss } from '../model/hazard.ts';
 import type { AwaitedDefinition } from '../model/mirror-state.ts';
 import type { Operation, Proposal, Trial } from '../model/proposal.ts';
@@ -29,6 +30,7 @@ import { altersInPlace, sqlFor } from './statements.ts';
 const FREE_TRIES = 3;
 const FIRST_BACK_OFF_MS = 500;
 const LONGEST_BACK_OFF_MS = 3_600_000;
+const MOST_EARLY_BUILDS = 4;
 const IN_ORDER: MirrorChange['action'][] = ['rename', 'drop', 'replace', 'complete', 'create'];
 /** What depends on one of these must wait for its new form. */
 const DECIDES_DEPENDENTS: DefinitionKind[] = ['function', 'view', 'materialized view', 'owner', 'index', 'constraint'];
@@ -129,11 +131,20 @@ function isBackingOff({ state, snapshot, now }: Context, wanted: Definition | un
   );
 }
 
+/** A plain CREATE INDEX shows in no catalog until it ends. */
+function isBeingBuilt({ state, snapshot }: Context, { key }: Definition): boolean {
+  return Boolean(snapshot.builds?.pids.length && state.mirror?.awaited[key]?.tries);
+}
+
 function timingObstacle(context: Context, scope: Scope, change: MirrorChange, work: Operation): string | undefined {
   const { action, wanted } = change;
   const { builds } = context.snapshot;
   const isAbandoned = clearsUpAfterBuild(change);
   if (isAbandoned && !builds?.invalid.some((id) => id === change.existing?.id)) return 'its build to end';
+  // A unique index must wait for the repair, since the rows were read at different times.
+  const isEarly = action === 'create' && wanted.kind === 'index' && !isRule(wanted);
+  if (isEarly && isLoadedAndIdle(context, scope.pairs.get(scope.source.root(wanted).oid)))
+    return (builds?.pids.length ?? 0) >= MOST_EARLY_BUILDS || isBeingBuilt(context, wanted) ? BUILD_TO_END : undefined;
   // Any other statement on the table would queue behind the build, and apply behind that.
   const isOnTable = wanted !== undefined && scope.source.root(wanted).kind === 'table';
   if (builds?.pids.length && (work.background || isAbandoned || (isOnTable && action !== 'drop'))) return BUILD_TO_END;

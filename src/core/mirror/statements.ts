@@ -2,6 +2,7 @@ import type { Context } from '../model/context.ts';
 import { type Definition, is, isAttribute, isIndexed, underSearchPath } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { digest } from '../model/digest.ts';
+import { isLoadedAndIdle } from '../model/first-copy.ts';
 import { type Operation, onSubscriber } from '../model/proposal.ts';
 import { isMapped } from '../model/table-pair.ts';
 import { definerOf, SLOW_MS } from '../schema/alter-table.ts';
@@ -48,7 +49,7 @@ function create(context: Context, { source, pairs }: Scope, wanted: Definition):
   const notValid = `alter table ${on} add constraint ${name} ${clause} not valid`;
   if (is(wanted, 'invalid') || is(wanted, 'check')) return inTransaction(underSearchPath(wanted, [notValid]));
   if (!existing?.partitioning) {
-    if (using) return inBackground(...(wanted.searchPath ?? []), index('concurrently '));
+    if (using) return inBackground(...(wanted.searchPath ?? []), index(isLoadedAndIdle(context, pair) ? '' : 'concurrently '));
     return inTransaction(is(wanted, 'foreign') ? [notValid] : wanted.create);
   }
   // As pg_dump does it: the parent's index is empty, and each partition's is built by itself and attached.

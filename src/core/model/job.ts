@@ -33,8 +33,8 @@ export const tableWorkSchema = z.object({
   /** When its present pass over the table began. */
   startedAt: z.number(),
   updatedAt: z.number(),
-  /** Its first copy has ended. `bytes` is the size of the source's table. */
-  loaded: z.object({ bytes: z.number() }).optional(),
+  /** Its first copy has ended. The figures are those of its last slice's progress. */
+  loaded: z.object({ bytes: z.number(), removals: z.number().optional() }).optional(),
   /** A resync's first pass has ended, having removed this many rows. */
   pruned: z.number().optional(),
   /** A digest of the task. A checkpoint means nothing once it changes. */

@@ -58,6 +58,8 @@ export interface RowTask {
   since?: Horizon | undefined;
   /** The share of the time that it may keep a server busy. */
   maxLoad: number;
+  /** For a prune after a load, as in its progress. If the source has counted no more since, there is nothing to prune. */
+  removals?: number | undefined;
   /** How many sessions a load may have on each side. */
   sessions?: number;
   /** For a load: the subscriber's name of each of `columns`, and whether a table that has rows is left as it is. */
@@ -91,6 +93,8 @@ export const rowProgressSchema = z.object({
   obstacle: z.string().optional(),
   /** For a load: the size of the source's table. */
   bytes: z.number().optional(),
+  /** For a load: how many UPDATEs and DELETEs the source had counted for the table when that began. */
+  removals: z.number().optional(),
   /** As of the first slice. */
   horizon: horizonSchema.optional(),
   /** Set if some rows' values were not hashed. */

@@ -2,10 +2,11 @@ import { NO_ROWS, type RowProgress, type RowTask } from '../../core/model/row-ta
 import { formatTableName } from '../../core/model/table-name.ts';
 import type { EndpointOf, RowWorker } from '../../supervisor/ports/row-worker.ts';
 import type { Session } from '../session.ts';
-import { prepareComparison } from './comparison.ts';
+import { type Comparison, prepareComparison } from './comparison.ts';
 import { Deadline, Stall } from './deadline.ts';
 import { presentable } from './failures.ts';
 import { narrow } from './horizon.ts';
+import { countRemovals } from './load/figures.ts';
 import { loadSlice } from './load/load.ts';
 import { withOwnOrigin } from './repair/origin.ts';
 import { bypassTriggers } from './repair/triggers.ts';
@@ -54,8 +55,7 @@ async function runSlice(
   const throttle = new Throttle([source, subscriber], task.maxLoad);
   const prepare = async () => narrow(await prepareComparison(task, source, subscriber));
   const { comparison, horizon, fullBecause } = await deadline.despiteLocks(prepare);
-  if (task.mode === 'prune' && !(comparison.keyed && comparison.policy.writable.includes('extra')))
-    return { ...NOTHING_TO_DO, equal: false };
+  if (task.mode === 'prune' && !(await mayPrune(comparison))) return { ...NOTHING_TO_DO, equal: false };
   if (task.mode !== 'verify') await bypassTriggers(task, subscriber, comparison.subscriber.facts);
   await Promise.all([comparison.source, comparison.subscriber].map((side) => side.searchable && side.session.script(INDEXED)));
   const run = (): Promise<RowProgress> => new Slice(comparison, deadline, throttle).run(previous);
@@ -69,4 +69,10 @@ async function runSlice(
     ...(incremental ? { incremental } : { fullBecause }),
     restsUntil: throttle.restsUntil(),
   };
+}
+
+/** A row that a prune would have removed is removed by the repair, or when the stream collides with it. */
+async function mayPrune({ task, keyed, policy, source }: Comparison): Promise<boolean> {
+  if (!keyed || !policy.writable.includes('extra')) return false;
+  return task.removals === undefined || task.removals !== (await countRemovals(source.session, source.facts.relations));
 }

@@ -10,8 +10,8 @@ import { bypassTriggers } from '../repair/triggers.ts';
 import type { RowSessions } from '../sessions.ts';
 import { readTableFacts, type TableFacts } from '../table-facts.ts';
 import { Throttle } from '../throttle.ts';
+import { countRemovals, readSizes } from './figures.ts';
 import { copyOptions, copyRange, type PageRange, type Pair } from './ranges.ts';
-import { readSizes } from './sizes.ts';
 
 // A load need not be exact: the repair that follows it is. So it takes no snapshot, and what a server refuses is left to that
 // repair, which can name the row.
@@ -30,6 +30,7 @@ interface Layout {
   facts: Record<keyof Pair, TableFacts>;
   bytes: number;
   files: string;
+  removals: number;
   /** The table is left to the repair. */
   isSkipped: boolean;
 }
@@ -41,7 +42,7 @@ export async function loadSlice(
   previous: RowProgress | undefined,
   deadline: Deadline,
 ): Promise<RowProgress> {
-  const { facts, bytes, files, isSkipped } = await deadline.despiteLocks(() =>
+  const { facts, bytes, files, removals, isSkipped } = await deadline.despiteLocks(() =>
     lanes[0].use('load', (source, subscriber) => readLayout(task, { source, subscriber }, previous === undefined)),
   );
   const { pages } = facts.source;
@@ -75,6 +76,7 @@ export async function loadSlice(
     done: done && !failure,
     equal: false,
     bytes,
+    removals: isSkipped ? undefined : (previous?.removals ?? removals),
     restsUntil,
     checkpoint: { page: reached, files },
   };
@@ -87,12 +89,19 @@ async function readLayout(task: RowTask, pair: Pair, isFirstSlice: boolean): Pro
   ]);
   const { bytes } = await readSizes(pair.source, [task.source]);
   const files = await pair.source.value(z.string(), FILES, [source.relations]);
+  const removals = await countRemovals(pair.source, source.relations);
   const hasRanges = source.showsVersions && supports(pair.source, 'tidRangeScans');
   const isSeeded =
     isFirstSlice &&
     task.load?.isSeeded === true &&
     (await pair.subscriber.value(z.boolean(), `select exists(select from ${ownRows(task.subscriber)})`));
-  return { facts: { source, subscriber }, bytes, files, isSkipped: isSeeded || !hasRanges || task.columns.length === 0 };
+  return {
+    facts: { source, subscriber },
+    bytes,
+    files,
+    removals,
+    isSkipped: isSeeded || !hasRanges || task.columns.length === 0,
+  };
 }
 
 const withIndexesLoaded = new WeakSet<Session>();

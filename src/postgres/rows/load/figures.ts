@@ -12,3 +12,11 @@ const SIZES = `select json_build_object(
 export function readSizes(session: Session, tables: readonly Table[]): Promise<TableSizes> {
   return session.value(z.object({ bytes: z.number(), isSelectable: z.boolean() }), SIZES, [tables.map(({ oid }) => oid)]);
 }
+
+const REMOVALS = `select coalesce(sum(pg_stat_get_tuples_updated(part) + pg_stat_get_tuples_deleted(part)), 0)::float8
+  from unnest($1::oid[]) part`;
+
+/** How often a key may have left these tables. The counts come late and miss a TRUNCATE, so they can only spare work. */
+export function countRemovals(session: Session, oids: readonly number[]): Promise<number> {
+  return session.value(z.number(), REMOVALS, [oids]);
+}
