@@ -7,6 +7,9 @@ import { withServed } from './served.ts';
 
 const PATIENCE_MS = 900_000;
 const WRITERS = 2;
+const UNSTREAMED = 'create unlogged table cache (v text)';
+/** Each write also goes where no stream carries it, so the pause has an unlogged table and large objects to copy. */
+const WRITE = `with cached as (insert into cache values ($1)) insert into t (v) select $1 where lo_from_bytea(0, 'a scan') > 0`;
 
 const healthy = (t) => until(`${t.name} to be healthy`, async () => (await t.ok('GET', '')).status === 'healthy', PATIENCE_MS);
 
@@ -17,14 +20,19 @@ async function linkOf(served, servers, count) {
     execute format('create table t%s (id serial primary key); select nextval(''t%1$s_id_seq'')', i); end loop; end $$`;
   t.converges = () => healthy(t);
   // The tables are empty, and a first copy of each would only take time.
-  return movable(t, `${NOTES}; ${others}`, { copyData: false });
+  await t.subscriber(`create role ${t.replicator}`);
+  await movable(t, `${NOTES}; ${others}; ${UNSTREAMED}`, { copyData: false, createTables: true, mirror: 'all' });
+  await t.source(
+    "insert into cache select n::text from generate_series(1, 10000) n; select lo_from_bytea(0, 'a scan') from generate_series(1, 1000)",
+  );
+  return t;
 }
 
 /** The longest that a writer waits for an acknowledgement, from the request until the job is done, and the pause that the job reports. */
 async function cutOver(t) {
   await healthy(t);
   const ends = (await t.ok('GET', '')).direction === 'reversed' ? [t.to, t.from] : [t.from, t.to];
-  const writers = Array.from({ length: WRITERS }, (_, index) => startWriter(ends, t.owner, index, () => 5));
+  const writers = Array.from({ length: WRITERS }, (_, index) => startWriter(ends, t.owner, index, () => 5, WRITE));
   await sleep(500);
   const { jobId } = await until(
     'the cutover to start',
