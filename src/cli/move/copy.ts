@@ -7,7 +7,7 @@ import type { Action } from '../../core/model/action.ts';
 import { digest } from '../../core/model/digest.ts';
 import type { JobView } from '../../core/model/job.ts';
 import { runsUnasked } from '../../core/model/policy.ts';
-import { isBuilding, tableBytes } from '../../postgres/move/contents.ts';
+import { hasOldWriter, isBuilding, tableBytes } from '../../postgres/move/contents.ts';
 import { CommandError } from '../exit.ts';
 import { follow } from '../follow.ts';
 import { findingsView } from '../views/health.ts';
@@ -18,6 +18,8 @@ import { heading, type Move } from './move.ts';
 const STANDSTILL_MS = 30_000;
 /** What the server has refused is tried again in this time, and then the cutover names it with the server's error. */
 const REFUSAL_MS = 4000;
+
+const makesSlot = ({ kind, waitingFor }: Action): boolean => kind === 'create-slot' && !waitingFor;
 
 interface Reading {
   health: Answer<'health'>;
@@ -44,7 +46,6 @@ export async function awaitCopy(move: Move): Promise<void> {
         actions?.map(({ id }) => id).toSorted(),
         job?.progress,
         job?.tables,
-
         now.status === 'copying' && bytes,
       ]);
       if (isBusy || mark !== progress.mark) progress = { mark, since: Date.now() };
@@ -57,10 +58,11 @@ export async function awaitCopy(move: Move): Promise<void> {
     },
     describe: ({ health: now, actions, job, bytes }) => {
       if (now.firstCopy) return [copyProgress(now).fraction, copyProgress(now).label];
+      if (actions?.some(makesSlot)) return [undefined, "making the slot, which waits for the primary's open transactions"];
       if (job) return [job.progress, 'comparing the rows, and bringing those that differ'];
       const toGo = actions === undefined ? '' : `: ${counted(actions.length, 'action')} to go`;
       if (now.status === 'healthy') return [undefined, `building indexes and the rest of the schema${toGo}`];
-      if (now.status !== 'copying') return [undefined, `the replica is ${now.status}`];
+      if (now.status !== 'copying') return [undefined, 'setting up the stream'];
       const secondsLeft = ((Date.now() - began) / 1000) * ((total - bytes) / (bytes - first));
       const left = secondsLeft > 0 && Number.isFinite(secondsLeft) ? `, about ${formatSeconds(secondsLeft)} left` : '';
       return [bytes / Math.max(1, total), `${copyProgress(now).label}${left}`];
@@ -86,7 +88,14 @@ async function read(move: Move): Promise<Reading> {
   const isApproving = isWayBack || link.seeded;
   if (plan && isApproving) await approve(move, plan);
   const actions = plan?.incomplete ? undefined : plan?.actions.filter(({ level }) => isApproving || runsUnasked(level, link));
-  return { health, job, actions, bytes: 0, isBusy: plan !== undefined && isWell && (await isBuilding(target)) };
+  const isBusy = plan !== undefined && ((await awaitsOldTransactions(move, plan)) || (isWell && (await isBuilding(target))));
+  return { health, job, actions, bytes: 0, isBusy };
+}
+
+/** Making a slot waits for every transaction that is writing on that server, however long it takes. */
+async function awaitsOldTransactions(move: Move, { actions }: Answer<'plan'>): Promise<boolean> {
+  const isDue = actions.some(makesSlot);
+  return isDue && hasOldWriter(heading(move).source);
 }
 
 /**

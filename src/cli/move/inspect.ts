@@ -156,6 +156,10 @@ function checkWayBack({ options }: Subject, source: Contents, target: Contents):
         enableLogicalWal(undefined, 'target'),
       ),
     );
+  for (const trigger of options.stay ? source.eagerTriggers : []) {
+    const message = `With --stay, the source's trigger ${trigger} would fire a second time for each row that comes back.`;
+    findings.push(critical('unsupported', message, 'Leave out --stay. You can still go back with --back.'));
+  }
   if (!source.maySubscribe)
     findings.push(
       tell(

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Endpoint } from '../../core/model/credential.ts';
 import { qualifiedNameSchema } from '../../core/model/structure.ts';
 import { majorVersion } from '../../core/model/versions.ts';
-import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
+import { FENCE_SCHEMA, FENCE_TRIGGER } from '../../core/sql/fence.ts';
 import { actsAs, IS_SUPERUSER, readFields, rowsOf, walLevel } from '../catalog/server.ts';
 import { type Session, withSession } from '../session.ts';
 import { readLocale } from './locale.ts';
@@ -30,6 +30,8 @@ const contentsSchema = z.object({
   largeObjects: z.number(),
   /** The logical slots, but for those of a table's first copy. */
   slots: z.array(z.string()),
+  /** Those that fire for replicated rows too. */
+  eagerTriggers: z.array(z.string()),
   hasFence: z.boolean(),
   maySubscribe: z.boolean(),
 });
@@ -46,6 +48,8 @@ const contents = (session: Session): string => `${majorVersion(session)} as vers
   (select count(*) from pg_largeobject_metadata) as "largeObjects",
   array(select slot_name from pg_replication_slots where database = current_database() and not temporary
     and slot_name !~ '^pg_[0-9]+_sync_' order by 1) as slots,
+  array(select format('%I on %s', tgname, tgrelid::regclass) from pg_trigger where tgenabled in ('A', 'R') and tgname <> '${FENCE_TRIGGER}'
+    and tgrelid in (select oid ${TABLES}) order by 1) as "eagerTriggers",
   to_regnamespace('${FENCE_SCHEMA}') is not null as "hasFence",
   ${IS_SUPERUSER} or ${actsAs('pg_create_subscription')} or ${actsAs('rds_superuser')} as "maySubscribe"`;
 
@@ -72,4 +76,10 @@ export function tableBytes(endpoint: Endpoint): Promise<number> {
 export function isBuilding(endpoint: Endpoint): Promise<boolean> {
   const builds = "from pg_stat_activity where datname = current_database() and application_name ~ '^replorch.*:build$'";
   return patiently(endpoint, (session) => session.value(z.boolean(), `select exists(select ${builds} and state = 'active')`));
+}
+
+/** Whether a transaction that has written has been open on that server for more than a moment. */
+export function hasOldWriter(endpoint: Endpoint): Promise<boolean> {
+  const writers = "from pg_stat_activity where backend_xid is not null and coalesce(xact_start < now() - interval '2 s', true)";
+  return patiently(endpoint, (session) => session.value(z.boolean(), `select exists(select ${writers})`));
 }
