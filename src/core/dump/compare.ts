@@ -34,8 +34,11 @@ export function compareDumps(
   const isViewsQuery = ({ type, name }: DumpEntry): boolean => type === 'RULE' && name.endsWith(' _RETURN');
   const viewOf = (rule: DumpEntry): DumpEntry | undefined =>
     rule.needs.map((id) => byId.get(id)).find((need) => need?.type === 'VIEW' && rule.name === `${need.name} _RETURN`);
-  const textOf = ({ type, create }: DumpEntry): string =>
-    spellings.differInNotNullNames && type.endsWith('TABLE') ? create.replace(NOT_NULL_NAME, '') : create;
+  const textOf = ({ type, create }: DumpEntry): string => {
+    // Grants are printed in the order in which they were given, which means nothing.
+    if (type.endsWith('ACL')) return create.split('\n').toSorted().join('\n');
+    return spellings.differInNotNullNames && type.endsWith('TABLE') ? create.replace(NOT_NULL_NAME, '') : create;
+  };
 
   return source.flatMap((wanted): DumpDifference[] => {
     const existing = byKey.get(keyOf(wanted));

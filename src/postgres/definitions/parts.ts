@@ -99,12 +99,19 @@ const DEFAULTS = listing({
   where: "attgenerated = ''",
 });
 
+// From 15 on, an unlogged table's identity gets an unlogged sequence. Before that it is logged, and there is no SET LOGGED for it.
+const STAYS_LOGGED = `array(select 'do ' || quote_literal(format(
+    'begin if (select relpersistence from pg_class where oid = %L::regclass) = ''u'' then execute %L; end if; end',
+    seqrelid::regclass, format('alter sequence %s set logged', seqrelid::regclass)))
+  from pg_class own where own.oid = seqrelid and own.relpersistence = 'p' and r.relpersistence = 'u')`;
+
 const IDENTITIES = listing({
   kind: 'identity',
   of: ['pg_class', 'r.oid', 'a.attnum'],
   fields: `'the identity' as attribute, ${address('pg_class', 'seqrelid')} as alias, seqrelid::regclass || ';' as shape,
     array[target || 'set not null',
-      format('%sadd generated %s as identity (sequence name %s %s)', target, how, seqrelid::regclass, ${sequenceOptions()})] as create,
+      format('%sadd generated %s as identity (sequence name %s %s)', target, how, seqrelid::regclass, ${sequenceOptions()})]
+      || ${STAYS_LOGGED} as create,
     array[format('%sset generated %s %s', target, how, ${sequenceOptions('set ')})] as alter,
     array[target || 'drop identity if exists'] as drop`,
   from: `${COLUMNS} join pg_depend on refclassid = 'pg_class'::regclass and refobjid = r.oid and refobjsubid = attnum and deptype = 'i'

@@ -56,7 +56,12 @@ async function expectingDump(t) {
       .replaceAll(end.database, reference.database)
       .replace(/^\\(un)?restrict.*|^.* SET \(pg_attver=\d+\);$|pg_attver=\d+, |, pg_attver=\d+/gm, '');
   await run('psql', { ...reference, database: 'postgres' }, ['-qX', '-v', 'ON_ERROR_STOP=1'], await dump(t.from));
-  const lines = async (end) => (await dump(end)).split('\n').filter(Boolean);
+  const withGrantsSorted = (text) =>
+    text.replace(/(^GRANT .*\n)+/gm, (grants) => `${grants.trim().split('\n').toSorted().join('\n')}\n`);
+  const lines = async (end) =>
+    withGrantsSorted(await dump(end))
+      .split('\n')
+      .filter(Boolean);
   const expected = await lines(reference);
   return async (expect) => expect(await lines(t.to)).toEqual(expected);
 }
@@ -69,7 +74,7 @@ describe('from 14 to 18', () => {
     ]);
     return { source, subscriber, destroy: () => Promise.all([source.destroy(), subscriber.destroy()]) };
   });
-  const request = { wholeDatabase: true, reverse: false, ignore: ['left-behind'] };
+  const request = { wholeDatabase: true, reverse: false };
 
   async function linked(t) {
     const admin = await t.credential('root', t.from, 'postgres');
@@ -83,6 +88,7 @@ describe('from 14 to 18', () => {
     await linked(t);
     const { findings } = await t.ok('POST', '/cutover?dryRun=true', request);
     expect(findings.filter(({ severity }) => severity === 'critical')).toEqual([]);
+    expect(findings.filter(({ code }) => code === 'grants-differ').map(({ message }) => message)).toEqual([]);
     expect(JSON.stringify(findings)).not.toContain(SECRET);
     expect(await cutOver(t, request)).toMatchObject({ state: 'succeeded' });
     await t.ok('DELETE', '/fence');

@@ -180,9 +180,14 @@ test('a quiet check of a mirror makes no more round trips than that of another l
     await t.credential('subscriber', t.to, 'postgres', { port: wires[1].port });
     await t.converges();
     await tickSeveralTimes(t);
-    for (const wire of wires) wire.roundTrips = 0;
-    await t.tick();
-    trips[mirror] = wires.map((wire) => wire.roundTrips);
+    // Every few seconds a check also reads the write counts.
+    const counts = [];
+    for (let check = 0; check < 5; check++) {
+      for (const wire of wires) wire.roundTrips = 0;
+      await t.tick();
+      counts.push(wires.map((wire) => wire.roundTrips));
+    }
+    trips[mirror] = wires.map((_, side) => Math.min(...counts.map((count) => count[side])));
     await t.remove();
   }
   expect(Math.min(...trips.tables)).toBeGreaterThan(0);
