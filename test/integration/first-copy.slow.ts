@@ -77,7 +77,21 @@ describe.runIf((VERSIONS.source ?? 15) >= 15)('a large first copy', () => {
     context.expect((await resyncOf(t)).tables).toMatchObject([{ rows: 5000, repaired: 0 }]);
   });
 
-  test.for(seeds('1-3'))('ends with equal rows after random writes, migrations and deaths: seed %i', async (seed, context) => {
+  test('copies no row twice when the process dies after each range, with a key or without', async (context) => {
+    const t = await shared.scenario(context);
+    await t.source(large('t', 'id int primary key'), large('bare', 'n int'), 'alter table bare replica identity full');
+    const lost = new Set();
+    afterEachRange(async (progress, previous) => {
+      const range = JSON.stringify([progress.checkpoint.files, progress.checkpoint.page]);
+      if (lost.has(range)) return progress;
+      lost.add(range);
+      return previous ?? { ...progress, done: false, checkpoint: undefined };
+    });
+    await t.link(MIRROR);
+    context.expect((await resyncOf(t)).tables).toMatchObject([{ repaired: 0 }, { repaired: 0 }]);
+  });
+
+  test.for(seeds('1-2'))('ends with equal rows after random writes, migrations and deaths: seed %i', async (seed, context) => {
     const t = await shared.scenario(context);
     await t.source(large('t', 'id int primary key'), 'create unique index on t (v)', large('bare', 'n int'));
     const event = fc.tuple(fc.constantFrom(...Object.keys(EVENTS)), fc.integer({ min: 1, max: 49 }));

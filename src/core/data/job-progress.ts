@@ -65,14 +65,16 @@ export function nextTask(
 ): { task: RowTask; work: TableWork } | TableWork {
   const { state, now, spec } = context;
   if (job.routine && spec.verifyEverySeconds !== undefined) return { ...work, error: 'the routine verify was turned off' };
-  if (!isFullyObserved(context)) return waiting(work, 'both databases to be readable', now);
+  const isLoading = state.resync?.jobId === job.id && state.resync.stage === 'load' && !work.loaded;
+  // A load that gave up would leave the whole table to a repair, which is far slower.
+  if (!isFullyObserved(context)) return (isLoading ? waitingPatiently : waiting)(work, 'both databases to be readable', now);
   const pair = context.pairs.find(({ source }) => source.oid === tableOid);
   if (!pair || pair.leaving) return { ...work, error: 'the table is no longer part of the link' };
   if (!isMapped(pair)) return { ...work, error: 'the subscriber has no such table' };
   const read = work.oid === tableOid ? pair : partitionPair(context, pair, work.oid);
   if (!read) return { ...work, error: 'the partition can no longer be compared by itself' };
   if (state.paused && job.kind !== 'verify') return waitingPatiently(work, 'the link to be resumed', now);
-  if (state.resync?.jobId === job.id && state.resync.stage === 'load' && !work.loaded) return nextLoad(context, pair, work);
+  if (isLoading) return nextLoad(context, pair, work);
   const prunes = state.resync?.jobId === job.id && state.resync.stage === 'prune' && work.pruned === undefined;
   if (state.resync && !prunes) return waitingPatiently(work, 'the stream to be rebuilt', now);
 

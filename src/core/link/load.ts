@@ -42,7 +42,10 @@ export function loadTables({ snapshot }: Context, pairs: readonly TablePair[], w
     cause: 'requested',
     table: name,
     reason: 'The subscriber needs the rows. They are copied before the slot is made.',
-    hazards: [sideEffect('Reads the whole table on the source.'), ...(hasRows ? [replacesRows] : [])],
+    hazards: [
+      sideEffect("Reads the whole table on the source. Rows that others write to the subscriber's table meanwhile are not kept."),
+      ...(hasRows ? [replacesRows] : []),
+    ],
     work: { job: 'resync', tableOid: source.oid, bytesToLoad: snapshot.sizes?.bytes ?? 0 },
     waitingFor,
   }));

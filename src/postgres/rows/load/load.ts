@@ -11,18 +11,21 @@ import type { RowSessions } from '../sessions.ts';
 import { readTableFacts, type TableFacts } from '../table-facts.ts';
 import { Throttle } from '../throttle.ts';
 import { countRemovals, readSizes } from './figures.ts';
+import { markSchema, readMark, takeBackSince } from './keyless.ts';
 import { copyOptions, copyRange, type PageRange, type Pair } from './ranges.ts';
 
 // A load need not be exact: the repair that follows it is. So it takes no snapshot, and what a server refuses is left to that
 // repair, which can name the row.
 
 const RANGE_BYTES = 16 * 2 ** 20;
+/** A table with a partition that is truncated every hour would otherwise never be done. */
+const MOST_RESTARTS = 2;
 const UNIQUE_VIOLATION = '23505';
 /** A value that does not fit, a broken constraint, what COPY does not support, and a missing right. */
 const REFUSED = /^(22|23|0A|42501|55000)/;
 
 /** `page` is where the next range begins. `files` changes when the table is rewritten, which moves its rows to other pages. */
-const checkpointSchema = z.object({ page: z.number(), files: z.string() });
+const checkpointSchema = z.object({ page: z.number(), files: z.string(), restarts: z.number(), mark: markSchema.nullable() });
 
 const FILES = 'select coalesce(sum(relfilenode::int8 - oid::int8), 0)::text from pg_class where oid = any($1::oid[])';
 
@@ -46,9 +49,18 @@ export async function loadSlice(
     lanes[0].use('load', (source, subscriber) => readLayout(task, { source, subscriber }, previous === undefined)),
   );
   const { pages } = facts.source;
-  const stored = checkpointSchema.safeParse(previous?.checkpoint).data;
-  // Without a key, the rows that are there would come a second time.
-  let page = stored && (stored.files === files || task.key.length === 0) ? stored.page : 0;
+  const checkpoint = checkpointSchema.safeParse(previous?.checkpoint).data;
+  const isRestarted = checkpoint !== undefined && checkpoint.files !== files && checkpoint.restarts < MOST_RESTARTS;
+  const stored = isRestarted ? undefined : checkpoint;
+  const isKeyless = task.key.length === 0 && !isSkipped;
+  const onSubscriber = <Result>(ask: (subscriber: Session) => Promise<Result>): Promise<Result> =>
+    deadline.despiteLocks(() => lanes[0].use('load', (_, subscriber) => ask(subscriber)));
+  if (isKeyless)
+    await onSubscriber(async (subscriber) => {
+      await prepareToWrite(task, subscriber, facts.subscriber);
+      await takeBackSince(subscriber, task, facts.subscriber, stored?.mark ?? undefined);
+    });
+  let page = stored?.page ?? 0;
   const step = Math.max(1, Math.round((pages * RANGE_BYTES) / Math.max(1, bytes)));
   const options = copyOptions(task, facts.source, facts.subscriber);
   let [rows, done, restsUntil]: [number, boolean, number | undefined] = [previous?.counts.rows ?? 0, isSkipped, undefined];
@@ -68,8 +80,10 @@ export async function loadSlice(
   const outcomes = await Promise.allSettled(lanes.map((sessions) => (done ? undefined : work(sessions))));
   const failure = outcomes.find((outcome) => outcome.status === 'rejected');
   const reached = Math.min(page, ...[...unfinished].map(({ from }) => from));
-  // What was copied before a failure is stored first. The next slice begins with the range that failed.
-  if (failure && reached === (stored?.page ?? 0)) throw failure.reason;
+  // What was copied before a failure is stored first, and the next slice begins with the range that failed. The ranges after
+  // that one then come again, which takes a key.
+  if (failure && (isKeyless || reached === (stored?.page ?? 0))) throw failure.reason;
+  const mark = isKeyless ? await onSubscriber((subscriber) => readMark(subscriber, facts.subscriber)) : null;
   return {
     counts: { ...NO_ROWS, rows },
     fraction: Math.min(1, reached / Math.max(1, pages)),
@@ -78,7 +92,7 @@ export async function loadSlice(
     bytes,
     removals: isSkipped ? undefined : (previous?.removals ?? removals),
     restsUntil,
-    checkpoint: { page: reached, files },
+    checkpoint: { page: reached, files, mark, restarts: (checkpoint?.restarts ?? 0) + Number(isRestarted) },
   };
 }
 
@@ -106,6 +120,18 @@ async function readLayout(task: RowTask, pair: Pair, isFirstSlice: boolean): Pro
 
 const withIndexesLoaded = new WeakSet<Session>();
 
+async function prepareToRead(session: Session): Promise<void> {
+  if (!withIndexesLoaded.has(session)) await loadIndexExpressions(session);
+  withIndexesLoaded.add(session);
+}
+
+async function prepareToWrite(task: RowTask, subscriber: Session, facts: TableFacts): Promise<void> {
+  await prepareToRead(subscriber);
+  await bypassTriggers(task, subscriber, facts);
+  // A range that a crash takes back is missing like any other row, and is repaired.
+  await subscriber.script('set synchronous_commit = off');
+}
+
 async function loadRange(
   task: RowTask,
   sessions: RowSessions,
@@ -116,11 +142,7 @@ async function loadRange(
   const attempt = (staged: boolean): ReturnType<typeof loadRange> =>
     sessions.use('load', async (source, subscriber) => {
       const throttle = new Throttle([source], task.maxLoad);
-      const unprepared = [source, subscriber].filter((session) => !withIndexesLoaded.has(session));
-      await Promise.all(unprepared.map((session) => loadIndexExpressions(session).then(() => withIndexesLoaded.add(session))));
-      await bypassTriggers(task, subscriber, facts);
-      // A range that a crash takes back is missing like any other row, and is repaired.
-      await subscriber.script('set synchronous_commit = off');
+      await Promise.all([prepareToRead(source), prepareToWrite(task, subscriber, facts)]);
       const rows = await copyRange({ source, subscriber }, task, options, range, staged);
       return { rows, restsUntil: throttle.restsUntil() };
     });
