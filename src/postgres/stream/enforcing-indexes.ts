@@ -34,7 +34,7 @@ export type EnforcingIndex = z.infer<typeof enforcingIndexSchema>;
 const EQUAL = 3;
 
 const KEYS = `
-  select json_agg(json_build_object('expression', pg_get_indexdef(i.indexrelid, k + 1, false),
+  select json_agg(json_build_object('expression', coalesce(pg_get_indexdef(i.indexrelid, k + 1, false), ''),
       'collation', nullif(i.indcollation[k], 0)::regcollation::text,
       'operator', format('operator(%s.%s)', o.oprnamespace::regnamespace, o.oprname)) order by k)
   from generate_series(0, i.indnkeyatts - 1) k join pg_operator o on o.oid = coalesce(
@@ -70,7 +70,7 @@ const ENFORCING_INDEXES = `
     pg_get_expr(i.indpred, i.indrelid) as predicate,
     case when i.indrelid <> $1 then pg_get_partition_constraintdef(i.indrelid) end as "partitionConstraint",
     array(select a.attname::text from ${COLUMNS} and a.attnum = any(used.columns) order by a.attnum) as columns,
-    (select coalesce(json_agg(json_build_object('name', a.attname, 'expression', pg_get_expr(e.adbin, e.adrelid))), '[]')
+    (select coalesce(json_agg(json_build_object('name', a.attname, 'expression', coalesce(pg_get_expr(e.adbin, e.adrelid), 'null'))), '[]')
       from pg_attrdef e, ${COLUMNS} and a.attnum = any(used.generated) and (e.adrelid, e.adnum) = (a.attrelid, a.attnum)) as generated,
     array(select a.attname::text from ${COLUMNS} and a.attgenerated = ''
       and (a.attnum = any(used.columns) or ${IS_READ_BY_GENERATED}) order by a.attnum) as inputs,
@@ -84,6 +84,8 @@ const ENFORCING_INDEXES = `
   order by i.indrelid <> $1, i.indisprimary desc, x.relname`;
 
 /** Those of a table and of its partitions, in enough detail to work out the entry that a row would have in each. */
-export function readEnforcingIndexes(session: Session, table: Table): Promise<EnforcingIndex[]> {
-  return session.rows(enforcingIndexSchema, ENFORCING_INDEXES, [table.oid]);
+export async function readEnforcingIndexes(session: Session, table: Table): Promise<EnforcingIndex[]> {
+  const indexes = await session.rows(enforcingIndexSchema, ENFORCING_INDEXES, [table.oid]);
+  // pg_get_indexdef looks past the snapshot, and has nothing to print of an index that has just been dropped.
+  return indexes.filter(({ keys }) => keys.every(({ expression }) => expression !== ''));
 }
