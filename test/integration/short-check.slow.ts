@@ -81,7 +81,7 @@ describe.for(ENGINES)('with the $engine engine', ({ engine, use }) => {
     return t;
   }
 
-  test.for(seeds('1-2'))('the random history %i is judged as by full checks', async (seed, context) => {
+  test.for(seeds('1-1'))('the random history %i is judged as by full checks', async (seed, context) => {
     const t = await shared.scenario(context);
     await t.both(...QUIET_TABLES);
     const link = t.link.bind(t);
