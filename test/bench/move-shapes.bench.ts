@@ -28,7 +28,7 @@ const SHAPES = {
 export default async function () {
   const figures = [];
   for (const [shape, schema] of Object.entries(SHAPES).filter(([name]) =>
-    name.includes(process.env.REPLORCH_BENCH_SHAPE ?? ''),
+    name.match(process.env.REPLORCH_BENCH_SHAPE ?? ''),
   )) {
     console.log(shape);
     const seconds = await withContenders(schema, async (all) => medians(await interleave(all, 1), 's'));

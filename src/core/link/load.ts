@@ -12,6 +12,8 @@ import { supports } from '../model/versions.ts';
 
 /** Below this, the subscription's own copy is over before the loader's further passes would be. */
 const LEAST_BYTES = 32 * 2 ** 20;
+/** Those passes take as long for an empty table as copying this much does. */
+const BYTES_PER_TABLE = 256 * 2 ** 10;
 
 /** Whether the link has yet to begin its first copy, and could leave that to the loader. */
 export function mayLoad(context: Context): boolean {
@@ -26,7 +28,10 @@ export function usesLoader(context: Context): boolean {
   // Reading by ctid takes SELECT on the whole table.
   const hasRanges = sizes?.isSelectable && supports(source, 'tidRangeScans');
   // What a publication of somebody else's leaves out would never be made up for.
-  const isLarge = hasRanges && sizes.bytes >= LEAST_BYTES && !source?.publication?.omits.some((each) => each !== 'truncate');
+  const isLarge =
+    hasRanges &&
+    sizes.bytes >= LEAST_BYTES + BYTES_PER_TABLE * context.pairs.length &&
+    !source?.publication?.omits.some((each) => each !== 'truncate');
   return Boolean(context.spec.seeded || isLarge);
 }
 

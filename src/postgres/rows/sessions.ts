@@ -1,4 +1,3 @@
-import type { RowMode } from '../../core/model/row-task.ts';
 import type { Side } from '../../core/model/snapshot.ts';
 import type { EndpointOf } from '../../supervisor/ports/row-worker.ts';
 import { Session } from '../session.ts';
@@ -17,7 +16,7 @@ export class RowSessions {
     this.#endpointOf = endpointOf;
   }
 
-  async use<Result>(mode: RowMode, work: (source: Session, subscriber: Session) => Promise<Result>): Promise<Result> {
+  async use<Result>(work: (source: Session, subscriber: Session) => Promise<Result>): Promise<Result> {
     try {
       this.#opened ??= [this.#open('source'), this.#open('subscriber')];
       const [source, subscriber] = await Promise.all(this.#opened);
@@ -26,10 +25,7 @@ export class RowSessions {
         // A subscriber's database is often read-only by default, to keep applications from writing to it.
         subscriber.script(`${SETTINGS}; set default_transaction_read_only = off`),
       ]);
-      const result = await work(source, subscriber);
-      // The modes that write leave settings behind. A load's sessions serve nothing else.
-      if (mode !== 'verify' && mode !== 'load') await this.close();
-      return result;
+      return await work(source, subscriber);
     } catch (error) {
       await this.close();
       throw error;

@@ -20,11 +20,16 @@ const NOTHING_TO_DO: RowProgress = { counts: NO_ROWS, fraction: 1, done: true, e
 
 export function openRowWorker(endpointOf: EndpointOf): RowWorker {
   const sessions = new RowSessions(endpointOf);
-  /** A load keeps these from table to table, and leaves settings on them. */
+  /** A load does not wait for its commits to reach the disk, so its sessions serve nothing else. */
   const loaders: [RowSessions, ...RowSessions[]] = [new RowSessions(endpointOf)];
   const work = (task: RowTask, previous: RowProgress | undefined, deadline: Deadline): Promise<RowProgress> => {
     if (task.mode !== 'load')
-      return sessions.use(task.mode, (source, subscriber) => runSlice(task, source, subscriber, previous, deadline));
+      return (
+        sessions
+          .use((source, subscriber) => runSlice(task, source, subscriber, previous, deadline))
+          // Only the end of its session is sure to let go of a replication origin.
+          .finally(() => (task.carriedBack && task.mode !== 'verify' ? sessions.close() : undefined))
+      );
     while (loaders.length < (task.sessions ?? 1)) loaders.push(new RowSessions(endpointOf));
     return loadSlice(task, loaders, previous, deadline);
   };

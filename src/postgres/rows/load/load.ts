@@ -46,7 +46,7 @@ export async function loadSlice(
   deadline: Deadline,
 ): Promise<RowProgress> {
   const { facts, bytes, files, removals, isSkipped } = await deadline.despiteLocks(() =>
-    lanes[0].use('load', (source, subscriber) => readLayout(task, { source, subscriber }, previous === undefined)),
+    lanes[0].use((source, subscriber) => readLayout(task, { source, subscriber }, previous === undefined)),
   );
   const { pages } = facts.source;
   const checkpoint = checkpointSchema.safeParse(previous?.checkpoint).data;
@@ -54,7 +54,7 @@ export async function loadSlice(
   const stored = isRestarted ? undefined : checkpoint;
   const isKeyless = task.key.length === 0 && !isSkipped;
   const onSubscriber = <Result>(ask: (subscriber: Session) => Promise<Result>): Promise<Result> =>
-    deadline.despiteLocks(() => lanes[0].use('load', (_, subscriber) => ask(subscriber)));
+    deadline.despiteLocks(() => lanes[0].use((_, subscriber) => ask(subscriber)));
   if (isKeyless)
     await onSubscriber(async (subscriber) => {
       await prepareToWrite(task, subscriber, facts.subscriber);
@@ -140,7 +140,7 @@ async function loadRange(
   range: PageRange,
 ): Promise<{ rows: number; restsUntil?: number | undefined }> {
   const attempt = (staged: boolean): ReturnType<typeof loadRange> =>
-    sessions.use('load', async (source, subscriber) => {
+    sessions.use(async (source, subscriber) => {
       const throttle = new Throttle([source], task.maxLoad);
       await Promise.all([prepareToRead(source), prepareToWrite(task, subscriber, facts)]);
       const rows = await copyRange({ source, subscriber }, task, options, range, staged);
