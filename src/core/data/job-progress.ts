@@ -107,7 +107,7 @@ export function nextTask(
     stale: pair.stored.data.suspicions.some(({ leftovers }) => leftovers),
     slotName: spec.slotName,
     since,
-    removals: prunes ? work.loaded?.removals : undefined,
+    removals: work.loaded?.removals,
     // The routine verify rests between rounds instead, when it holds no session and keeps no other job waiting.
     maxLoad: job.routine ? 1 : spec.verifyMaxLoad,
   };

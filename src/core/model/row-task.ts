@@ -58,7 +58,7 @@ export interface RowTask {
   since?: Horizon | undefined;
   /** The share of the time that it may keep a server busy. */
   maxLoad: number;
-  /** For a prune after a load, as in its progress. If the source has counted no more since, there is nothing to prune. */
+  /** Set after a load, as in its progress. If the source has counted no more since, there is nothing to prune. */
   removals?: number | undefined;
   /** How many sessions a load may have on each side. */
   sessions?: number;

@@ -8,18 +8,19 @@ const LONGEST_MS = 15_000;
 const QUERY_CANCELED = '57014';
 
 /**
- * For an incremental verify, where following the index costs more than the hashing: one sequential scan of each side.
+ * One sequential scan of each side, for an incremental verify and a table that has just been loaded. Those are likely to be
+ * equal, and following the index costs more than the hashing.
  * Gives the number of rows if that proves them equal. It cannot say where they differ, as they do while changes are on their way.
  */
 export async function provedInOneScan({ source, subscriber, task }: Comparison): Promise<number | undefined> {
   const isFit = ({ recentChecksum, facts }: ComparedTable): boolean =>
-    recentChecksum !== undefined && facts.allPages <= MOST_PAGES;
+    (recentChecksum !== undefined || (task.mode === 'repair' && task.removals !== undefined)) && facts.allPages <= MOST_PAGES;
   if (!isFit(source) || !isFit(subscriber) || task.ignores.length > 0) return undefined;
   const [there, here] = await Promise.all([total(source), total(subscriber)]);
   return there && here && there.count === here.count && there.sum === here.sum ? there.count : undefined;
 }
 
-async function total({ session, rows, recentChecksum = '' }: ComparedTable): Promise<RangeTotal | undefined> {
+async function total({ session, rows, checksum, recentChecksum = checksum }: ComparedTable): Promise<RangeTotal | undefined> {
   try {
     return (await session.withTimeout(LONGEST_MS, () => session.rows(totalSchema, totalOf(recentChecksum, rows))))[0];
   } catch (error) {
