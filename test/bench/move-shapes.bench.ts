@@ -27,9 +27,7 @@ const SHAPES = {
 
 export default async function () {
   const figures = [];
-  for (const [shape, schema] of Object.entries(SHAPES).filter(([name]) =>
-    name.match(process.env.REPLORCH_BENCH_SHAPE ?? ''),
-  )) {
+  for (const [shape, schema] of Object.entries(SHAPES).filter(([name]) => name.match(process.env.REPLORCH_BENCH_SHAPE ?? ''))) {
     console.log(shape);
     const seconds = await withContenders(schema, async (all) => medians(await interleave(all, 1), 's'));
     for (const baseline of [DUMP, PEER].filter((name) => seconds[name]))
