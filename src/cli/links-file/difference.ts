@@ -46,7 +46,7 @@ export function changesOf(spec: LinkSpec, wanted: LinkRequest): FieldChange[] {
   // An adopted subscription also brings the pglogical options that the file leaves out.
   const link = spec.adopt && spec.pglogical ? { ...wanted, pglogical: { ...spec.pglogical, ...wanted.pglogical } } : wanted;
   // A link that has turned round runs on objects that its cutover made.
-  const replaced: Field[] = spec.direction ? [...CHOSEN_BY_THE_SERVICE, 'adopt'] : [];
+  const replaced: Field[] = spec.direction ? [...CHOSEN_BY_THE_SERVICE, 'adopt', 'seeded'] : [];
   return FIELDS.filter(
     (field) => !replaced.includes(field) && (link[field] !== undefined || !CHOSEN_BY_THE_SERVICE.includes(field)),
   )
