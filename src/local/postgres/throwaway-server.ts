@@ -1,8 +1,9 @@
 import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { chown, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { createServer, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -13,12 +14,22 @@ export type ServerSettings = Record<string, string | number>;
 /** PostgreSQL refuses to run as root, so root runs it as `nobody`. */
 const ACCOUNT = runsAsRoot ? { uid: 65534, gid: 65534 } : undefined;
 
+const [LOWEST_PORT, FIRST_EPHEMERAL_PORT] = [12_000, 32_768];
+const MOST_PORTS_TRIED = 20;
+
+/** The system gives higher ports to outgoing connections, and one of those could take the port before the server has started. */
 export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
+  for (let tries = 1; ; tries++) {
+    const port = randomInt(LOWEST_PORT, FIRST_EPHEMERAL_PORT);
+    const server = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(server, 'listening');
+      await once(server.close(), 'close');
+      return port;
+    } catch (error) {
+      if (tries === MOST_PORTS_TRIED) throw error;
+    }
+  }
 }
 
 /** A new temporary folder that belongs to the account which runs the servers. */
