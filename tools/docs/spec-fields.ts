@@ -23,6 +23,7 @@ export const FIELD_MEANINGS: Record<Field, string> = {
   autoHeal: 'Apply what `healPolicy` allows, unasked',
   healPolicy: '[`additive` or `follow`](healing.md)',
   maxRetainedBytes: 'WAL that the slot may hold before `wal-retained`',
+  releaseAtBytes: 'WAL that the slot may hold before the link is [released](runbook.md#released), which drops the slot',
   verifyEverySeconds:
     '[Verify](data.md#keep-it-proved) on this schedule. Unset for the [routine verify](data.md#the-routine-verify), `0` for none',
   verifyMaxLoad: 'The share of the time, from 0.05 to 1, that a job may keep a server busy',

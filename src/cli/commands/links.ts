@@ -21,7 +21,9 @@ import { dryRunView } from '../views/plan.ts';
 import { wideningView } from '../views/widening.ts';
 import { addSpecOptions, readSpecOptions } from './spec-options.ts';
 
-const REMOVABLE = ['sourceAdminCredentialId', 'tables', 'schemas', 'exclude', 'excludeColumns', 'verifyEverySeconds'];
+const REMOVABLE = Object.entries(linkPatchSchema.shape).flatMap(([field, schema]) =>
+  schema.safeParse(null).success ? field : [],
+);
 const FORCE_HELPS = ['teardown-incomplete', 'source-unreachable', 'subscriber-unreachable'];
 
 export function addLinkCommands(program: Command): void {

@@ -28,6 +28,10 @@ const OPTIONS = {
   autoHeal: () => new Option('--auto-heal', 'apply what the heal policy allows without being asked'),
   healPolicy: () => choiceOption('--heal-policy <policy>', 'how far healing may go', healPolicy.options),
   maxRetainedBytes: () => new Option('--max-retained <size>', 'WAL that the slot may hold before a finding').argParser(bytes),
+  releaseAtBytes: () =>
+    new Option('--release-at <size>', 'release the link once its slot holds more WAL than this, to save the disk').argParser(
+      bytes,
+    ),
   verifyEverySeconds: () =>
     new Option(
       '--verify-every <duration>',

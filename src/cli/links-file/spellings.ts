@@ -69,6 +69,7 @@ const LINK = {
   engine: choice,
   mirror: choice,
   maxRetainedBytes: size,
+  releaseAtBytes: size,
   verifyEverySeconds: duration,
   verifyMaxLoad: {
     read: fromText(share),

@@ -78,6 +78,7 @@ const changeableFields = {
   autoHeal: z.boolean(),
   healPolicy: z.enum(['additive', 'follow']),
   maxRetainedBytes: z.int().positive(),
+  releaseAtBytes: z.int().positive().optional(),
   verifyEverySeconds: z.int().nonnegative().optional(),
   verifyMaxLoad: z.number().min(0.05, A_SHARE).max(1, A_SHARE),
   /** Where the source's server finds the subscriber, on the way back from a cutover. */
@@ -180,6 +181,7 @@ export const linkPatchSchema = strictObject({
   schemas: changeableFields.schemas.nullable(),
   exclude: changeableFields.exclude.nullable(),
   excludeColumns: changeableFields.excludeColumns.nullable(),
+  releaseAtBytes: changeableFields.releaseAtBytes.nullable(),
   verifyEverySeconds: changeableFields.verifyEverySeconds.nullable(),
   subscriberFromSource: changeableFields.subscriberFromSource.nullable(),
 }).partial();
