@@ -1,8 +1,23 @@
 import * as z from 'zod';
-import type { Hosting } from '../core/model/snapshot.ts';
+import { PROVIDERS, type Provider } from '../core/model/provider.ts';
 import { literal } from '../core/sql/quote.ts';
 
 const IS_AURORA = "to_regproc('aurora_version') is not null";
+
+const hasRole = (name: string): string => `to_regrole('${name}') is not null`;
+
+/** Supabase's admin role is plain `postgres`, so it is known by the role of its own staff. */
+const SIGNS: Record<Provider, string> = {
+  aurora: IS_AURORA,
+  rds: `${hasRole('rds_superuser')} or ${hasRole('rds_iam')}`,
+  cloudsql: hasRole('cloudsqlsuperuser'),
+  azure: hasRole('azure_pg_admin'),
+  neon: hasRole('neon_superuser'),
+  supabase: hasRole('supabase_admin'),
+};
+const PROVIDER = `case ${Object.entries(SIGNS)
+  .map(([provider, sign]) => `when ${sign} then '${provider}'`)
+  .join(' ')} end`;
 
 /** What RDS or Aurora may refuse or lack. Each counts as there if its expression is true. */
 const TRIALS = {
@@ -23,7 +38,7 @@ export type Capability = keyof typeof TRIALS;
 
 /** What a session learns of its server as it opens. */
 export interface Capabilities {
-  hosting: Hosting | undefined;
+  hosting: Provider | undefined;
   has: Capability[];
   /** Rotation with alternating users logs in as `x_clone` half of the time, which is a member of `x`. This is `x`. */
   firstRole: string | undefined;
@@ -44,7 +59,7 @@ end $$`;
 const STOCK = Object.keys(TRIALS).filter((name) => name !== 'ownersApply');
 
 export const CAPABILITY_FIELDS = `
-  case when ${IS_AURORA} then 'aurora' when coalesce(to_regrole('rds_superuser'), to_regrole('rds_iam')) is not null then 'rds' end as hosting,
+  ${PROVIDER} as hosting,
   coalesce(nullif(current_setting('replorch.has', true), ''), ${literal(JSON.stringify(STOCK))})::json as has,
   case when session_user ~ '._clone$' then (
     select rolname from pg_roles where rolname = left(session_user, -6)::name and pg_has_role(oid, 'member')) end as "firstRole"`;
@@ -53,7 +68,7 @@ export const CAPABILITY_FIELDS = `
 export const orAbsent = <Value>(value: Value | null): Value | undefined => value ?? undefined;
 
 export const capabilitiesSchema: z.ZodType<Capabilities> = z.object({
-  hosting: z.enum(['rds', 'aurora']).nullable().transform(orAbsent),
+  hosting: z.enum(PROVIDERS).nullable().transform(orAbsent),
   has: z.array(z.custom<Capability>((name) => typeof name === 'string' && name in TRIALS)),
   firstRole: z.string().nullable().transform(orAbsent),
 });

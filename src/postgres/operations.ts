@@ -41,10 +41,15 @@ const RUNS_SCRIPT = /^(create|alter) extension /;
 /** The role lacks a privilege, does not exist, or may not subscribe without a password. */
 const UNFIT_ROLE = [INSUFFICIENT_PRIVILEGE, '22023', '2F003'];
 
-const SILENCE_EVENT_TRIGGERS = `select case when exists(select from pg_event_trigger where evtenabled = 'O')
-  and current_setting('session_replication_role') <> 'replica' then
-    case when pg_sequence_last_value(to_regclass('replorch.fence')) = ${CLOSED} then set_config('session_replication_role', 'replica', false) end
-  end is not null`;
+const FIRES_BEHIND_FENCE = `select case when exists(select from pg_event_trigger where evtenabled = 'O')
+  and current_setting('session_replication_role') <> 'replica'
+  then pg_sequence_last_value(to_regclass('replorch.fence')) = ${CLOSED} end is true`;
+
+async function silenceEventTriggers(session: Session): Promise<boolean> {
+  if (!(await session.value(z.boolean(), FIRES_BEHIND_FENCE))) return false;
+  await session.script('set session_replication_role = replica');
+  return true;
+}
 
 /** Behind a closed fence, an event trigger that keeps a log of DDL would add rows that the primary does not have. */
 export async function runOperation(
@@ -53,7 +58,7 @@ export async function runOperation(
   secrets?: Secrets,
   ending: Ending = 'commit',
 ): Promise<void> {
-  const isSilenced = await session.value(z.boolean(), SILENCE_EVENT_TRIGGERS).catch(unlessServerRefused);
+  const isSilenced = await silenceEventTriggers(session).catch(unlessServerRefused);
   try {
     await runFirstOffered(session, operation, secrets, ending);
   } finally {

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Context } from '../core/model/context.ts';
 import { critical, type Finding } from '../core/model/finding.ts';
 import { type Operation, onSubscriber } from '../core/model/proposal.ts';
+import { isRds } from '../core/model/provider.ts';
 import { editLinksFile } from '../core/model/remedy.ts';
 import { CONNECTION_PLACEHOLDER } from '../core/sql/conninfo.ts';
 import { identifier, identifiers } from '../core/sql/quote.ts';
@@ -73,10 +74,13 @@ function routeRemedy({ sqlState, message }: DatabaseFailure, { spec, snapshot: {
     return editLinksFile(
       `The subscriber's server is not given the credential's certificate. Put a certificate and its key there, the key with mode 0600, and give their paths as ${field('sslcert')} and ${field('sslkey')}`,
     );
+  const onProvider = isRds(subscriber?.hosting)
+    ? `if both servers have the same authority and region, try ${RDS_CA_FILE}`
+    : 'on 16 or later and with a public authority, try system';
   if (/root certificate|certificate verify failed/.test(message))
     return editLinksFile(
       subscriber?.hosting
-        ? `No file can be put on the subscriber's server. Store the source's credential with sslmode=require. Or, if both servers have the same authority and region, try ${RDS_CA_FILE} as ${field('sslrootcert')}`
+        ? `No file can be put on the subscriber's server. Store the source's credential with sslmode=require. Or, ${onProvider} as ${field('sslrootcert')}`
         : `Put the source's root certificate on the subscriber's server. Give its path there as ${field('sslrootcert')}`,
     );
   return editLinksFile(

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { linkSpecSchema } from '../../core/model/spec.ts';
 import { credentialId } from '../arguments.ts';
+import { iamOption } from '../connection/iam-option.ts';
 import { asEndpoint, type PasswordOptions, resolveLogins } from '../connection/login.ts';
 import { outputOf } from '../context.ts';
 import type { DiscoverOptions } from '../direct/discover.ts';
@@ -21,6 +22,7 @@ export function addDirectCommands(program: Command): void {
       new Option('--engine <engine>', 'what is to carry the rows').choices(linkSpecSchema.shape.engine.options).default('native'),
     )
     .option('--password-stdin', 'read the password from standard input')
+    .addOption(iamOption())
     .addHelpText('after', '\nIt exits with 3 if no link could run with this login, and with 1 if it cannot connect.')
     .action(async (url: string, options: PasswordOptions & DoctorOptions) => {
       const { database } = await resolveLogins({ database: url }, options, 'direct');

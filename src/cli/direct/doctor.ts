@@ -1,4 +1,5 @@
 import type { Endpoint } from '../../core/model/credential.ts';
+import type { Provider } from '../../core/model/provider.ts';
 import type { Side } from '../../core/model/snapshot.ts';
 import type { LinkSpec } from '../../core/model/spec.ts';
 import { majorVersion, untestedVersion } from '../../core/model/versions.ts';
@@ -22,7 +23,14 @@ const COLOUR: Record<Trial['result'], (text: string) => string> = {
   untried: style.dim,
 };
 const MARGIN = 12;
-const PRODUCT = { rds: 'RDS for PostgreSQL', aurora: 'Aurora PostgreSQL' };
+const PRODUCT: Record<Provider, string> = {
+  rds: 'RDS for PostgreSQL',
+  aurora: 'Aurora PostgreSQL',
+  cloudsql: 'Cloud SQL for PostgreSQL',
+  azure: 'Azure Database for PostgreSQL',
+  neon: "Neon's PostgreSQL",
+  supabase: "Supabase's PostgreSQL",
+};
 
 export async function runDoctor(output: Output, endpoint: Endpoint, { as, engine }: DoctorOptions): Promise<void> {
   const sides: Side[] = as ? [as] : ['source', 'subscriber'];

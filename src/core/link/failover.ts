@@ -1,6 +1,7 @@
 import { type Context, isEstablished, isOwnDatabase, type Observation, slotOf } from '../model/context.ts';
 import { credentialIdOf } from '../model/direction.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
+import { isRds } from '../model/provider.ts';
 import { changeSetting, correctCredential } from '../model/remedy.ts';
 import type { Lineage } from '../model/snapshot.ts';
 import { markAllSuspect } from '../model/suspicion.ts';
@@ -60,7 +61,7 @@ export function checkFailover(context: Context): Finding[] {
   // Many a standby is only ever read from, so a link is not held to be sick for it. It is said loudly once, by preflight.
   const advise = isEstablished(context) ? info : warning;
   const isOld = !supports(source, 'failoverSlots');
-  if (source.hosting && (isOld || !syncsSlots)) {
+  if (isRds(source.hosting) && (isOld || !syncsSlots)) {
     // The primary shows no difference between the two readers of a Multi-AZ DB cluster and two read replicas.
     const mayBeCluster = standbys >= 2;
     const message = `${mayBeCluster ? 'RDS copies the slot to the readers of a Multi-AZ DB cluster' : 'The source has a read replica'}. Promoting a read replica loses the slot.`;
@@ -74,8 +75,9 @@ export function checkFailover(context: Context): Finding[] {
     return [advise('failover-unsafe', message, `Upgrade, or after a failover run: replorch resync ${context.spec.name}`)];
   }
   if (!syncsSlots) {
-    const remedy =
-      'Give the standby a primary_slot_name and a dbname in its primary_conninfo, and run there: ALTER SYSTEM SET sync_replication_slots = on; ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf();';
+    const remedy = source.hosting
+      ? `The standby needs hot_standby_feedback too. ${changeSetting(source, 'standby', 'sync_replication_slots', 'on', 'reload')}`
+      : 'Give the standby a primary_slot_name and a dbname in its primary_conninfo, and run there: ALTER SYSTEM SET sync_replication_slots = on; ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf();';
     return [advise('failover-unsafe', "No standby of the source syncs its slots, so a failover loses the link's.", remedy)];
   }
   if (slotOf(context) && !slotFailsOver) {

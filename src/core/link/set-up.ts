@@ -2,6 +2,7 @@ import { type Context, isEstablished, slotOf } from '../model/context.ts';
 import { makesOwnSlot } from '../model/dialect.ts';
 import { credentialIdOf } from '../model/direction.ts';
 import { critical, type Finding } from '../model/finding.ts';
+import { isRds, PROVIDER_FACTS } from '../model/provider.ts';
 import { correctCredential, enableLogicalWal, withFlag } from '../model/remedy.ts';
 import { identityOf, isRdsSlotName, type SourceState, unreservedSlotName } from '../model/snapshot.ts';
 import { identifier } from '../sql/quote.ts';
@@ -67,13 +68,14 @@ function checkSource(context: Context, source: SourceState): Finding[] {
       ),
     );
   }
-  if (source.hosting && !makesOwnSlot(context) && isRdsSlotName(spec.slotName)) {
+  if (isRds(source.hosting) && !makesOwnSlot(context) && isRdsSlotName(spec.slotName)) {
     const remedy = withFlag('Choose another slotName', `--slot ${unreservedSlotName(spec.slotName)}`);
     findings.push(
       critical('name-taken', `RDS keeps the slot names that start with rds for itself, and ${spec.slotName} is one.`, remedy),
     );
   }
   const needed = slotOf(context) && state.owns.slot ? 0 : 1 + copiesAtOnce(context);
+  const place = source.hosting ? ` ${PROVIDER_FACTS[source.hosting].settingsPlace('source')}` : '';
   const limits = { max_replication_slots: source.freeSlots, max_wal_senders: source.freeSenders };
   for (const [setting, free] of Object.entries(limits).filter(([, left]) => left < needed)) {
     const message = `The source's ${setting} leaves ${free} free, and the link needs ${needed} while it copies.`;
@@ -81,7 +83,7 @@ function checkSource(context: Context, source: SourceState): Finding[] {
       critical(
         'no-free-slots',
         message,
-        `Drop slots that are not used, or raise ${setting} by ${needed - free} or more${source.hosting ? ' in the parameter group' : ''} and restart the source. See what it is now: SHOW ${setting};`,
+        `Drop slots that are not used, or raise ${setting} by ${needed - free} or more${place} and restart the source. See what it is now: SHOW ${setting};`,
       ),
     );
   }

@@ -2,6 +2,7 @@ import type { Context } from '../model/context.ts';
 import { type Definition, is } from '../model/definition.ts';
 import type { DefinitionGraph, Graphs } from '../model/definition-graph.ts';
 import { asSuperuser, grantReplicaRole, wouldLockOut } from '../model/grants.ts';
+import { PROVIDER_FACTS } from '../model/provider.ts';
 import { NO_REMEDY, shellWord } from '../model/remedy.ts';
 import { lookupKey } from '../model/structure.ts';
 import { keepsExtraRows, type TablePair } from '../model/table-pair.ts';
@@ -113,7 +114,9 @@ function streamObstacle(context: Context, { source }: Graphs, definition: Defini
   if (is(definition, 'forced') && !login.superuser)
     return {
       reason: 'apply refuses a table whose policies hold for its owner',
-      remedy: server.hosting ? 'None: that takes a superuser, which RDS does not have.' : asSuperuser(server),
+      remedy: server.hosting
+        ? `None: that takes a superuser, which ${PROVIDER_FACTS[server.hosting].name} does not have.`
+        : asSuperuser(server),
     };
   if (
     kind === 'owner' &&

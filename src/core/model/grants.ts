@@ -1,23 +1,27 @@
 import { identifier } from '../sql/quote.ts';
+import { isRds, PROVIDER_FACTS } from './provider.ts';
 import type { Server } from './snapshot.ts';
 import { supports } from './versions.ts';
 
-// What gives a login a right. RDS has no superuser to grant what is built in, and gives all of that to rds_superuser.
+// What gives a login a right. A provider has no superuser to grant what is built in, and gives what it allows to its admin role.
 
 export const INSUFFICIENT_PRIVILEGE = '42501';
 
 export type Grantee = Pick<Server, 'version' | 'hosting' | 'iamRoles'> & { login: { name: string } };
 
 export function grantSuperuser({ hosting, login }: Grantee): string {
-  return hosting ? `GRANT rds_superuser TO ${identifier(login.name)};` : `ALTER ROLE ${identifier(login.name)} SUPERUSER;`;
+  const role = identifier(login.name);
+  return hosting ? `GRANT ${PROVIDER_FACTS[hosting].adminRole} TO ${role};` : `ALTER ROLE ${role} SUPERUSER;`;
 }
 
 export function asSuperuser(grantee: Grantee): string {
-  return `That takes ${grantee.hosting ? 'a member of rds_superuser' : 'a superuser'}. Use one, or run there: ${grantSuperuser(grantee)}`;
+  const who = grantee.hosting ? `a member of ${PROVIDER_FACTS[grantee.hosting].adminRole}` : 'a superuser';
+  return `That takes ${who}. Use one, or run there: ${grantSuperuser(grantee)}`;
 }
 
 export function grantReplication({ hosting, login }: Grantee): string {
-  return hosting ? `GRANT rds_replication TO ${identifier(login.name)};` : `ALTER ROLE ${identifier(login.name)} REPLICATION;`;
+  const role = identifier(login.name);
+  return isRds(hosting) ? `GRANT rds_replication TO ${role};` : `ALTER ROLE ${role} REPLICATION;`;
 }
 
 /** The right to set session_replication_role. */

@@ -1,3 +1,4 @@
+import { isRds, PROVIDER_FACTS, type Provider } from './provider.ts';
 import type { Server } from './snapshot.ts';
 
 // A remedy ends in something to paste, with the real names in it.
@@ -21,17 +22,23 @@ export function correctCredential(advice: string, id: string): string {
 
 type Hosted = Pick<Server, 'hosting'> | undefined;
 
+/** Where a provider has its settings changed, and how they then take effect. */
+function throughProvider(provider: Provider, side: string, takes: 'reload' | 'restart'): string {
+  const restart = isRds(provider) ? ', and reboot it' : ', and restart it';
+  return `${PROVIDER_FACTS[provider].settingsPlace(side)}${takes === 'restart' ? restart : ''}`;
+}
+
 /** The remedy for a setting that is read only at start. */
 export function raiseSetting(server: Hosted, side: string, ...names: string[]): string {
-  const how = server?.hosting ? `in the ${side}'s parameter group, and reboot it` : `and restart the ${side}`;
+  const how = server?.hosting ? throughProvider(server.hosting, side, 'restart') : `and restart the ${side}`;
   return `Raise ${names.join(' and ')} ${how}. To see what is set now: ${names.map((name) => `SHOW ${name};`).join(' ')}`;
 }
 
-/** RDS does not allow ALTER SYSTEM. A parameter group writes `on` as 1. */
+/** No provider allows ALTER SYSTEM. A parameter group of RDS writes `on` as 1. */
 export function changeSetting(server: Hosted, side: string, name: string, value: string, takes: 'reload' | 'restart'): string {
   if (server?.hosting) {
-    const group = `the ${side}'s ${server.hosting === 'aurora' ? 'cluster ' : ''}parameter group`;
-    return `Set ${name} to ${value === 'on' ? 1 : value} in ${group}${takes === 'restart' ? ', and reboot it' : ''}. To see that it has taken effect: SHOW ${name};`;
+    const written = value === 'on' && isRds(server.hosting) ? 1 : value;
+    return `Set ${name} to ${written} ${throughProvider(server.hosting, side, takes)}. To see that it has taken effect: SHOW ${name};`;
   }
   const alter = `ALTER SYSTEM SET ${name} = ${value};`;
   return takes === 'restart'
@@ -40,8 +47,20 @@ export function changeSetting(server: Hosted, side: string, name: string, value:
 }
 
 export function enableLogicalWal(server: Hosted, side: string): string {
-  if (server?.hosting) return changeSetting(server, side, 'rds.logical_replication', 'on', 'restart');
-  return `On RDS, set rds.logical_replication to 1 and reboot. Elsewhere, restart the ${side} after: ALTER SYSTEM SET wal_level = logical;`;
+  switch (server?.hosting) {
+    case 'rds':
+    case 'aurora':
+      return changeSetting(server, side, 'rds.logical_replication', 'on', 'restart');
+    case 'cloudsql':
+      return changeSetting(server, side, 'cloudsql.logical_decoding', 'on', 'restart');
+    case 'neon':
+      return `Enable logical replication in the settings of the ${side}'s Neon project, which restarts it. To see that it has taken effect: SHOW wal_level;`;
+    case 'azure':
+    case 'supabase':
+      return changeSetting(server, side, 'wal_level', 'logical', 'restart');
+    case undefined:
+      return `On RDS, set rds.logical_replication to 1 and reboot. Elsewhere, restart the ${side} after: ALTER SYSTEM SET wal_level = logical;`;
+  }
 }
 
 /** Column lists, row filters and addresses have no flag. */

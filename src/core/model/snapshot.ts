@@ -1,5 +1,6 @@
 import type { Builds, Definitions } from './definition.ts';
 import type { Lsn } from './lsn.ts';
+import type { Provider } from './provider.ts';
 import type { ServerError } from './server-error.ts';
 import type { Refusal, StalledTransaction } from './stalled-transaction.ts';
 import type { Structure } from './structure.ts';
@@ -41,8 +42,6 @@ export interface Login {
   canCreate: boolean;
 }
 
-export type Hosting = 'rds' | 'aurora';
-
 export interface Server {
   /** server_version_num */
   version: number;
@@ -54,8 +53,8 @@ export interface Server {
   inRecovery: boolean;
   encoding: string;
   login: Login;
-  /** There nobody is a superuser, and settings are changed in a parameter group. */
-  hosting?: Hosting | undefined;
+  /** The managed service that runs it. */
+  hosting?: Provider | undefined;
   /** The members of rds_iam, who cannot log in with a password. */
   iamRoles?: string[] | undefined;
 }

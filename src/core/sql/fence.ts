@@ -33,8 +33,11 @@ export const isClosedForGood = (linkId: string): string =>
 export const isClosedBy = (number: number): string =>
   `(${FLAG} = ${CLOSED} and (select last_value from replorch.cutover) = ${number})`;
 
-/** PL/pgSQL that keeps the application's triggers and event triggers from firing in this transaction, if the role may. */
-export const AS_REPLICA = `begin perform set_config('session_replication_role', 'replica', true);
+/**
+ * PL/pgSQL that keeps the application's triggers and event triggers from firing in this transaction, if the role may.
+ * A provider's hook can allow SET where set_config is refused.
+ */
+export const AS_REPLICA = `begin set local session_replication_role = replica;
   exception when insufficient_privilege then null; end`;
 
 /** A view of this name and a table's OID says that the table was written behind the closed fence. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { digest } from '../../core/model/digest.ts';
 import { lsnSchema } from '../../core/model/lsn.ts';
+import { PROVIDERS } from '../../core/model/provider.ts';
 import type { SourceAdmin, SourceState } from '../../core/model/snapshot.ts';
 import { supports } from '../../core/model/versions.ts';
 import { literal } from '../../core/sql/quote.ts';
@@ -16,7 +17,7 @@ export const serverSchema = z.object({
   inRecovery: z.boolean(),
   encoding: z.string(),
   login: z.object({ name: z.string(), superuser: z.boolean(), canCreate: z.boolean() }),
-  hosting: z.enum(['rds', 'aurora']).optional(),
+  hosting: z.enum(PROVIDERS).optional(),
   iamRoles: z.array(z.string()).optional(),
 });
 
@@ -116,13 +117,6 @@ export function readAdmin(session: Session): Promise<SourceAdmin> {
     "coalesce((select json_object_agg(rolname, rolvaliduntil::text) from pg_roles where rolvaliduntil < now()), '{}') as expired";
   const schema = serverSchema.extend({ actsAs: z.array(z.string()), expired: z.record(z.string(), z.string()) });
   return readFields(session, schema, `${serverFields(session)}, ${roles}, ${expired}`);
-}
-
-export function bypassesTriggers(session: Session): string {
-  const granted = supports(session, 'grantsOnParameters')
-    ? "has_parameter_privilege('session_replication_role', 'set')"
-    : 'false';
-  return `(${IS_SUPERUSER} or ${actsAs('rds_superuser')} or ${granted})`;
 }
 
 /** Who keeps these worker processes waiting for a lock, and for how long. 13 does not record since when. */

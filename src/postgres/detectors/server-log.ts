@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { isRds } from '../../core/model/provider.ts';
 import type { Side } from '../../core/model/snapshot.ts';
 import { resolveEndpoint } from '../../supervisor/endpoints.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
@@ -29,7 +30,7 @@ export class ServerLog implements LogSource {
   async read({ spec }: SickLink, side: Side, query: LogQuery): Promise<LogChunk[]> {
     const { endpoint } = await resolveEndpoint(this.#services, spec, side);
     const [found] = await withSession(endpoint, { statementTimeoutMs: 2000 }, async (session) => {
-      if (!session.capabilities.hosting) return session.rows(tailSchema, TAIL, [TAIL_BYTES, query.from, query.to]);
+      if (!isRds(session.capabilities.hosting)) return session.rows(tailSchema, TAIL, [TAIL_BYTES, query.from, query.to]);
       if (side === 'source') return [];
       throw new Error(
         "RDS lets no role read its log file. Export the log to CloudWatch, and name it as the link's subscriber.logGroup.",

@@ -1,4 +1,5 @@
 import { grantOriginFunctions, grantReplicaRole } from '../../core/model/grants.ts';
+import { isRds } from '../../core/model/provider.ts';
 import { raiseSetting } from '../../core/model/remedy.ts';
 import type { SubscriberState } from '../../core/model/snapshot.ts';
 import { originLimit, originSetupFunction } from '../../core/model/versions.ts';
@@ -62,7 +63,7 @@ export function subscriberProbes(subject: Subject, driver: Driver): Probe[] {
     {
       name: "reading the server's log file",
       otherwise: 'fallback',
-      effect: `readServerLog does not work.${server.hosting ? ' Export the log to CloudWatch, and give the link its logGroup.' : ''} Apply's error is found by replaying the change.`,
+      effect: `readServerLog does not work.${isRds(server.hosting) ? ' Export the log to CloudWatch, and give the link its logGroup.' : ''} Apply's error is found by replaying the change.`,
       run: () =>
         complaint(
           session,

@@ -14,10 +14,7 @@ import {
   tablesUnlessKnown,
 } from '../catalog/replication.ts';
 import {
-  actsAs,
   blockedField,
-  bypassesTriggers,
-  IS_SUPERUSER,
   MAY_READ_ORIGINS,
   originField,
   readFields,
@@ -29,6 +26,7 @@ import {
 } from '../catalog/server.ts';
 import { catalogVersionOf } from '../catalog/version.ts';
 import type { Driver } from '../driver.ts';
+import { isMeantToSubscribe, maySetReplicaRole, maySubscribe } from '../rights.ts';
 import type { Session } from '../session.ts';
 import { filterColumns } from '../wanted-shape.ts';
 
@@ -141,9 +139,9 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
           case when srsubstate = 'r' then xmin::text end as xmin
         from ${SUBSCRIBED_TABLES} r where srsubid = s.oid`)} as tables
     from ${catalog} s where ${ours}`);
-  const fields = `${serverFields(session)}, ${subscription} as subscription, ${bypassesTriggers(session)} as "bypassesTriggers",
+  const fields = `${serverFields(session)}, ${subscription} as subscription, ${await maySetReplicaRole(session)} as "bypassesTriggers",
     ${ownersApply} as "ownersApply",
-    ${IS_SUPERUSER} or ${actsAs('pg_create_subscription')} or ${actsAs('rds_superuser')} as "canSubscribe",
+    ${isMeantToSubscribe(session)} as "canSubscribe",
     least(${setting('max_logical_replication_workers')}, ${setting('max_worker_processes')} - 1)
       - (select count(pid) from pg_stat_subscription) as "freeWorkers",
     ${setting(originLimit(session))} - (select count(*) from pg_replication_origin) as "freeOrigins",
@@ -152,7 +150,9 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
       where exists(select from pg_subscription s where ${ours} and ${filtersOrigin})) as "carriedBack",
     array(select distinct srrelid::int8 from ${SUBSCRIBED_TABLES} r
       where srsubid not in (select oid from ${catalog} s where ${ours})) as "fedByOthers"`;
-  return readWithKnownTables(session, subscriptionName, fields);
+  const state = await readWithKnownTables(session, subscriptionName, fields);
+  // The trial takes a transaction ID and fires event triggers, so a link that has its subscription is spared it.
+  return state.subscription || state.login.superuser ? state : { ...state, canSubscribe: await maySubscribe(session) };
 };
 
 /** The subscription's owner may not read its origin. But SKIP refuses a position behind the origin, and says where that is. */

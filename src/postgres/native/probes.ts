@@ -3,6 +3,7 @@ import type { Side } from '../../core/model/snapshot.ts';
 import { supports } from '../../core/model/versions.ts';
 import { identifier } from '../../core/sql/quote.ts';
 import { attempt, type Probe, type Subject } from '../doctor/probe.ts';
+import { trialSubscription } from '../rights.ts';
 
 const SUBSCRIBE = 'CREATE SUBSCRIPTION';
 
@@ -15,8 +16,7 @@ export function probes({ session, server, spec }: Subject, side: Side): Probe[] 
     const run = (): Promise<undefined> => attempt(session, [`create publication ${name}`]);
     return [{ name: 'CREATE PUBLICATION', otherwise: 'limited', effect, remedy: grantCreate, needs, run }];
   }
-  // It connects to nothing. Unless its owner is a superuser, it must still have a password.
-  const create = `create subscription ${name} connection 'password=none' publication ${name} with (connect = false, slot_name = none)`;
+  const create = trialSubscription(spec.subscriptionName);
   const remedy = supports(server, 'createSubscriptionRole')
     ? `GRANT pg_create_subscription TO ${role}; ${grantCreate}`
     : grantSuperuser(server);

@@ -4,9 +4,7 @@ import { originLimit } from '../../core/model/versions.ts';
 import { literal } from '../../core/sql/quote.ts';
 import { publicationStateSchema, publishedTableSchema, subscriberSchema } from '../catalog/replication.ts';
 import {
-  actsAs,
   blockedField,
-  bypassesTriggers,
   IS_SUPERUSER,
   originField,
   readFields,
@@ -18,6 +16,7 @@ import {
 } from '../catalog/server.ts';
 import { catalogVersionOf } from '../catalog/version.ts';
 import type { Driver } from '../driver.ts';
+import { isProvidersAdmin, maySetReplicaRole } from '../rights.ts';
 import type { Session } from '../session.ts';
 import { filterColumns } from '../wanted-shape.ts';
 import { readFacts, SET_UP_STEP, SYNCED_TABLE } from './read-facts.ts';
@@ -81,9 +80,9 @@ const ORDINARY_PROCESSES = `{client backend,autovacuum launcher,autovacuum worke
 export const readSubscriber: Driver['readSubscriber'] = async (session, spec) => {
   const details = await readFacts(session, 'subscriber', spec);
   const ours = `from pglogical.subscription s where s.sub_name = ${literal(spec.subscriptionName)}`;
-  const fields = `${serverFields(session)}, ${bypassesTriggers(session)} as "bypassesTriggers", 1 as "copyWorkerLimit",
+  const fields = `${serverFields(session)}, ${await maySetReplicaRole(session)} as "bypassesTriggers", 1 as "copyWorkerLimit",
     ${details.installed ? subscriptionIn(ours, details.readsOrigins) : 'null'} as subscription, ${details.installed ? startingIn(ours) : 'false'} as starting,
-    ${IS_SUPERUSER} or ${actsAs('rds_superuser')} as "canSubscribe", array[]::int8[] as "fedByOthers",
+    ${IS_SUPERUSER} or ${isProvidersAdmin(session)} as "canSubscribe", array[]::int8[] as "fedByOthers",
     array[]::int8[] as "carriedBack", ${STATS_RESET_FIELD},
     ${setting('max_worker_processes')} - (select count(*) from pg_stat_activity where backend_type <> all('${ORDINARY_PROCESSES}')) as "freeWorkers",
     ${setting(originLimit(session))} - (select count(*) from pg_replication_origin) as "freeOrigins"`;
