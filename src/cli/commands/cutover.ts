@@ -32,8 +32,10 @@ export function addCutoverCommands(program: Command): void {
 
 async function cutOver(context: Context, name: string, flags: CutoverFlags & { dryRun?: boolean; sql?: boolean }): Promise<void> {
   const { client, output } = context;
+  const { direction: from = 'forward', locations } = await client.get(name);
   if (flags.dryRun || !(await cutoverUnderWay(client, name))) {
     const readiness = await client.readiness(name, {
+      from,
       maxPauseSeconds: flags.maxPause,
       reverse: flags.reverse,
       ignore: flags.ignore,
@@ -43,9 +45,9 @@ async function cutOver(context: Context, name: string, flags: CutoverFlags & { d
     if (flags.dryRun || !isReady(readiness)) return output.result(readiness, view);
     output.show(readiness, view);
   }
-  const { source, subscriber } = (await client.get(name)).locations;
+  const { source, subscriber } = locations;
   await confirm(`Move the writes from ${formatLocation(source)} to ${formatLocation(subscriber)}?`, flags);
-  const job = await attendCutover(context, name, { flags });
+  const job = await attendCutover(context, name, { flags, request: { from } });
   const next = job.state === 'succeeded' && flags.reverse ? [`To go back: replorch cutover ${name}`] : [];
   output.result(job, (safe) => [...cutoverView(safe), ...next]);
   if (job.state !== 'succeeded') process.exitCode = EXIT.failed;

@@ -53,11 +53,13 @@ export async function inspect(move: Subject, isBegun: boolean): Promise<Inspecti
     ...(isBegun ? [] : [...checkUnused(move, source, target), ...checkWayBack(move, source, target)]),
   ];
   const dump = (end: 'source' | 'target'): Promise<DumpEntry[]> =>
-    dumpSchema(ends[end], Math.max(source.version, target.version)).catch((error: unknown) => {
-      if (!(error instanceof DatabaseFailure)) throw error;
-      findings.push(undumpable(end === 'source' ? 'source' : 'subscriber', error.message));
-      return [];
-    });
+    dumpSchema(ends[end], Math.max(source.version, target.version), { source, target }[end].unreadable).catch(
+      (error: unknown) => {
+        if (!(error instanceof DatabaseFailure)) throw error;
+        findings.push(undumpable(end === 'source' ? 'source' : 'subscriber', error.message));
+        return [];
+      },
+    );
   const [theirs, ours] = await Promise.all([dump('source'), dump('target')]);
   const entries = inScope(move.name, scopeOf(move), withDatabaseName(theirs, ends.target.database));
   const owners = [...new Set(entries.map(({ owner }) => owner))].filter(Boolean);

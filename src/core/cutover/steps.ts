@@ -4,8 +4,8 @@ import type { Cutover } from '../model/state.ts';
 
 /** How long a step before the pause may keep failing. */
 const PATIENCE_MS = 15_000;
-/** How long a cutover is held at `ready`. Its slot keeps WAL on the subscriber meanwhile. */
-export const HOLD_MS = 3_600_000;
+/** How long a cutover is held at `ready`, unless it says otherwise. Its slot keeps WAL on the subscriber meanwhile. */
+const HOLD_SECONDS = 3600;
 /** A step whose DDL has made the application wait for this long is not tried again. */
 const MOST_QUEUED_MS = 2000;
 const MOST_FINDINGS_KEPT = 20;
@@ -21,6 +21,10 @@ export function movedOn(cutover: Cutover, step: CutoverStep, now: number): Cutov
 export function beganAt({ steps }: Cutover, step: CutoverStep): number | undefined {
   const found = steps.find((each) => each.step === step);
   return found && Date.parse(found.at);
+}
+
+export function isHeldTooLong(cutover: Cutover, now: number): boolean {
+  return now - (beganAt(cutover, 'ready') ?? 0) > (cutover.holdSeconds ?? HOLD_SECONDS) * 1000;
 }
 
 export function givenUp(cutover: Cutover, error: string, findings: Finding[], now: number): Cutover {

@@ -1,12 +1,17 @@
 import * as z from 'zod';
 import { findingSchema } from './finding.ts';
+import { linkNameSchema } from './spec.ts';
 import { strictObject } from './strict-object.ts';
 
 /** The findings that a person can accept. */
 const IGNORABLE = ['schema-differs', 'left-behind', 'data-differs', 'grants-differ'];
+export const LONGEST_HOLD_SECONDS = 30 * 86_400;
+const MOST_TOGETHER = 500;
 const PAUSE_RANGE = 'must be from 0.1 to 300 seconds';
 
 export const cutoverRequestSchema = strictObject({
+  /** The direction that the caller saw. If the link has turned round since, the cutover is refused. */
+  from: z.enum(['forward', 'reversed']).optional(),
   maxPauseSeconds: z.number().min(0.1, PAUSE_RANGE).max(300, PAUSE_RANGE).default(10),
   reverse: z.boolean().default(true),
   ignore: z
@@ -28,6 +33,10 @@ export const cutoverRequestSchema = strictObject({
   resyncBack: z.boolean().optional(),
   /** Stop at `ready` until someone says to proceed. */
   hold: z.boolean().default(false),
+  /** How long it is held before it is given up. The default is an hour. */
+  holdSeconds: z.number().min(1).max(LONGEST_HOLD_SECONDS).optional(),
+  /** Other links, whose held cutovers switch in the same pause when this one proceeds: all of them, or none. */
+  with: z.array(linkNameSchema).max(MOST_TOGETHER).optional(),
 });
 export type CutoverRequest = z.infer<typeof cutoverRequestSchema>;
 
@@ -69,6 +78,10 @@ export const cutoverRecordSchema = z.object({
   refreshed: z.array(z.number()).optional(),
   /** Set from the pause until all is done that starts on the new primary only at the switch. These are the scripts among that. */
   atSwitch: z.array(z.string()).optional(),
+  /** The version of both sides' catalogs that pg_dump last found equal, and the scripts that were then left for the switch. */
+  judged: z.object({ version: z.string(), atSwitch: z.array(z.string()) }).optional(),
+  /** Set if it shares the pause of another cutover, whose source's fence then decides for both. */
+  decidedBy: z.object({ name: z.string(), jobId: z.string() }).optional(),
 });
 export type CutoverRecord = z.infer<typeof cutoverRecordSchema>;
 
@@ -79,6 +92,7 @@ export const cutoverViewSchema = cutoverRecordSchema.omit({
   copied: true,
   refreshed: true,
   atSwitch: true,
+  judged: true,
 });
 
 /** Whether writes may stand still or have moved, so that the link's own stream is not to be touched. */

@@ -12,9 +12,11 @@ import type { Endpoint } from '../../core/model/credential.ts';
 import { describeError, redact } from '../../core/model/redact.ts';
 import { conninfo } from '../../core/sql/conninfo.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
+import { qualified } from '../../core/sql/quote.ts';
 import { findPgDump } from '../../local/postgres/find-pg-dump.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
 import { passwordOf } from '../connect.ts';
+import type { Unreadable } from './unreadable.ts';
 
 const LOCK_WAIT_MS = 5000;
 const CONNECT_TIMEOUT_SECONDS = 5;
@@ -31,26 +33,42 @@ const OPTIONS = [
   `--lock-wait-timeout=${LOCK_WAIT_MS}`,
 ];
 
-/** A database's schema as pg_dump prints it, in the order in which it restores. `major` is the newest server's that it is to fit. */
-export async function dumpSchema(endpoint: Endpoint, major: number, timeoutMs = USUAL_TIMEOUT_MS): Promise<DumpEntry[]> {
+/**
+ * A database's schema as pg_dump prints it, in the order in which it restores. `major` is the newest server's that it is to fit.
+ * pg_dump locks each table, and would give up at one that the login may not read, so those are left out. Others name them.
+ */
+export async function dumpSchema(
+  endpoint: Endpoint,
+  major: number,
+  unreadable: readonly Unreadable[],
+  timeoutMs = USUAL_TIMEOUT_MS,
+): Promise<DumpEntry[]> {
   const password = await passwordOf(endpoint);
   // libpq reads certificates only from files. As its home, the folder also keeps it from the user's own.
   const folder = await mkdtemp(join(tmpdir(), 'replorch-dump-'));
   try {
     const dbname = conninfo({ ...placeOf(endpoint), ...(await tlsSettings(endpoint, folder)) });
     const { PATH, LD_LIBRARY_PATH } = process.env;
-    const { stdout } = await promisify(execFile)(findPgDump(major), [...OPTIONS, `--dbname=${dbname}`], {
-      env: { PATH, LD_LIBRARY_PATH, HOME: folder, LC_ALL: 'C', PGPASSWORD: password },
-      encoding: 'buffer',
-      maxBuffer: LARGEST_ARCHIVE,
-      timeout: Math.max(1, Math.round(timeoutMs)),
-    });
+    const { stdout } = await promisify(execFile)(
+      findPgDump(major),
+      [...OPTIONS, ...unreadable.flatMap(exclusionsOf), `--dbname=${dbname}`],
+      {
+        env: { PATH, LD_LIBRARY_PATH, HOME: folder, LC_ALL: 'C', PGPASSWORD: password },
+        encoding: 'buffer',
+        maxBuffer: LARGEST_ARCHIVE,
+        timeout: Math.max(1, Math.round(timeoutMs)),
+      },
+    );
     return readArchive(stdout).map(withoutAttver);
   } catch (error) {
     throw new DatabaseFailure(redact(causeOf(error), [password ?? '']));
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+function exclusionsOf({ schema, tables }: Unreadable): string[] {
+  return tables.map((name) => `--exclude-table=${qualified({ schema, name })}`);
 }
 
 function placeOf({ host, port, database, username }: Endpoint): Record<string, string | number> {

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { creationScript, type DumpEntry, mayHoldSecrets } from '../../core/dump/entry.ts';
 import { safeMessage } from '../../core/model/server-error.ts';
 import { PINNED_SEARCH_PATH } from '../../core/sql/quote.ts';
@@ -6,6 +7,8 @@ import type { Dumps } from '../../supervisor/ports/dumps.ts';
 import type { Connections } from '../connections.ts';
 import type { Session } from '../session.ts';
 import { dumpSchema } from './pg-dump.ts';
+import { readUnreadable } from './unreadable.ts';
+import { readDumpVersion } from './version.ts';
 
 /** Long enough for an index on a small table. One on a large table is the mirror's to build, or a person's. */
 const SCRIPT_TIMEOUT_MS = 20_000;
@@ -46,9 +49,25 @@ export async function tryEntries(
   });
 }
 
+/** A cutover asks for each side's dump several times within moments. */
+const recent = new LRUCache<string, { version: string; entries: DumpEntry[] }>({ max: 8, ttl: 30_000, ttlAutopurge: true });
+
 export function dumpsOf(connections: Connections): Dumps {
   return {
-    read: async (role, major) => dumpSchema(await connections.access.endpoint(role), major, connections.remainingMs),
+    version: (role) => connections.use(role, readDumpVersion),
+    read: async (role, major) => {
+      const endpoint = await connections.access.endpoint(role);
+      const { version, unreadable } = await connections.use(role, async (session) => ({
+        version: await readDumpVersion(session),
+        unreadable: await readUnreadable(session),
+      }));
+      const key = JSON.stringify([endpoint.host, endpoint.port, endpoint.database, endpoint.username, major]);
+      const known = recent.get(key);
+      if (known?.version === version) return known.entries;
+      const entries = await dumpSchema(endpoint, major, unreadable, connections.remainingMs);
+      recent.set(key, { version, entries });
+      return entries;
+    },
     run: async (scripts, ending) => {
       if (scripts.length === 0) return [];
       return connections.apart('subscriber', { statementTimeoutMs: SCRIPT_TIMEOUT_MS }, (session) =>

@@ -4,6 +4,7 @@ import { qualifiedNameSchema } from '../../core/model/structure.ts';
 import { majorVersion } from '../../core/model/versions.ts';
 import { FENCE_SCHEMA, FENCE_TRIGGER } from '../../core/sql/fence.ts';
 import { actsAs, IS_SUPERUSER, readFields, rowsOf, walLevel } from '../catalog/server.ts';
+import { readUnreadable, type Unreadable } from '../dump/unreadable.ts';
 import { type Session, withSession } from '../session.ts';
 import { readLocale } from './locale.ts';
 
@@ -35,7 +36,7 @@ const contentsSchema = z.object({
   hasFence: z.boolean(),
   maySubscribe: z.boolean(),
 });
-export type Contents = z.infer<typeof contentsSchema> & { locale: string };
+export type Contents = z.infer<typeof contentsSchema> & { locale: string; unreadable: Unreadable[] };
 
 const contents = (session: Session): string => `${majorVersion(session)} as version, ${walLevel(session)} as "walLevel",
   (select pg_get_userbyid(datdba) from pg_database where datname = current_database()) as owner,
@@ -65,6 +66,7 @@ export function readContents(endpoint: Endpoint): Promise<Contents> {
   return patiently(endpoint, async (session) => ({
     ...(await readFields(session, contentsSchema, contents(session))),
     locale: await readLocale(session),
+    unreadable: await readUnreadable(session),
   }));
 }
 

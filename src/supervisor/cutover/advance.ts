@@ -7,9 +7,9 @@ import type { Call, Services } from '../services.ts';
 import { tick } from '../tick.ts';
 import { finish, tidy, undo } from './clean-up.ts';
 import { copyBeforePause } from './copy.ts';
-import { settle, switchOver } from './pause.ts';
 import { awaitJobs, fenceSubscriber, prepare } from './prepare.ts';
 import { asSetback, CutoverRun } from './run.ts';
+import { holdOrSwitch, type Runs, settle, switchOver } from './switch.ts';
 
 /** Each moves the cutover on, or leaves it where it is to wait, or throws. A call that finds it `switching` comes after a death. */
 const STEPS: Record<CutoverStep, (run: CutoverRun) => Promise<void>> = {
@@ -17,7 +17,7 @@ const STEPS: Record<CutoverStep, (run: CutoverRun) => Promise<void>> = {
   verifying: awaitJobs,
   preparing: prepare,
   copying: copyBeforePause,
-  ready: switchOver,
+  ready: holdOrSwitch,
   switching: (run) => settle(run),
   finishing: finish,
   tidying: tidy,
@@ -25,34 +25,36 @@ const STEPS: Record<CutoverStep, (run: CutoverRun) => Promise<void>> = {
   done: async () => undefined,
 };
 
-/** Takes the link's cutover as far as it goes now, or up to one of `stops`. The lease stays held. */
-export async function advanceCutover(
-  services: Services,
-  lease: Lease,
-  deadline: number,
-  stops: CutoverStep[] = [],
-): Promise<void> {
+/** Takes the link's cutover as far as it goes now. The lease stays held. */
+export async function advanceCutover(services: Services, lease: Lease, deadline: number): Promise<void> {
   const { cutover } = lease.link.state;
   if (!cutover) return;
   const run = new CutoverRun(services, lease, cutover, deadline);
   // A quiet check has not taken the lease yet.
   await run.save();
-  for (let hasMoved = true; hasMoved && !stops.includes(run.cutover.step); ) {
-    const { step, outcome } = run.cutover;
-    try {
-      await STEPS[step](run);
-      run.cutover = { ...run.cutover, setback: undefined };
-      hasMoved = run.cutover.step !== step;
-    } catch (error) {
-      const { message, findings = [] } = asSetback(error);
-      const critical = findings.filter(({ severity }) => severity === 'critical');
-      run.cutover = setBack(run.cutover, message, critical, services.clock());
-      hasMoved = run.cutover.step !== step && !run.cutover.setback;
-    }
-    if (run.cutover.outcome !== outcome) await recordOutcome(run);
-    if (run.cutover.step === 'done') return closeCutover(run);
-    await run.save();
+  for (let hasMoved = true; hasMoved && lease.link.state.cutover; ) hasMoved = await takeStep(run, STEPS[run.cutover.step]);
+}
+
+/** Runs the pause of these cutovers, and no step after it. */
+export async function advanceTogether(runs: Runs): Promise<void> {
+  const pause = switchOver(runs);
+  for (const run of runs) await takeStep(run, () => pause);
+}
+
+/** Stores what came of a step's work, and answers whether the next step can follow at once. */
+async function takeStep(run: CutoverRun, work: (run: CutoverRun) => Promise<void>): Promise<boolean> {
+  const { step, outcome } = run.cutover;
+  try {
+    await work(run);
+    run.cutover = { ...run.cutover, setback: undefined };
+  } catch (error) {
+    const { message, findings = [] } = asSetback(error);
+    const critical = findings.filter(({ severity }) => severity === 'critical');
+    run.cutover = setBack(run.cutover, message, critical, run.services.clock());
   }
+  if (run.cutover.outcome !== outcome) await recordOutcome(run);
+  await (run.cutover.step === 'done' ? closeCutover(run) : run.save());
+  return run.cutover.step !== step && !run.cutover.setback;
 }
 
 async function recordOutcome(run: CutoverRun): Promise<void> {

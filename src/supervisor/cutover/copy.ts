@@ -7,14 +7,15 @@ import { StatementFailure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
 import { observe } from '../observe.ts';
 import { type CutoverRun, findCopies } from './run.ts';
+import { assertReady, assess, readDumpVersions } from './survey.ts';
 
 /** A refresh is not begun with less of the call left than this, but left for the next check. */
 const LEAST_REFRESH_MS = 15_000;
 
 /** Copies the bulk of what no stream carries, and refreshes the materialized views. A call that is cut off keeps what it has done. */
 export async function copyBeforePause(run: CutoverRun): Promise<void> {
-  if (run.link.spec.mirror !== 'all') return run.moveOn('ready');
   await run.connected(async (connections) => {
+    if (run.link.spec.mirror !== 'all') return getReady(run, connections);
     const context = await observe(connections);
     assertObserved(context);
     await run.installFence(connections, context, 'source', 'subscriber');
@@ -27,8 +28,16 @@ export async function copyBeforePause(run: CutoverRun): Promise<void> {
       run.cutover = { ...run.cutover, refreshed: [...(run.cutover.refreshed ?? []), oid] };
       await run.save();
     }
-    run.moveOn('ready', { refreshed: undefined });
+    await getReady(run, connections);
   });
+}
+
+/** The way back and the refreshes have changed the catalogs. pg_dump judges them now, so that `proceed` need not. */
+async function getReady(run: CutoverRun, connections: LinkConnections): Promise<void> {
+  let { judged } = run.cutover;
+  if (run.cutover.hold && judged?.version !== (await readDumpVersions(connections)))
+    ({ judged } = assertReady(await assess(connections, run.cutover, run.deadline)));
+  run.moveOn('ready', { refreshed: undefined, judged });
 }
 
 /** A view that cannot be refreshed keeps the rows that it has, which is no reason to keep the writes where they are. */

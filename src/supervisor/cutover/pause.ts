@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { planCopies } from '../../core/cutover/copies.ts';
-import { beganAt, givenUp, HOLD_MS } from '../../core/cutover/steps.ts';
 import { startingState } from '../../core/cutover/turn.ts';
 import { isActive } from '../../core/model/job.ts';
 import { lsnSchema } from '../../core/model/lsn.ts';
-import { BY_HAND, fence, OPEN, TABLES_CHANGED } from '../../core/sql/fence.ts';
+import type { Cutover } from '../../core/model/state.ts';
+import { fence, TABLES_CHANGED } from '../../core/sql/fence.ts';
 import type { LinkConnections } from '../connections.ts';
 import { DatabaseFailure, Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
@@ -12,11 +12,8 @@ import { retireJobs } from '../jobs/order.ts';
 import { observe } from '../observe.ts';
 import { copyChanges } from './copy.ts';
 import { openSubscriber, type Unstreamed } from './open.ts';
-import { asSetback, type CutoverRun, onFence } from './run.ts';
+import type { CutoverRun } from './run.ts';
 import { assertReady, assess } from './survey.ts';
-
-// The source's fence alone decides. Until it is closed for good, the cutover can only be undone, and the source opens by
-// itself. From then on it can only be finished, and all that is left to do is to open the subscriber.
 
 /** Left of a call for opening the source again, and storing that. */
 const SETTLING_MS = 6000;
@@ -38,72 +35,62 @@ async function awaiting<Result>(what: string, work: Promise<Result>): Promise<Re
   }
 }
 
-export async function switchOver(run: CutoverRun): Promise<void> {
-  const { services, link } = run;
-  // An earlier release had no such step.
-  if (beganAt(run.cutover, 'copying') === undefined) return run.moveOn('copying');
-  if (run.cutover.hold && !run.cutover.released) return hold(run);
-  let mayBeDecided = false;
-  try {
-    await run.connected(async (connections) => {
-      const { send } = connections.databases.switchover;
-      const first = await observe(connections);
-      assertObserved(first);
-      // A partition may have been added since.
-      await run.installFence(connections, first, 'source', 'subscriber');
-      // Read before the last look at the tables, so that no migration falls between the two.
-      const version = z.string().parse(await send('sourceAdmin', fence.entrustTo(run.cutover.number)));
-      const { survey, sequences, atSwitch, wayBack: unmade } = assertReady(await assess(connections, run.cutover, run.deadline));
-      const { context, back } = survey;
-      if (context.jobs.some(isActive)) throw refusal('Another job of the link is under way.');
-      await retireJobs(services, link, context.jobs);
-      const unstreamed = { sequences, copies: planCopies(context, survey.properties) };
-      await tryUnfenced(run, connections, unstreamed);
-
-      const wayBack = run.cutover.wayBack ?? (run.cutover.resyncBack ? unmade : undefined);
-      const unproved = context.pairs.some(({ stored }) => stored.data.difference) || undefined;
-      // For whoever finds the service dead.
-      await run.tell(`Writes are about to stand still.\n${BY_HAND}`);
-      const limitMs = limitOf(run);
-      run.moveOn('switching', { unproved, atSwitch, wayBack: wayBack && { ...wayBack, state: startingState(context, back) } });
-      // If this call dies, the next must not have to wait for the whole lease.
-      await run.save(Date.now() + limitMs);
-      const began = performance.now();
-      const lsn = await closeAndDrain(run, connections, unstreamed, version, () =>
-        Math.max(1, limitMs - (performance.now() - began)),
-      );
-      const { subscriptionOid } = back.state;
-      const start = lsn && subscriptionOid ? { subscriptionOid, lsn } : undefined;
-      mayBeDecided = true;
-      if (!z.boolean().parse(await send('sourceAdmin', fence.keepClosed(run.cutover.number, version, start))))
-        throw refusal('The pause took more than maxPauseSeconds, and the source opened again.');
-      await openSubscriber(run, connections, unstreamed);
-      run.moveOn('finishing', { pauseMs: Math.ceil(performance.now() - began) });
-    });
-  } catch (error) {
-    if (run.cutover.step !== 'switching') throw error;
-    await settle(run, asSetback(error).message, mayBeDecided);
-  }
+/** One link's pause, in its parts. Between the parts, it can wait for those of other links. */
+export interface Pause {
+  run: CutoverRun;
+  /** What is to be stored with the step `switching`. */
+  stored: Partial<Cutover>;
+  /** Closes the source for the time that is left, and brings the subscriber all that the source has. */
+  close(leftMs: () => number): Promise<void>;
+  /** Closes the source for good, or throws. */
+  keepClosed(): Promise<void>;
+  openSubscriber(): Promise<void>;
 }
 
-function limitOf({ cutover, deadline }: CutoverRun): number {
+/** Takes the last look at both sides, and does all that can be done while writes go on. */
+export async function preparePause(run: CutoverRun, connections: LinkConnections): Promise<Pause> {
+  const { send } = connections.databases.switchover;
+  const { number } = run.cutover;
+  const first = await observe(connections);
+  assertObserved(first);
+  // A partition may have been added since.
+  await run.installFence(connections, first, 'source', 'subscriber');
+  // Read before the last look at the tables, so that no migration falls between the two.
+  const version = z.string().parse(await send('sourceAdmin', fence.entrustTo(number)));
+  const { survey, sequences, judged, wayBack: unmade } = assertReady(await assess(connections, run.cutover, run.deadline));
+  const { context, back } = survey;
+  if (context.jobs.some(isActive)) throw refusal('Another job of the link is under way.');
+  await retireJobs(run.services, run.link, context.jobs);
+  const unstreamed = { sequences, copies: planCopies(context, survey.properties) };
+  await tryUnfenced(run, connections, unstreamed);
+
+  const wayBack = run.cutover.wayBack ?? (run.cutover.resyncBack ? unmade : undefined);
+  const { subscriptionOid } = back.state;
+  let lsn: string | undefined;
+  return {
+    run,
+    stored: {
+      unproved: context.pairs.some(({ stored }) => stored.data.difference) || undefined,
+      atSwitch: judged.atSwitch,
+      judged: undefined,
+      wayBack: wayBack && { ...wayBack, state: startingState(context, back) },
+    },
+    close: async (leftMs) => {
+      lsn = await closeAndDrain(run, connections, unstreamed, version, leftMs);
+    },
+    keepClosed: async () => {
+      const start = lsn && subscriptionOid ? { subscriptionOid, lsn } : undefined;
+      if (!z.boolean().parse(await send('sourceAdmin', fence.keepClosed(number, version, start))))
+        throw refusal('The pause took more than maxPauseSeconds, and the source opened again.');
+    },
+    openSubscriber: () => openSubscriber(run, connections, unstreamed),
+  };
+}
+
+export function limitOf({ cutover, deadline }: CutoverRun): number {
   const limitMs = Math.min(cutover.maxPauseSeconds * 1000, deadline - Date.now() - SETTLING_MS);
   if (limitMs <= 0) throw refusal('The call ran out of time before the pause.');
   return limitMs;
-}
-
-/** Advancing a slot reads the WAL since it was last advanced, so it is kept up meanwhile. */
-async function hold(run: CutoverRun): Promise<void> {
-  const { cutover, services } = run;
-  const { number, wayBack } = cutover;
-  if (services.clock() - (beganAt(cutover, 'ready') ?? 0) > HOLD_MS) {
-    run.cutover = givenUp(cutover, 'Nobody said to proceed within an hour.', [], services.clock());
-  } else if (wayBack) {
-    const limitMs = limitOf(run);
-    await run.connected(({ databases }) =>
-      databases.switchover.send('subscriber', fence.advanceSlot(number, wayBack.slotName, limitMs), limitMs),
-    );
-  }
 }
 
 /** Does the pause's work with the fence open. That leaves little for the pause, and spares the writers one that would fail. */
@@ -168,22 +155,4 @@ async function closeAndDrain(
     switchover.markSwitch('sourceAdmin', { tables: true, largeObjects }, leftMs()),
   );
   return catchUp(run, connections, unstreamed, lsn, leftMs);
-}
-
-/** Finds out how a pause ended that was cut off, and opens the side that is to take writes. */
-export function settle(run: CutoverRun, cause = 'It was cut off in its pause.', mayBeDecided = true): Promise<void> {
-  const { services } = run;
-  return run.connected(async (connections) => {
-    const [source, subscriber] = await Promise.allSettled([
-      onFence(connections, 'sourceAdmin', fence.settle),
-      mayBeDecided ? onFence(connections, 'subscriber', fence.read) : undefined,
-    ]);
-    const isOpen = subscriber.status === 'fulfilled' && subscriber.value === String(OPEN);
-    const isDecided = source.status === 'fulfilled' && source.value === true;
-    if (isOpen || isDecided) {
-      if (!isOpen) await openSubscriber(run, connections);
-      run.moveOn('finishing', { pauseMs: services.clock() - (beganAt(run.cutover, 'switching') ?? 0) });
-    } else if (source.status === 'rejected' && mayBeDecided) throw source.reason;
-    else run.cutover = givenUp(run.cutover, cause, [], services.clock());
-  });
 }

@@ -44,11 +44,14 @@ export async function awaitJobs(run: CutoverRun): Promise<void> {
 
 export async function prepare(run: CutoverRun): Promise<void> {
   const { link, services } = run;
-  const { wayBack } = await run.connected(async (connections) => {
-    const ready = assertReady(await assess(connections, run.cutover, run.deadline));
-    await run.installFence(connections, ready.survey.context, 'source');
-    return ready;
+  const { wayBack, judged } = await run.connected(async (connections) => {
+    const context = await observe(connections);
+    assertObserved(context);
+    // The fence comes first, since its triggers would void pg_dump's verdict.
+    await run.installFence(connections, context, 'source');
+    return assertReady(await assess(connections, run.cutover, run.deadline));
   });
+  run.cutover = { ...run.cutover, judged };
   if (run.cutover.reverse) {
     const begun = { ...wayBack, isBegun: true };
     await run.connected(

@@ -16,11 +16,13 @@ import { assertObserved } from '../inspect.ts';
 import { newJobId } from '../jobs/order.ts';
 import { assertActive, assertNoCutover, assertNotReleased, getLink, recordRequest, withLease } from '../lease.ts';
 import { observe } from '../observe.ts';
+import type { Lease } from '../ports/registry.ts';
 import type { MovedSequence } from '../ports/switchover.ts';
 import type { Call, Services } from '../services.ts';
-import { advanceCutover, closeCutover, superviseLink } from './advance.ts';
+import { advanceCutover, advanceTogether, closeCutover, superviseLink } from './advance.ts';
 import { CutoverRun } from './run.ts';
 import { type Assessment, assertReady, assess } from './survey.ts';
+import type { Runs } from './switch.ts';
 
 /** How far back an earlier cutover is looked for. */
 const MOST_JOBS_READ = 50;
@@ -44,6 +46,22 @@ async function hasCopiedBefore({ services: { jobs }, link }: LinkConnections): P
   return cutovers.some((cutover) => cutover?.steps.some(({ step }) => step === 'copying' || step === 'ready'));
 }
 
+function assertFits(link: Link, request: CutoverRequest): void {
+  const { name, direction = 'forward' } = link.spec;
+  assertNoCutover(link);
+  if (request.from && request.from !== direction) {
+    const message = `${name} has been cut over since you looked, and its direction is now ${direction}. This would move the writes back. Look at it again.`;
+    throw new Failure('conflict', 'direction-changed', message);
+  }
+  assertNotReleased(link);
+  if (request.with?.length && (!request.hold || request.with.includes(name)))
+    throw new Failure(
+      'refused',
+      'cutover',
+      'A cutover that takes others with it must have hold, and must not name its own link.',
+    );
+}
+
 /** What a cutover would find and do. It changes nothing. */
 export async function readReadiness(
   services: Services,
@@ -52,8 +70,7 @@ export async function readReadiness(
   call: Call,
 ): Promise<{ findings: Finding[]; actions: Action[]; byHand: string }> {
   const link = await getLink(services, name);
-  assertNoCutover(link);
-  assertNotReleased(link);
+  assertFits(link, request);
   const { findings, ready } = await withConnections(services, link, call.deadline, (connections) =>
     assessRequest(connections, request, call.deadline),
   );
@@ -63,8 +80,7 @@ export async function readReadiness(
 export function startCutover(services: Services, name: string, request: CutoverRequest, call: Call): Promise<string> {
   return withLease(services, name, call, async (lease) => {
     const { link } = lease;
-    assertNoCutover(link);
-    assertNotReleased(link);
+    assertFits(link, request);
     await advanceCutover(services, lease, call.deadline);
     const earlier = link.state.cutover;
     if (earlier?.step === 'undoing')
@@ -101,20 +117,33 @@ function cutoverOf({ state: { cutover }, spec }: Link, jobId: string): Cutover {
   );
 }
 
-/** Runs the pause of a cutover that is held, and answers as soon as one side takes writes again. */
+/** Runs the pause of a cutover that is held, and of those that go with it. It answers as soon as one side takes writes again. */
 export async function proceed(services: Services, name: string, jobId: string, call: Call): Promise<void> {
-  await withLease(services, name, call, async (lease) => {
+  const released = (lease: Lease, cutover: Cutover | undefined): CutoverRun => {
+    if (cutover?.step === 'ready' && cutover.hold)
+      return new CutoverRun(services, lease, { ...cutover, released: true }, call.deadline);
+    const state = cutover ? `is at the step ${cutover.step}` : 'has not begun';
+    throw new Failure(
+      'conflict',
+      'cutover',
+      `The cutover of ${lease.link.spec.name} ${state}. Try again once it is held and ready.`,
+    );
+  };
+  const leaseNext = async (runs: Runs, [next, ...others]: readonly string[]): Promise<void> => {
+    if (next)
+      return withLease(services, next, call, (lease) => leaseNext([...runs, released(lease, lease.link.state.cutover)], others));
+    for (const { link } of runs) await recordRequest(services, link, call, 'Told the cutover to proceed.');
+    await advanceTogether(runs);
+    for (const { lease } of runs) await lease.release();
+    for (const { link } of runs)
+      await services.queue
+        .check(link.spec.name)
+        .catch((error) => services.log.error('could not queue a check', { link: link.spec.name, error: describeError(error) }));
+  };
+  await withLease(services, name, call, (lease) => {
     const cutover = cutoverOf(lease.link, jobId);
-    if (cutover.step !== 'ready')
-      throw new Failure('conflict', 'cutover', `The cutover is at the step ${cutover.step}. Try again once it is ready.`);
-    lease.link.state.cutover = { ...cutover, released: true };
-    await recordRequest(services, lease.link, call, 'Told the cutover to proceed.');
-    await advanceCutover(services, lease, call.deadline, ['finishing', 'undoing']);
-    await lease.release();
+    return leaseNext([released(lease, cutover)], [...new Set(cutover.with)]);
   });
-  await services.queue
-    .check(name)
-    .catch((error) => services.log.error('could not queue a check', { link: name, error: describeError(error) }));
 }
 
 export function cancelCutover(services: Services, name: string, jobId: string, call: Call): Promise<void> {

@@ -17,7 +17,7 @@ import { type LinkConnections, withConnections } from '../connections.ts';
 import { Failure } from '../failure.ts';
 import { observe } from '../observe.ts';
 import type { Sequences } from '../ports/switchover.ts';
-import { type Compared, judgeSchema, restoreRemainder, type SchemaJudgement } from './restore.ts';
+import { type Compared, judgeSchema, restoreRemainder } from './restore.ts';
 
 const MOST_NAMES_TRIED = 9;
 /** A migration between two reads of the catalogs spoils them. */
@@ -27,7 +27,7 @@ export interface Ready {
   survey: Survey;
   sequences: Sequences;
   wayBack: WayBack;
-  atSwitch: SchemaJudgement['atSwitch'];
+  judged: NonNullable<Cutover['judged']>;
 }
 
 /** `ready` is absent if something could not be read. The findings then say what. */
@@ -96,7 +96,12 @@ async function assessOnce(
   const { switchover } = databases;
   const [theirs, ours] = await Promise.all([switchover.readProperties('sourceAdmin'), switchover.readProperties('subscriber')]);
   const sequences = await switchover.findSequences(context.pairs.filter(isMapped));
-  const schema = await judgeSchema(connections, await compared(connections, context, graphs), request);
+  const version = await readDumpVersions(connections);
+  // Whoever has said to proceed may have paused the clients, and the dumps of a large schema take long.
+  const schema =
+    cutover?.judged?.version === version
+      ? { findings: [], atSwitch: cutover.judged.atSwitch }
+      : await judgeSchema(connections, await compared(connections, context, graphs), request);
   const survey = { linkId: link.id, context, back, graphs, properties: { source: theirs, subscriber: ours } };
   const lacking = isNew ? checkOrigin(back, theirs) : [];
   const proof = cutover?.step === 'ready' ? checkProof(survey, cutover) : [];
@@ -111,7 +116,14 @@ async function assessOnce(
     ...lacking,
     ...proof,
   ];
-  return { findings: withAccepted(findings, request), ready: { survey, sequences, wayBack, atSwitch: schema.atSwitch } };
+  return {
+    findings: withAccepted(findings, request),
+    ready: { survey, sequences, wayBack, judged: { version, atSwitch: schema.atSwitch } },
+  };
+}
+
+export async function readDumpVersions({ databases: { switchover } }: LinkConnections): Promise<string> {
+  return (await Promise.all([switchover.dumps.version('sourceAdmin'), switchover.dumps.version('subscriber')])).join(' ');
 }
 
 async function compared({ databases: { switchover } }: LinkConnections, context: Context, graphs: Graphs): Promise<Compared> {
