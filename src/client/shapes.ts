@@ -16,7 +16,12 @@ export type CutoverOptions = z.input<typeof cutoverRequestSchema>;
 
 export type CredentialInput = z.input<typeof requests.credential>;
 
-export interface Approval {
+/** The direction that the caller saw. If a cutover has turned the link round since, the call is refused. */
+export interface SeenDirection {
+  from?: Answer<'health'>['direction'] | undefined;
+}
+
+export interface Approval extends SeenDirection {
   planId: string;
   /** Action ids. By default, the whole plan. */
   actions?: string[] | undefined;

@@ -134,7 +134,7 @@ async function compare(client: ReplorchClient, written: LinkRequest): Promise<Co
 }
 
 /** One link that the service would refuse must not hide what it says of the others. */
-function rehearse(client: ReplorchClient, spec: LinkRequest): Promise<Answer<'dryRun'>> {
+function rehearse(client: ReplorchClient, spec: LinkRequest): Promise<Pick<Answer<'dryRun'>, 'findings' | 'actions'>> {
   return client.dryRun(spec).catch((error: unknown) => {
     if (!(error instanceof ApiError && [400, 413, 422].includes(error.status))) throw error;
     const refusal = critical('unsupported', error.message, `Correct ${spec.name} in the file.`);

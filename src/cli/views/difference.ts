@@ -10,7 +10,7 @@ import { wideningView } from './widening.ts';
 
 /** A difference, with what preflight says of each new link and what becomes of the unlisted ones. */
 export interface Preview extends Omit<Difference, 'create' | 'update'> {
-  create: ({ spec: LinkRequest } & Answer<'dryRun'>)[];
+  create: ({ spec: LinkRequest } & Pick<Answer<'dryRun'>, 'findings' | 'actions'>)[];
   update: (Difference['update'][number] & { publishesMore: Widening[] })[];
   delete: string[];
   outdated: OutdatedColumn[];

@@ -32,3 +32,5 @@ export const conflictViewSchema = z.object({
   rows: z.array(collisionSchema).describe('The first few, with long values cut short'),
 });
 export type ConflictView = z.infer<typeof conflictViewSchema>;
+
+export const conflictsSchema = z.object({ conflicts: z.array(conflictViewSchema) });

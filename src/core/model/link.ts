@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { cutoverRecordSchema } from './cutover.ts';
 import { findingSchema } from './finding.ts';
 import { credentialIdsOf, directionSchema, type LinkSpec } from './spec.ts';
 import { type LinkState, tableEntries } from './state.ts';
@@ -27,12 +28,23 @@ export interface Link {
   locations: z.infer<typeof locationsSchema>;
 }
 
+/** What a cutover has done to the two servers, which tells where the writes go. */
+export const fenceSchema = z.object({
+  cutoverStep: cutoverRecordSchema.shape.step.optional().describe('Set while a cutover is under way'),
+  fenced: z.boolean().optional().describe('True while a fence keeps writes off the old primary'),
+});
+
+export function fenceOf({ cutover, fenced }: LinkState): z.infer<typeof fenceSchema> {
+  return { cutoverStep: cutover?.step, fenced };
+}
+
 /** What can be known about every link without opening each. */
 export const linkSummarySchema = z.object({
   name: z.string(),
   ...reportSchema.pick({ status: true, lagBytes: true, slotRetainedBytes: true, checkedAt: true }).shape,
   ...locationsSchema.shape,
   direction: directionSchema.optional(),
+  ...fenceSchema.shape,
   engine: z.string(),
   autoHeal: z.boolean(),
   healPolicy: z.string(),
@@ -54,6 +66,7 @@ export function summarize({ spec, state, report, locations }: Link): LinkSummary
   return linkSummarySchema.parse({
     ...spec,
     ...report,
+    ...fenceOf(state),
     source: locations.source,
     subscriber: locations.subscriber,
     tableCount: tableEntries(state).length,

@@ -54,6 +54,8 @@ export interface RowTask {
   stale: boolean;
   /** The slot whose confirmed position tells how far the subscriber has applied. */
   slotName: string;
+  /** For a verify: the slice keeps the key of every row that differs, and ends once it has this many. */
+  keysWanted?: number;
   /** Makes a verify incremental: the horizon of a job that found the rows equal. */
   since?: Horizon | undefined;
   /** The share of the time that it may keep a server busy. */
@@ -74,6 +76,7 @@ export const rowCountsSchema = z.object({
   changed: z.number(),
   repaired: z.number(),
   sampleKeys: z.array(z.record(z.string(), z.string().nullable())),
+  sampleKinds: z.array(z.enum(DIFFERENCE_KINDS).nullable()).optional().describe('How the row of each of sampleKeys differs'),
 });
 export type RowCounts = z.infer<typeof rowCountsSchema>;
 
