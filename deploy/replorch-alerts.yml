@@ -26,6 +26,13 @@ groups:
           summary: "A slot holds WAL that puts the disk of the source of {{ $labels.link }} at risk."
           description: "For the cause and the remedy: replorch health {{ $labels.link }}"
 
+      - alert: ReplorchLinkReleased
+        expr: replorch_link_finding_active{code="released-at-limit"} == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.link }} was released to save its source's disk, and needs a resync."
+          description: "For the cause and the remedy: replorch health {{ $labels.link }}"
+
       - alert: ReplorchRowsDiffer
         expr: replorch_link_finding_active{code="data-differs"} == 1
         for: 5m

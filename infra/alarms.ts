@@ -59,6 +59,7 @@ export function addAlarms(scope: Construct, options: Options, topic: ITopic, dea
     // A source restart stalls a link until the next check, which nobody needs to be woken for.
     alarm('Stalled', 'Rows do not flow on a link.', fleet('StalledLinks'), { evaluationPeriods: 3 }),
     alarm('RetainedWal', "A slot holds so much WAL that the source's disk is at risk.", fleet('LinksRetainingWal')),
+    alarm('Released', "A link was released to save its source's disk, and needs a resync.", fleet('ReleasedLinks')),
     alarm('Lag', 'A link is far behind its source.', fleet('MaxRunningLagBytes'), {
       threshold: options.lagAlarmBytes,
       evaluationPeriods: 10,

@@ -27,7 +27,7 @@ export function addDashboard(
     widgets: [
       [new AlarmStatusWidget({ title: options.name, alarms, width: 24, height: 3 })],
       [
-        graph('Links', fleet('Links', 'StalledLinks', 'DegradedLinks')),
+        graph('Links', fleet('Links', 'StalledLinks', 'DegradedLinks', 'ReleasedLinks')),
         graph('Findings', fleet('DriftedLinks', 'LinksRetainingWal', 'LinksWithSuspectData')),
         graph('Worst lag and retained WAL', fleet('MaxLagBytes', 'MaxRetainedBytes')),
       ],

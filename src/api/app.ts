@@ -12,6 +12,7 @@ import { addBackupRoutes } from './backup-routes.ts';
 import { addCredentialRoutes } from './credential-routes.ts';
 import { addCutoverRoutes } from './cutover-routes.ts';
 import { addDecisionRoutes } from './decision-routes.ts';
+import { addEventRoutes } from './event-routes.ts';
 import { addJobRoutes } from './job-routes.ts';
 import { jsonBodies } from './json-body.ts';
 import { addLinkRoutes } from './link-routes.ts';
@@ -84,6 +85,7 @@ function routes(local?: LocalParts): Api {
   });
   addCredentialRoutes(api);
   addLinkRoutes(api);
+  addEventRoutes(api);
   addSupervisionRoutes(api);
   addDecisionRoutes(api);
   addJobRoutes(api);

@@ -90,25 +90,6 @@ export function addLinkRoutes(api: Api): void {
   api.openapi(
     createRoute({
       method: 'get',
-      path: '/replications/{name}/events',
-      ...needs('viewer'),
-      summary: "Read a link's events, newest first",
-      request: { params: linkParams, query: pageQuery },
-      responses: { 200: json(answers.events, 'A page'), ...errors },
-    }),
-    async (c) => {
-      const { services } = c.var;
-      const { items, nextCursor } = await services.registry.events(
-        await getLink(services, c.req.valid('param').name),
-        c.req.valid('query'),
-      );
-      return c.json({ events: items, nextCursor }, 200);
-    },
-  );
-
-  api.openapi(
-    createRoute({
-      method: 'get',
       path: '/replications/{name}/samples',
       ...needs('viewer'),
       summary: 'Read the lag and retained WAL of the last two hours, oldest first',

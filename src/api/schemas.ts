@@ -3,7 +3,7 @@ import { leftoverSchema } from '../core/link/tear-down.ts';
 import { actionSchema } from '../core/model/action.ts';
 import { conflictViewSchema } from '../core/model/collision.ts';
 import { credentialIdSchema, secretFields } from '../core/model/credential.ts';
-import { eventSchema } from '../core/model/event.ts';
+import { eventSchema, fleetEventSchema } from '../core/model/event.ts';
 import { findingSchema } from '../core/model/finding.ts';
 import { firstCopySchema, jobViewSchema } from '../core/model/job.ts';
 import { linkSummarySchema, locationsSchema } from '../core/model/link.ts';
@@ -96,6 +96,7 @@ export const answers = {
   status: z.object({ replication, status: statusSchema }),
   refreshed: z.object({ replication, changed: z.boolean() }),
   events: z.object({ events: z.array(eventSchema), nextCursor }),
+  fleetEvents: z.object({ events: z.array(fleetEventSchema), nextCursor }),
   structure: z.object({ replication, tables: z.array(sideBySideSchema) }),
   dump: linkDumpSchema,
   samples: z.object({

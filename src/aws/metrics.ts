@@ -35,6 +35,7 @@ export type FleetMetric =
   | 'DegradedLinks'
   | 'DriftedLinks'
   | 'LinksRetainingWal'
+  | 'ReleasedLinks'
   | 'LinksWithSuspectData'
   | 'MaxLagBytes'
   | 'MaxRunningLagBytes'
@@ -53,6 +54,7 @@ export function publishFleetMetrics(installation: string, links: readonly LinkSu
     DegradedLinks: links.filter(({ status }) => status === 'degraded').length,
     DriftedLinks: links.filter(isDrifted).length,
     LinksRetainingWal: links.filter(retainsWal).length,
+    ReleasedLinks: links.filter(finds('released-at-limit')).length,
     LinksWithSuspectData: links.filter(hasSuspectData).length,
     MaxLagBytes: most(({ lagBytes }) => lagBytes),
     MaxRunningLagBytes: most((link) => (isStalled(link) || link.status === 'paused' ? 0 : link.lagBytes)),

@@ -2,7 +2,7 @@ import { EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge
 import { PublishCommand, SNSClient } from '@aws-sdk/client-sns';
 import { type Link, summarize } from '../core/model/link.ts';
 import { describeError } from '../core/model/redact.ts';
-import { describeStatus, type Status } from '../core/model/status.ts';
+import { describeStatus, isReleasedAtLimit, type Status } from '../core/model/status.ts';
 import { statusChange } from '../core/model/status-change.ts';
 import type { Monitor } from '../supervisor/ports/monitor.ts';
 import { CLIENT_SETTINGS } from './client-settings.ts';
@@ -59,10 +59,11 @@ export class AwsMonitor implements Monitor {
 
   async #publish({ spec: { name }, report }: Link, from: Status): Promise<void> {
     const { installation, topicArn } = this.#settings;
-    const attributes = Object.entries({ link: name, status: report.status, from });
+    const isReleased = isReleasedAtLimit(report);
+    const attributes = Object.entries({ link: name, status: report.status, from, ...(isReleased && { released: 'true' }) });
     const command = new PublishCommand({
       TopicArn: topicArn,
-      Subject: `${name} is ${report.status} (${installation})`.slice(0, LONGEST_SUBJECT),
+      Subject: `${name} is ${isReleased ? 'released' : report.status} (${installation})`.slice(0, LONGEST_SUBJECT),
       Message: `${describeStatus(name, report).slice(0, LONGEST_MESSAGE)}\n\nIt was ${from}. Checked at ${report.checkedAt} by ${installation}.`,
       MessageAttributes: Object.fromEntries(attributes.map(([key, StringValue]) => [key, { DataType: 'String', StringValue }])),
     });

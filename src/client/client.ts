@@ -2,6 +2,11 @@ import type { Role } from '../core/model/role.ts';
 import type { Answer, Approval, CredentialInput, CutoverOptions, LinkChanges, LinkInput, PageOptions } from './shapes.ts';
 import { type ClientOptions, read, send } from './transport.ts';
 
+interface EventOptions extends PageOptions {
+  /** Older events are left out. It is a time such as `2026-03-01T03:00:00Z`. */
+  since?: string | undefined;
+}
+
 /** One method for each route of the API. A refusal is thrown as an ApiError. It runs in Node and in browsers. */
 export class ReplorchClient {
   readonly #options: ClientOptions;
@@ -104,8 +109,13 @@ export class ReplorchClient {
     return this.#call('GET', `${linkPath(name)}/samples`);
   }
 
-  events(name: string, page: PageOptions = {}): Promise<Answer<'events'>> {
+  events(name: string, page: EventOptions = {}): Promise<Answer<'events'>> {
     return this.#call('GET', `${linkPath(name)}/events${query(page)}`);
+  }
+
+  /** The events of every link together. */
+  fleetEvents(page: EventOptions = {}): Promise<Answer<'fleetEvents'>> {
+    return this.#call('GET', `/events${query(page)}`);
   }
 
   /** Applies what the link's policy allows or, given an approval, that plan at any level. */

@@ -7,7 +7,7 @@ import { checkFailover } from './link/failover.ts';
 import { checkCoverage } from './link/publication.ts';
 import { checkOtherPublications, checkPublicationOptions } from './link/publication-options.ts';
 import { checkReachability } from './link/reachability.ts';
-import { checkRelease } from './link/release.ts';
+import { checkRelease, checkReleaseAtLimit } from './link/release.ts';
 import { checkLostObjects } from './link/resync.ts';
 import { checkOrphanSlots, checkRetainedWal, walFigures } from './link/retained-wal.ts';
 import { checkSetUp } from './link/set-up.ts';
@@ -57,7 +57,7 @@ const STOPS_ROWS: Finding['code'][] = ['slot-lost', 'publication-lost', 'subscri
 
 function checksFor({ phase, cutover, release }: LinkState): Check[] {
   if (phase === 'deleting' || isSwitching(cutover)) return [checkCutover, checkReachability, checkRetainedWal];
-  return release ? [checkRelease, checkReachability, checkRetainedWal] : CHECKS;
+  return release ? [checkReleaseAtLimit, checkRelease, checkReachability, checkRetainedWal] : CHECKS;
 }
 
 export function diagnose(context: Context, plan: Plan): Report {

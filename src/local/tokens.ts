@@ -8,7 +8,7 @@ import type { RegistryTable } from '../supervisor/ports/registry-table.ts';
 import type { TokenStore } from '../supervisor/ports/token-store.ts';
 import { carriesToken, hashOf, offeredHash } from './bearer-token.ts';
 
-const PARTITION = 'tokens';
+export const TOKENS_PARTITION = 'tokens';
 const storedSchema = tokenSchema.extend({ hash: z.string() });
 type Stored = z.infer<typeof storedSchema>;
 
@@ -21,7 +21,7 @@ export class Tokens implements TokenStore {
 
   /** `first` is the admin's token that is not stored here, and cannot be revoked. */
   static async open(table: RegistryTable, first: string): Promise<Tokens> {
-    return new Tokens(table, first, z.array(storedSchema).parse(await table.query(PARTITION)));
+    return new Tokens(table, first, z.array(storedSchema).parse(await table.query(TOKENS_PARTITION)));
   }
 
   private constructor(table: RegistryTable, first: string, stored: Stored[]) {
@@ -54,7 +54,7 @@ export class Tokens implements TokenStore {
         const message = `There is a token named ${name} already. Choose another name, or revoke it: replorch tokens revoke ${name}`;
         throw new Failure('conflict', 'name-taken', message);
       }
-      await this.#table.put({ pk: PARTITION, sk: name, ...stored });
+      await this.#table.put({ pk: TOKENS_PARTITION, sk: name, ...stored });
       this.#byName.set(name, stored);
     });
     return secret;
@@ -64,7 +64,7 @@ export class Tokens implements TokenStore {
     await this.#changes.add(async () => {
       if (!this.#byName.has(name))
         throw new Failure('not-found', 'not-found', `There is no token named ${name}. List them with: replorch tokens list`);
-      await this.#table.deleteAll([{ pk: PARTITION, sk: name }]);
+      await this.#table.deleteAll([{ pk: TOKENS_PARTITION, sk: name }]);
       this.#byName.delete(name);
     });
   }

@@ -1,17 +1,17 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
-import { eventSchema, type LinkEvent } from '../core/model/event.ts';
+import type { FleetEvent, LinkEvent } from '../core/model/event.ts';
 import { type Link, type LinkSummary, linkSummarySchema, locationsSchema, summarize } from '../core/model/link.ts';
 import { isSame } from '../core/model/same.ts';
 import { linkSpecSchema } from '../core/model/spec.ts';
 import { workingStateSchema } from '../core/model/state.ts';
 import { reportSchema } from '../core/model/status.ts';
 import { type SchemaState, schemaStateSchema } from '../core/model/table-state.ts';
-import { Failure } from '../supervisor/failure.ts';
 import {
   type BriefLink,
+  type EventsRequest,
   type Lease,
   LeaseLost,
   Outrun,
@@ -19,15 +19,16 @@ import {
   type PageRequest,
   type Registry,
 } from '../supervisor/ports/registry.ts';
-import type { Condition, Item, Key, Range, RegistryTable } from '../supervisor/ports/registry-table.ts';
+import type { Condition, Item, Key, RegistryTable } from '../supervisor/ports/registry-table.ts';
+import { cursorAt, positionOf } from './cursors.ts';
 import { bytesSchema, DocumentReplaced, type Documents, documentSchema, type StoredDocument } from './documents.ts';
+import { EventLog } from './events.ts';
 import * as format1 from './format-1.ts';
 import { frozen } from './frozen.ts';
-import { daysFromNow, LINKS, partitionOf } from './items.ts';
+import { LINKS, partitionOf } from './items.ts';
 import { heldBy, type LeaseAttributes, type LeaseTerms, unchangedOrHeldBy } from './lease-terms.ts';
 import { type StoredTables, TableStates } from './table-states.ts';
 
-const EVENT_DAYS = 90;
 const READ_TRIES = 4;
 /** Removing a link must fit in a call. Events and jobs that are left beyond this expire by themselves. */
 const MOST_ITEMS_PURGED = 5000;
@@ -74,15 +75,16 @@ export class TableRegistry implements Registry {
   readonly #table: RegistryTable;
   readonly #documents: Documents;
   readonly #tableStates: TableStates;
+  readonly #events: EventLog;
   readonly #terms: LeaseTerms;
   /** By partition. A mirror's has an entry for every definition, too many to parse and write out at each check. */
   readonly #baselines = new LRUCache<string, { hash: string; value: Baseline }>({ max: MOST_BASELINES_CACHED });
-  #eventsRecorded = 0;
 
   constructor(table: RegistryTable, documents: Documents, terms: LeaseTerms) {
     this.#table = table;
     this.#documents = documents;
     this.#tableStates = new TableStates(table, documents);
+    this.#events = new EventLog(table, documents);
     this.#terms = terms;
   }
 
@@ -117,10 +119,12 @@ export class TableRegistry implements Registry {
     }
   }
 
-  list(page: PageRequest): Promise<Page<LinkSummary>> {
-    return this.#page(LINKS, {}, page, (item) =>
-      linkSummarySchema.parse(JSON.parse(inflateRawSync(bytesSchema.parse(item.summary)).toString())),
-    );
+  async list({ limit, cursor }: PageRequest): Promise<Page<LinkSummary>> {
+    const found = await this.#table.query(LINKS, { after: positionOf(cursor), limit: limit + 1 });
+    const last = found.length > limit ? found[limit - 1] : undefined;
+    const summaryOf = ({ summary }: Item): LinkSummary =>
+      linkSummarySchema.parse(JSON.parse(inflateRawSync(bytesSchema.parse(summary)).toString()));
+    return { items: found.slice(0, limit).map(summaryOf), nextCursor: last && cursorAt(last.sk) };
   }
 
   async acquire(name: string, until: number, { lazily = false } = {}): Promise<Lease | 'busy' | 'missing'> {
@@ -136,20 +140,19 @@ export class TableRegistry implements Registry {
     }
   }
 
-  async record(link: Link, event: LinkEvent, key?: string): Promise<void> {
-    const pk = partitionOf(link.id);
-    const expiresAt = daysFromNow(EVENT_DAYS);
-    // The count keeps the order of events that share a millisecond.
-    const unique = key ?? `${String(this.#eventsRecorded++).padStart(9, '0')}-${randomUUID().slice(0, 8)}`;
-    const document = await this.#documents.write(pk, event, { expiresAt: expiresAt + 86_400 * 7 });
-    await this.#table.put({ pk, sk: `event#${event.at}#${unique}`, event: document, expiresAt });
+  record(link: Link, event: LinkEvent, key?: string): Promise<void> {
+    return this.#events.record(link.id, event, key);
   }
 
-  events(link: Link, page: PageRequest): Promise<Page<LinkEvent>> {
-    const pk = partitionOf(link.id);
-    return this.#page(pk, { prefix: 'event#', descending: true }, page, (item) =>
-      this.#documents.read(pk, documentSchema.parse(item.event), eventSchema),
-    );
+  async events({ id }: Pick<Link, 'id'>, page: EventsRequest): Promise<Page<LinkEvent>> {
+    const { items, nextCursor } = await this.#events.read([id], page);
+    return { items: items.map(({ event }) => event), nextCursor };
+  }
+
+  async fleetEvents(page: EventsRequest): Promise<Page<FleetEvent>> {
+    const names = new Map((await this.#table.query(LINKS)).map(({ id, sk }) => [z.string().parse(id), sk]));
+    const { items, nextCursor } = await this.#events.read([...names.keys()], page);
+    return { items: items.map(({ linkId, event }) => ({ replication: names.get(linkId) ?? linkId, ...event })), nextCursor };
   }
 
   async #acquireLazily(name: string, offer: LeaseAttributes): Promise<Lease | 'busy' | 'missing'> {
@@ -259,23 +262,5 @@ export class TableRegistry implements Registry {
   #cachedBaseline({ id, baseline }: Head): Baseline | undefined {
     const cached = this.#baselines.get(partitionOf(id));
     return cached?.hash === baseline.hash ? cached.value : undefined;
-  }
-
-  async #page<Value>(
-    pk: string,
-    range: Range,
-    { limit, cursor }: PageRequest,
-    read: (item: Item) => Value | Promise<Value>,
-  ): Promise<Page<Value>> {
-    const after = cursor === undefined ? undefined : Buffer.from(cursor, 'base64url').toString();
-    if (after !== undefined && !(/^[\w#:.-]{1,200}$/.test(after) && after.startsWith(range.prefix ?? ''))) {
-      throw new Failure('malformed', 'bad-cursor', 'cursor: pass the nextCursor of the previous page unchanged.');
-    }
-    const found = await this.#table.query(pk, { ...range, after, limit: limit + 1 });
-    const last = found.length > limit ? found[limit - 1] : undefined;
-    return {
-      items: await Promise.all(found.slice(0, limit).map(read)),
-      nextCursor: last && Buffer.from(last.sk).toString('base64url'),
-    };
   }
 }

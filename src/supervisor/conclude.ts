@@ -1,6 +1,6 @@
 import { THE_SERVICE } from '../core/model/event.ts';
 import { describeError } from '../core/model/redact.ts';
-import { describeStatus, type Report } from '../core/model/status.ts';
+import { describeStatus, isReleasedAtLimit, type Report } from '../core/model/status.ts';
 import { explainFindings } from './detect.ts';
 import type { Lease } from './ports/registry.ts';
 import type { Services } from './services.ts';
@@ -12,7 +12,9 @@ export async function conclude(services: Services, lease: Lease, report: Report)
   const { link } = lease;
   const { name } = link.spec;
   const from = link.report.status;
-  const changed = from !== report.status;
+  // A link that was paused before has the same status once it is released.
+  const isJustReleased = isReleasedAtLimit(report) && !isReleasedAtLimit(link.report);
+  const changed = from !== report.status || isJustReleased;
   // Only the lease's holder may tell of a change, and a quiet check has not taken the lease yet.
   if (changed) await lease.save();
   link.report = {
@@ -39,7 +41,7 @@ export async function conclude(services: Services, lease: Lease, report: Report)
     const isPrecaution =
       told === 'healthy' && report.status === 'copying' && report.findings.some(({ code }) => code === 'data-suspect');
     link.state.announced = isPrecaution ? told : undefined;
-    if (!isPrecaution && told !== report.status) await tell(services.monitor.statusChanged(link, told));
+    if (isJustReleased || (!isPrecaution && told !== report.status)) await tell(services.monitor.statusChanged(link, told));
   }
   await lease.saveAndRelease();
   await tell(services.monitor.checked(link));

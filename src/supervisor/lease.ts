@@ -86,8 +86,9 @@ export function assertNotReleased({ spec: { name }, state }: Link): void {
     );
 }
 
+/** `releaseAtBytes` can release a link before it is set up, and then only a resync takes it further. */
 export function assertSetUp({ spec, state }: Link): void {
-  if (state.phase === 'provisioning')
+  if (state.phase === 'provisioning' && !state.release)
     throw new Failure('conflict', 'provisioning', `${spec.name} is not set up yet. See its health.`);
 }
 

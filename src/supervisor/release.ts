@@ -1,8 +1,8 @@
 import { withOtherSource, withOtherSubscriber, withTablesOf } from '../core/link/identity.ts';
-import { checkReturn, releasing } from '../core/link/release.ts';
+import { checkReturn, returning } from '../core/link/release.ts';
 import { type Context, isFullyObserved, isOwnDatabase } from '../core/model/context.ts';
-import { isActive } from '../core/model/job.ts';
 import type { Report } from '../core/model/status.ts';
+import { beginRelease } from './begin-release.ts';
 import type { LinkConnections } from './connections.ts';
 import { Failure } from './failure.ts';
 import { assertObserved } from './inspect.ts';
@@ -25,13 +25,10 @@ export function release(services: Services, name: string, evenIfAdopted: boolean
       const message = `${name} was adopted, so the service did not make its slot and subscription. A resync makes them with the service's own options, and keeps only the owner and the origin filter. To drop them all the same: replorch release ${name} --adopted`;
       throw new Failure('refused', 'adopted', message);
     }
-    for (const id of state.jobs) {
-      const job = await services.jobs.get(link.id, id);
-      if (job && isActive(job)) await services.jobs.put(link.id, { ...job, cancelledAt: services.clock() });
-    }
+    // Whoever asks knows of a release that the limit has caused, so its alarm can end.
+    state.releasedAtLimit = undefined;
     if (state.release !== 'done') {
-      link.state = releasing(state);
-      await lease.save();
+      await beginRelease(services, lease);
       await recordRequest(services, link, call, 'Asked for the link to be released.');
     }
     const { context, attempted } = await tick(services, lease, call);
@@ -62,7 +59,7 @@ export async function observeForResync(connections: LinkConnections): Promise<Co
   const before = link.state;
   if (before.release) {
     refuseIfCritical(checkReturn(first), 'The link stays released.');
-    link.state = { ...before, release: undefined, paused: false };
+    link.state = returning(before);
   }
   const isNewSource = !isOwnDatabase(first, 'source');
   const isNewSubscriber = before.release !== undefined && !isOwnDatabase(first, 'subscriber');

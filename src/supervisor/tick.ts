@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { exceededLimit } from '../core/link/release.ts';
 import { isTornDown } from '../core/link/tear-down.ts';
 import type { Action } from '../core/model/action.ts';
 import { type Context, isFullyObserved } from '../core/model/context.ts';
@@ -6,6 +7,7 @@ import { nextSteps, standingDecisions } from '../core/model/policy.ts';
 import type { Step } from '../core/model/proposal.ts';
 import { isApplyRetried, isCopyRetried } from '../core/model/stream.ts';
 import type { Reconciliation } from '../core/reconcile.ts';
+import { beginRelease } from './begin-release.ts';
 import { conclude } from './conclude.ts';
 import { type LinkConnections, withConnections } from './connections.ts';
 import { execute, recoverIntents } from './execute.ts';
@@ -82,6 +84,11 @@ async function work(
   const runRound = async (round: number): Promise<Outcome | undefined> => {
     // An approval may be of any table's step.
     const { context, conclusion } = await judge(connections, { full: approve !== undefined });
+    const atLimit = exceededLimit(context);
+    if (atLimit) {
+      await beginRelease(connections.services, lease, atLimit);
+      return undefined;
+    }
     const { steps, report } = conclusion;
     const decided = { context, steps, report };
     const { state } = context;

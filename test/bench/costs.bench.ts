@@ -13,7 +13,7 @@ const LINKS = 10;
 const MINUTES = 40;
 const FLEETS = [1, 100, 1000];
 /** What the stack creates, whatever the number of links. */
-const ALARMS = 7;
+const ALARMS = 8;
 
 /** As DynamoDB counts it: each attribute's name and value, and a few bytes for a map and each of its entries. */
 function sizeOf(item) {

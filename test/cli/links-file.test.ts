@@ -111,8 +111,14 @@ ${BASE_YAML.replace('public.t', 'orders\n      - { table: Notes, columns: id }')
     const durations = fc.constantFrom(['', 1], ['s', 1], [' min', 60], ['H', 3600], ['d', 86_400]);
     fc.assert(
       fc.property(fc.integer({ min: 1, max: 9999 }), sizes, durations, (n, [size, factor], [time, length]) => {
-        const [link] = read(`${BASE_YAML}    maxRetainedBytes: ${n}${size}\n    verifyEverySeconds: ${n}${time}`);
-        expect([link.maxRetainedBytes, link.verifyEverySeconds]).toEqual([n * factor, n * length]);
+        const [link] = read(
+          `${BASE_YAML}    maxRetainedBytes: ${n}${size}\n    releaseAtBytes: ${n}${size}\n    verifyEverySeconds: ${n}${time}`,
+        );
+        expect([link.maxRetainedBytes, link.releaseAtBytes, link.verifyEverySeconds]).toEqual([
+          n * factor,
+          n * factor,
+          n * length,
+        ]);
         expect([bytes(`${n}${size}`), seconds(`${n}${time}`)]).toEqual([n * factor, n * length]);
       }),
       SEEDED,

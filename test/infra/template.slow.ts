@@ -118,7 +118,7 @@ describe('cdk synth with no context', () => {
     const topic = resourceOf(template, 'AWS::SNS::Topic').id;
     const headings = readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8').match(/(?<=^## ).*/gm);
     const alarms = all('AWS::CloudWatch::Alarm');
-    expect(alarms).toHaveLength(7);
+    expect(alarms).toHaveLength(8);
     for (const { AlarmActions, AlarmDescription } of alarms) {
       expect(AlarmActions).toEqual([topic]);
       expect(headings).toContain(/See "(\w+)"/.exec(AlarmDescription)[1]);

@@ -118,6 +118,21 @@ describe.skipIf(!program)('on a real Vault server', () => {
   });
 
   // Only Vault Enterprise has namespaces, so this shows no more than that each request names one.
+  test("a standby's 412 is tried again, and its redirect is followed unless it leads to another path", async ({
+    onTestFinished,
+  }) => {
+    let [behind, detour] = [2, ''];
+    const standby = await startStub(({ url }) =>
+      behind-- > 0
+        ? { status: 412, body: { errors: [] } }
+        : { status: 307, headers: { location: plainUrl + detour + url }, body: '' },
+    );
+    onTestFinished(standby.stop);
+    expect((await open({ ...approle, VAULT_ADDR: standby.url }).read('vault:secret/db/orders')).secret).toMatchObject(LOGIN);
+    detour = '/elsewhere';
+    await expect(asRoot({ VAULT_ADDR: standby.url }).read('vault:secret/db/orders')).rejects.toThrow('redirects to another path');
+  });
+
   test('the namespace goes with every request, the login too', async () => {
     const proxy = await startStub(({ headers: { 'x-vault-namespace': _, ...headers }, ...rest }) =>
       forward({ ...rest, headers }, plainUrl),

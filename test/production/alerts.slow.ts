@@ -26,6 +26,7 @@ const ILLNESSES = {
   ReplorchLinkStalled: { 'replorch_link_status{link="a",status="stalled"}': '0 1 0x8 1x30' },
   ReplorchLinkDegraded: { 'replorch_link_status{link="a",status="degraded"}': '0 1x4 0x4 1x30' },
   ReplorchWalRetained: { 'replorch_link_finding_active{link="a",code="wal-retained"}': '_x11 1x30' },
+  ReplorchLinkReleased: { 'replorch_link_finding_active{link="a",code="released-at-limit"}': '_x11 1x30' },
   ReplorchRowsDiffer: { 'replorch_link_finding_active{link="a",code="data-differs"}': '_x11 1x30' },
   ReplorchLinkNotChecked: {
     'replorch_link_last_check_timestamp_seconds{link="a"}': '0+60x10 600x30',

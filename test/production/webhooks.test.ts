@@ -5,29 +5,30 @@ import { critical } from '../../src/core/model/finding.ts';
 import { statusChange } from '../../src/core/model/status-change.ts';
 import { Notifier } from '../../src/local/webhooks/notifier.ts';
 import { Outbox } from '../../src/local/webhooks/outbox.ts';
-import { receiversAt } from '../../src/local/webhooks/receiver.ts';
+import { receiversAt, retryAfterMs } from '../../src/local/webhooks/receiver.ts';
+import { startStub } from '../infra/support/http-stub.ts';
 import { SEEDED } from '../unit/arbitraries.ts';
 import { newTable, startReceiver, WEBHOOK_KEY, WEBHOOK_SECRET } from './support.ts';
 
 const INTERVAL_MS = 5000;
 const soon = (check) => vi.waitFor(check, { interval: 5, timeout: 60_000 });
-const linkThatIs = (status, { id = 'one', findings = [], announced } = {}) => ({
+const linkThatIs = (status, { id = 'one', findings = [], announced, releasedAtLimit } = {}) => ({
   id,
   spec: { name: 'orders' },
-  state: { announced },
+  state: { announced, releasedAtLimit },
   report: { status, findings, checkedAt: '2030-01-01T00:00:00.000Z' },
 });
 
 describe('what is told', () => {
-  const STATUSES = { h: 'healthy', s: 'stalled', d: 'degraded', c: 'copying', p: 'provisioning' };
+  const STATUSES = { h: 'healthy', s: 'stalled', d: 'degraded', c: 'copying', p: 'provisioning', u: 'paused' };
 
   /** `check` takes a letter for each check's status. */
   async function watch(context) {
     const table = await newTable(context);
     const watched = { told: [], now: 0, names: ['orders'], isFull: false };
-    const add = async ({ from, to }) => {
+    const add = async ({ from, to, released }) => {
       if (watched.isFull) throw new Error('the disk is full');
-      watched.told.push(`${from} ${to}`);
+      watched.told.push(`${from} ${to}${released ? ' released' : ''}`);
     };
     const fleet = { all: async () => watched.names.map((name) => ({ name })) };
     watched.restart = async () => {
@@ -87,6 +88,17 @@ describe('what is told', () => {
     await watched.restart();
     await watched.check('ssssss');
     expect(watched.told).toEqual(['healthy stalled']);
+  });
+
+  test('of a release at the limit is told at once and once, although the link was paused before', async (context) => {
+    const { check, told, restart } = await watch(context);
+    const released = { releasedAtLimit: { at: 1 }, findings: [critical('released-at-limit', 'Released.', 'Resync.')] };
+    await check('uuuu');
+    await check('u', { ...released, stepMs: 1 });
+    expect(told).toEqual(['paused paused released']);
+    await restart();
+    await check('uuuuuu', released);
+    expect(told).toHaveLength(1);
   });
 
   test('of a deleted link says nothing of a new one of its name', async (context) => {
@@ -183,6 +195,25 @@ describe('delivery', () => {
     expect(opened.log.at(-1).message).toBe('a webhook was given up');
   });
 
+  test('waits as long as Retry-After asks, up to an hour', async (context) => {
+    const asked = ['90', 'soon', '999999'];
+    const stub = await startStub(() => (asked.length > 0 ? { status: 429, headers: { 'retry-after': asked.shift() } } : {}));
+    context.onTestFinished(stub.stop);
+    const { add, emptied, pauses } = await open(context, [stub.url]);
+    await add('a', 'stalled');
+    await emptied();
+    expect(pauses.map((ms) => ms / 1000)).toEqual([90, 2, 3600]);
+  });
+
+  test('does not call a receiver again that has answered 410', async (context) => {
+    const receiver = await startReceiver(context, () => 410);
+    const { add, emptied } = await open(context, [receiver.url]);
+    await add('a', 'stalled');
+    await add('a', 'healthy');
+    await emptied();
+    expect(listed(receiver.seen)).toEqual(['a stalled']);
+  });
+
   test('waits for no silent receiver, neither to queue nor to stop', async (context) => {
     const receiver = await startReceiver(context, () => undefined);
     const { add, outbox } = await open(context, [receiver.url], { patienceMs: 3_600_000 });
@@ -224,4 +255,14 @@ test('a secret may lack its prefix or end in CRLF, and one that is short or not 
   for (const secret of [`${WEBHOOK_SECRET}\r\n`, WEBHOOK_KEY.toString('base64')]) expect(sign(secret)).not.toThrow();
   for (const secret of ['whsec_', 'whsec_c2hvcnQ=', 'not base64, though long enough to be a key'])
     expect(sign(secret)).toThrow('openssl rand');
+});
+
+test('Retry-After is read as seconds or as a date, and no text gives a negative wait', () => {
+  const now = Date.UTC(2030, 0, 1);
+  const property = fc.property(fc.nat(1e6), fc.string(), (seconds, text) => {
+    for (const header of [String(seconds), new Date(now + 1000 * seconds).toUTCString()])
+      expect(retryAfterMs(header, now)).toBe(1000 * seconds);
+    expect(retryAfterMs(text, now)).toBeGreaterThanOrEqual(0);
+  });
+  fc.assert(property, SEEDED);
 });

@@ -200,9 +200,14 @@ export const FINDINGS: Record<FindingCode, Entry> = {
     'The link was [released](runbook.md#bluegreen-and-aurora-upgrades). It is `critical` until all its objects are gone',
     'Resync',
   ],
+  'released-at-limit': [
+    'stream',
+    'The slot held more than `releaseAtBytes`, so the service [released the link](runbook.md#released)',
+    'Mend what stopped the rows, and resync',
+  ],
   'wal-retained': [
     'stream',
-    'The slot holds more than `maxRetainedBytes`, or is stopped within an hour of `max_slot_wal_keep_size`',
+    'The slot holds more than `maxRetainedBytes` or half of `releaseAtBytes`, or is stopped within an hour of being dropped',
     '[Get rows flowing](stalled.md#the-sources-disk-is-filling)',
   ],
   'orphan-slot': [

@@ -1,4 +1,4 @@
-import type { Changes, Condition, Test } from '../../supervisor/ports/registry-table.ts';
+import type { Changes, Condition, Range, Test } from '../../supervisor/ports/registry-table.ts';
 
 export interface Expressions {
   ConditionExpression?: string;
@@ -36,6 +36,22 @@ export function expressionsOf(condition: Condition | undefined, changes?: Change
     ...(changes && { UpdateExpression: clauses.join(' ') }),
     // DynamoDB refuses an empty map.
     ...(Object.keys(values).length > 0 && { ExpressionAttributeValues: values }),
+  };
+}
+
+/** DynamoDB allows one test of the sort key, so a prefix with a lower bound becomes two bounds. */
+export function keyConditionOf(
+  pk: string,
+  { prefix = '', from }: Range,
+): { KeyConditionExpression: string; ExpressionAttributeValues: Record<string, string> } {
+  if (from) {
+    const bounds = { ':pk': pk, ':from': from, ':to': `${prefix}\u{10FFFF}` };
+    return { KeyConditionExpression: 'pk = :pk and sk between :from and :to', ExpressionAttributeValues: bounds };
+  }
+  if (!prefix) return { KeyConditionExpression: 'pk = :pk', ExpressionAttributeValues: { ':pk': pk } };
+  return {
+    KeyConditionExpression: 'pk = :pk and begins_with(sk, :prefix)',
+    ExpressionAttributeValues: { ':pk': pk, ':prefix': prefix },
   };
 }
 

@@ -12,7 +12,7 @@ import {
 } from '@aws-sdk/lib-dynamodb';
 import { readable, registryFailure, versioned } from '../../registry/items.ts';
 import type { Changes, Condition, Item, Key, NewItem, Range, RegistryTable } from '../../supervisor/ports/registry-table.ts';
-import { expressionsOf } from './expressions.ts';
+import { expressionsOf, keyConditionOf } from './expressions.ts';
 
 /** The most that BatchWriteItem takes. */
 const BATCH_SIZE = 25;
@@ -67,14 +67,14 @@ export class DynamoTable implements RegistryTable {
     return (await sent(this.#client.send(command))) !== undefined;
   }
 
-  async query(pk: string, { prefix, after, limit = Number.POSITIVE_INFINITY, descending }: Range = {}): Promise<Item[]> {
+  async query(pk: string, range: Range = {}): Promise<Item[]> {
+    const { after, limit = Number.POSITIVE_INFINITY, descending } = range;
     const items: Item[] = [];
     let start: Record<string, unknown> | undefined = after === undefined ? undefined : { pk, sk: after };
     do {
       const command: QueryCommand = new QueryCommand({
         TableName: this.#name,
-        KeyConditionExpression: prefix ? 'pk = :pk and begins_with(sk, :prefix)' : 'pk = :pk',
-        ExpressionAttributeValues: { ':pk': pk, ...(prefix && { ':prefix': prefix }) },
+        ...keyConditionOf(pk, range),
         ConsistentRead: true,
         ScanIndexForward: !descending,
         ExclusiveStartKey: start,

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { ReplorchClient } from '../../client/client.ts';
 import { counted } from '../../client/wording/quantities.ts';
 import { shellWord } from '../../core/model/remedy.ts';
+import type { Token } from '../../core/model/token.ts';
 import { diskCause } from '../../local/disk-error.ts';
 import { replaceFile } from '../../local/durable-file.ts';
 import { Failure } from '../../supervisor/failure.ts';
@@ -25,6 +26,7 @@ export function addBackupCommands(program: Command): void {
     .command('restore')
     .description('make the registry of a new data folder from a backup')
     .argument('<file>', 'as `replorch backup` wrote it')
+    .option('--keep-tokens', 'restore the named tokens too, including any that were revoked after the backup')
     .action((file: string) => runRestore(restore, file));
   withExamples(restore, 'restore /var/backups/replorch.gz --data-dir /var/lib/replorch');
 }
@@ -46,7 +48,7 @@ async function runBackup(command: Command, file: string): Promise<void> {
 }
 
 async function runRestore(command: Command, file: string): Promise<void> {
-  const { dataDir } = command.optsWithGlobals<GlobalOptions>();
+  const { dataDir, keepTokens } = command.optsWithGlobals<GlobalOptions & { keepTokens?: boolean }>();
   try {
     await access(file, constants.R_OK);
     // It is read twice, which a pipe cannot be.
@@ -55,17 +57,30 @@ async function runRestore(command: Command, file: string): Promise<void> {
     throw new CommandError('usage', `Cannot read ${file}: ${diskCause(error)}. Give a file that \`replorch backup\` wrote.`);
   }
   const { restoreBackup } = await import('../../local/registry/restore.ts');
-  const restored = await restoreBackup(file, dataDir).catch((error: unknown) => {
+  const restored = await restoreBackup(file, dataDir, { keepTokens }).catch((error: unknown) => {
     throw error instanceof Failure && error.kind === 'malformed' ? new CommandError('usage', `${file}: ${error.message}`) : error;
   });
   outputOf(command).result({ dataDir, ...restored }, (made) => {
     const kept = made.credentialIds.filter((id) => /^(local|memory):/.test(id));
     return [
       `Restored ${counted(made.links, 'link')} to ${made.dataDir}, as of ${made.takenAt}. Their tables will be verified.`,
-      'Named tokens are as they were then, so revoke again any that was revoked since.',
       `Make sure that the service it came from is stopped, and run: replorch serve --data-dir ${shellWord(made.dataDir)}`,
       ...(kept.length > 0 ? ['Then store these credentials again, unless the data folder still has them:'] : []),
       ...kept.map((id) => `  ${id}`),
+      ...tokensView(made.tokens, keepTokens),
     ];
   });
+}
+
+function tokensView(tokens: Token[], areKept = false): string[] {
+  if (tokens.length === 0) return [];
+  if (areKept)
+    return [
+      'These tokens work again. Revoke those that were revoked after the backup:',
+      ...tokens.map(({ name }) => `  ${name}`),
+    ];
+  return [
+    'Named tokens were left out, since some may have been revoked after the backup. Make those anew that are still wanted:',
+    ...tokens.map(({ name, role }) => `  replorch tokens create ${shellWord(name)} --role ${role}`),
+  ];
 }

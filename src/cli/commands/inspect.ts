@@ -1,14 +1,17 @@
 import type { Command } from 'commander';
 import type { PageOptions } from '../../client/shapes.ts';
 import { isSick } from '../../client/wording/condition.ts';
-import { numberFrom, tableName } from '../arguments.ts';
-import { type Context, linkCommand } from '../context.ts';
+import { linkName, numberFrom, seconds, tableName } from '../arguments.ts';
+import { type Context, contextOf, linkCommand } from '../context.ts';
 import { EXIT } from '../exit.ts';
 import { withExamples } from '../help.ts';
 import { style } from '../terminal/style.ts';
 import { fullHealthView } from '../views/health.ts';
 import { eventsView, samplesView } from '../views/history.ts';
 import { structureView } from '../views/structure.ts';
+
+const FEW_EVENTS = 20;
+const MOST_EVENTS = 1000;
 
 export function addInspectCommands(program: Command): void {
   withExamples(
@@ -25,15 +28,19 @@ export function addInspectCommands(program: Command): void {
   sides.option('-t, --table <schema.table>', 'only this table', tableName);
   withExamples(sides, 'structure orders --table public.orders');
 
-  const timeline = linkCommand(
-    program,
-    'events',
-    'show what happened to a link, newest first, with who did it and the SQL',
-    events,
-  )
-    .option('-n, --limit <number>', 'how many', numberFrom(1, 1000, true), 20)
-    .option('--cursor <cursor>', 'go on from where an earlier page ended');
-  withExamples(timeline, 'events orders', 'events orders --limit 200 --json');
+  const timeline = program
+    .command('events')
+    .description('show what happened, newest first, with who did it and the SQL')
+    .argument('[link]', "the link's name; by default, every link", linkName)
+    .option('--since <duration>', 'only what happened within this time, such as 30m, 12h or 2d', seconds)
+    .option(
+      '-n, --limit <number>',
+      `how many (default: ${FEW_EVENTS}, or ${MOST_EVENTS} with --since)`,
+      numberFrom(1, MOST_EVENTS, true),
+    )
+    .option('--cursor <cursor>', 'go on from where an earlier page ended')
+    .action(events);
+  withExamples(timeline, 'events --since 12h', 'events orders', 'events orders --limit 200 --json');
 
   withExamples(
     linkCommand(program, 'samples', "show a link's lag and retained WAL over the last two hours", samples),
@@ -56,8 +63,11 @@ async function structure({ client, output }: Context, name: string, { table }: {
   output.result(await client.structure(name, table), ({ tables }) => structureView(tables));
 }
 
-async function events({ client, output }: Context, name: string, page: PageOptions): Promise<void> {
-  output.result(await client.events(name, page), eventsView);
+async function events(name: string | undefined, options: PageOptions & { since?: number }, command: Command): Promise<void> {
+  const { client, output } = await contextOf(command);
+  const since = options.since === undefined ? undefined : new Date(Math.max(0, Date.now() - options.since * 1000)).toISOString();
+  const page = { since, limit: options.limit ?? (since ? MOST_EVENTS : FEW_EVENTS), cursor: options.cursor };
+  output.result(await (name ? client.events(name, page) : client.fleetEvents(page)), eventsView);
 }
 
 async function samples({ client, output }: Context, name: string): Promise<void> {

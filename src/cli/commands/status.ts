@@ -3,6 +3,7 @@ import { type Command, Option } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { isSick, isStale, STALE_MS, sickestFirst } from '../../client/wording/condition.ts';
 import { printableLine } from '../../client/wording/printable.ts';
+import type { LinkSummary } from '../../core/model/link.ts';
 import { numberFrom, seconds } from '../arguments.ts';
 import { type Context, contextOf } from '../context.ts';
 import { EXIT } from '../exit.ts';
@@ -28,7 +29,10 @@ export function addStatusCommand(program: Command): void {
     .option('-w, --watch', 'keep it up to date until Ctrl-C')
     .option('--interval <seconds>', 'how often --watch asks', numberFrom(0.1, 3600), 2)
     .addOption(
-      new Option('--exit-code', 'exit with 3 if a link is stalled or degraded, or its checks have stopped').conflicts('watch'),
+      new Option(
+        '--exit-code',
+        'exit with 3 if a link is stalled, degraded or released at its limit, or its checks have stopped',
+      ).conflicts('watch'),
     )
     .option(
       '--max-age <duration>',
@@ -42,8 +46,9 @@ export function addStatusCommand(program: Command): void {
       if (watch) return keepWatching(context, interval, staleMs);
       const replications = sickestFirst(await context.client.listAll());
       context.output.result({ replications }, (fleet) => fleetView(fleet.replications, staleMs));
-      if (exitCode && replications.some((link) => isSick(link.status) || isStale(link, Date.now(), staleMs)))
-        process.exitCode = EXIT.attention;
+      const needsAttention = (link: LinkSummary): boolean =>
+        isSick(link.status) || link.findingCodes.includes('released-at-limit') || isStale(link, Date.now(), staleMs);
+      if (exitCode && replications.some(needsAttention)) process.exitCode = EXIT.attention;
     });
   withExamples(
     status,

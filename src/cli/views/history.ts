@@ -4,11 +4,11 @@ import { hanging, style } from '../terminal/style.ts';
 import { table } from '../terminal/table.ts';
 import { sqlView } from './plan.ts';
 
-export function eventsView({ events, nextCursor }: Answer<'events'>): string[] {
+export function eventsView({ events, nextCursor }: Answer<'events' | 'fleetEvents'>): string[] {
   if (events.length === 0) return ['There are no events.'];
   return [
-    ...events.flatMap(({ at, type, by, message, action }) => [
-      style.dim(`${toTheSecond(at)}  ${type}, by ${by}`),
+    ...events.flatMap(({ at, type, by, message, action, ...rest }) => [
+      style.dim(`${toTheSecond(at)}  ${'replication' in rest ? `${rest.replication}: ` : ''}${type}, by ${by}`),
       hanging('    ', 4, message),
       ...(action ? sqlView(action.sql) : []),
     ]),

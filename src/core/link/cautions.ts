@@ -1,5 +1,6 @@
 import { type Context, isEstablished } from '../model/context.ts';
 import { type Finding, info, warning } from '../model/finding.ts';
+import { PROVIDER_FACTS } from '../model/provider.ts';
 import { NO_REMEDY } from '../model/remedy.ts';
 import { untestedVersion } from '../model/versions.ts';
 import { identifier, literal, qualified } from '../sql/quote.ts';
@@ -74,7 +75,7 @@ function checkSynchronous({ spec, snapshot: { source } }: Context): Finding[] {
   if (!isNamed && !names.includes('*')) return [];
   const message = `The source's synchronous_standby_names is '${source?.synchronousStandbys}', so the link counts as a synchronous standby. Commits on the source may wait for it, and hang while it is stalled or paused.`;
   const remedy = source?.hosting
-    ? "Unless you mean that, name only the real standbys in the source's parameter group. To list them: SELECT application_name FROM pg_stat_replication;"
+    ? `Unless you mean that, name only the real standbys ${PROVIDER_FACTS[source.hosting].settingsPlace('source')}. To list them: SELECT application_name FROM pg_stat_replication;`
     : 'Unless you mean that, name the real standbys there, or run on the source: ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf();';
   return [(isNamed ? info : warning)('caution', message, remedy)];
 }

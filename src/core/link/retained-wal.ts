@@ -1,6 +1,7 @@
 import { type Context, isOwnDatabase, linkSlots, type Observation, slotOf } from '../model/context.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { bytesBetween } from '../model/lsn.ts';
+import { isRds } from '../model/provider.ts';
 import { isRdsSlotName } from '../model/snapshot.ts';
 import type { Sample } from '../model/state.ts';
 import type { Report } from '../model/status.ts';
@@ -57,34 +58,53 @@ export function walFigures(observation: Observation): WalFigures {
   };
 }
 
-function formatBytes(bytes: number): string {
+export function formatBytes(bytes: number): string {
   const units = ['bytes', 'KiB', 'MiB', 'GiB', 'TiB'];
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;
 }
 
+function formatSeconds(seconds: number): string {
+  if (seconds < 120) return `${seconds} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} minutes` : `${Math.round(seconds / 3600)} hours`;
+}
+
+/** The most that one of the link's slots holds. A first copy has slots of its own. */
+export function retainedBytesOf(context: Context): number {
+  return Math.max(0, ...linkSlots(context).map(({ lost, retainedBytes }) => (lost ? 0 : retainedBytes)));
+}
+
 const LIMIT_IS_NEAR_SECONDS = 3600;
 
-/** Is the link's slot filling the source's disk, or about to be invalidated? */
+/** Is the link's slot filling the source's disk, or about to be invalidated or released? */
 export function checkRetainedWal(context: Context): Finding[] {
   const { spec, state, snapshot } = context;
-  const slots = linkSlots(context).filter(({ lost }) => !lost);
-  const retained = Math.max(0, ...slots.map(({ retainedBytes }) => retainedBytes));
-  const { walGrowthBytesPerSecond: growth, secondsUntilSlotLimit: seconds } = walFigures(context);
+  const retained = retainedBytesOf(context);
+  const { walGrowthBytesPerSecond: growth, secondsUntilSlotLimit: untilInvalid } = walFigures(context);
   const room = slotOf(context)?.safeBytes ?? null;
-  // A flowing stream lets go of WAL in steps, so its growth in between says nothing about the limit.
+  const releaseAt = state.release ? undefined : spec.releaseAtBytes;
+  const isGrowing = growth !== null && growth > 0;
+  const untilRelease = releaseAt && isGrowing ? Math.max(0, Math.round((releaseAt - retained) / growth)) : null;
+
+  // A flowing stream lets go of WAL in steps, so its growth in between says nothing about a limit.
   const isStopped = state.stream.troubleSince !== undefined || !snapshot.subscriber;
-  const isLimitNear = (room !== null && room <= 0) || (isStopped && seconds !== null && seconds < LIMIT_IS_NEAR_SECONDS);
-  if (slots.length === 0 || (retained <= spec.maxRetainedBytes && !isLimitNear)) return [];
+  const isDueSoon = [untilInvalid, untilRelease].some((seconds) => seconds !== null && seconds < LIMIT_IS_NEAR_SECONDS);
+  const isLimitNear = (room !== null && room <= 0) || (isStopped && isDueSoon);
+  // A release must not come unannounced where releaseAtBytes is the lower of the two.
+  const isHalfwayToRelease = releaseAt !== undefined && retained > releaseAt / 2;
+  if (retained === 0 || !(retained > spec.maxRetainedBytes || isHalfwayToRelease || isLimitNear)) return [];
 
   const message = [
     `The link's slot holds ${formatBytes(retained)} of WAL on the source; maxRetainedBytes is ${formatBytes(spec.maxRetainedBytes)}.`,
-    growth !== null && growth > 0 && `It grows by ${formatBytes(growth)} a second.`,
-    seconds !== null &&
-      `At that rate max_slot_wal_keep_size invalidates it in ${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} minutes`}.`,
-    room === null && 'No max_slot_wal_keep_size is set, so it grows until the disk is full.',
+    isGrowing && `It grows by ${formatBytes(growth)} a second.`,
+    untilInvalid !== null && `At that rate max_slot_wal_keep_size invalidates it in ${formatSeconds(untilInvalid)}.`,
+    releaseAt && `The link will be released at ${formatBytes(releaseAt)}, which is its releaseAtBytes.`,
+    untilRelease !== null && `At that rate the release comes in ${formatSeconds(untilRelease)}.`,
+    room === null &&
+      !releaseAt &&
+      'Neither max_slot_wal_keep_size nor releaseAtBytes is set, so it grows until the disk is full.',
   ];
-  const remedy = `Get the stream flowing, or end a long transaction on the source. If the disk is at risk, pause the link, resync it later, and run on the source: SELECT pg_drop_replication_slot(${literal(spec.slotName)});`;
+  const remedy = `Get the stream flowing, or end a long transaction on the source. If the disk is at risk, drop the slot now and resync later: replorch release ${spec.name}${spec.adopt ? ' --adopted' : ''}`;
   const isUrgent = isLimitNear || retained > 2 * spec.maxRetainedBytes;
   return [(isUrgent ? critical : warning)('wal-retained', message.filter(Boolean).join(' '), remedy)];
 }
@@ -99,7 +119,7 @@ export function checkOrphanSlots(context: Context): Finding[] {
     .map(({ name, retainedBytes }) => {
       const message = `The source's slot ${name} is inactive, belongs to no link and holds ${formatBytes(retainedBytes)} of WAL.`;
       const remedy =
-        snapshot.source?.hosting && isRdsSlotName(name)
+        isRds(snapshot.source?.hosting) && isRdsSlotName(name)
           ? 'None here: RDS made it for a read replica or a deployment, and drops it with that.'
           : `If nothing will read it again, run on the source: SELECT pg_drop_replication_slot(${literal(name)});`;
       return (retainedBytes > spec.maxRetainedBytes ? warning : info)('orphan-slot', message, remedy);

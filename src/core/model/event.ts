@@ -15,4 +15,8 @@ export const eventSchema = z.object({
 });
 export type LinkEvent = z.infer<typeof eventSchema>;
 
+/** An event with its link's name. */
+export const fleetEventSchema = eventSchema.extend({ replication: z.string() });
+export type FleetEvent = z.infer<typeof fleetEventSchema>;
+
 export const THE_SERVICE = 'replorch';

@@ -45,6 +45,7 @@ export const FINDING_CODES = [
   'publication-lost',
   'subscription-lost',
   'released',
+  'released-at-limit',
   'wal-retained',
   'orphan-slot',
   'failover-unsafe',
@@ -89,6 +90,7 @@ export const critical = withSeverity('critical');
 const RANK = { critical: 0, warning: 1, info: 2 };
 
 const STOP_ROWS: FindingCode[] = [
+  'released-at-limit',
   'source-unreachable',
   'subscriber-unreachable',
   'credential-rejected',

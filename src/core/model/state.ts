@@ -145,6 +145,8 @@ const oneDirectionSchema = z.object({
   writeWatch: writeWatchSchema.optional(),
   /** Someone has asked for the link's objects to be taken away until a resync. */
   release: z.enum(['dropping', 'done']).optional(),
+  /** It was `releaseAtBytes` that asked, and nobody has answered that yet. */
+  releasedAtLimit: z.object({ at: z.number(), retainedBytes: z.number(), limitBytes: z.number() }).optional(),
   resync: z
     .object({ jobId: z.string(), stage: z.enum(['load', 'clear', 'build', 'prune']), isFirstCopy: z.boolean().optional() })
     .optional(),

@@ -1,6 +1,6 @@
 import type { Finding } from './finding.ts';
 import type { Link } from './link.ts';
-import { describeStatus, type Status } from './status.ts';
+import { describeStatus, isReleasedAtLimit, type Status } from './status.ts';
 
 /** At four bytes a character, these keep the whole within the 256 KB of an EventBridge event. */
 const MOST_FINDINGS = 10;
@@ -14,6 +14,8 @@ export interface StatusChange {
   link: string;
   from: Status;
   to: Status;
+  /** `releaseAtBytes` has released the link. If it was paused before, `from` and `to` are the same. */
+  released?: true;
   /** When the check ran that found it. */
   at: string;
   /** The worst ones. */
@@ -27,7 +29,8 @@ export function statusChange({ spec: { name }, report }: Pick<Link, 'spec' | 're
     .slice(0, MOST_FINDINGS)
     .map(({ key: _, ...finding }) => ({ ...finding, message: shortened(finding.message), remedy: shortened(finding.remedy) }));
   const text = shortened(describeStatus(name, report)).replace(/[&<>]/g, (sign) => SLACK_ESCAPES[sign] ?? sign);
-  return { type: 'status-changed', link: name, from, to: report.status, at: report.checkedAt, findings, text };
+  const released = isReleasedAtLimit(report) && { released: true as const };
+  return { type: 'status-changed', link: name, from, to: report.status, ...released, at: report.checkedAt, findings, text };
 }
 
 function shortened(text: string): string {

@@ -41,6 +41,10 @@ export function unchecked(now: number): Report {
   return { status: 'provisioning', findings: [], ...unknown, checkedAt: new Date(now).toISOString() };
 }
 
+export function isReleasedAtLimit({ findings }: Pick<Report, 'findings'>): boolean {
+  return findings.some(({ code }) => code === 'released-at-limit');
+}
+
 /** The status in a sentence, with the worst finding and its remedy. */
 export function describeStatus(name: string, { status, findings }: Pick<Report, 'status' | 'findings'>): string {
   const worst = findings.find(({ severity }) => severity !== 'info');

@@ -25,9 +25,8 @@ function partitionKey(pk: string): string {
 
 export const encodeKey = ({ pk, sk }: Key): string => `${partitionKey(pk)}${hex(sk)}/`;
 
-export function encodeRange(pk: string, { prefix = '', after, descending }: Range): KeyRange {
-  const start = partitionKey(pk) + hex(prefix);
-  const whole = { gt: start, lt: start + END };
+export function encodeRange(pk: string, { prefix = '', from = prefix, after, descending }: Range): KeyRange {
+  const whole = { gt: partitionKey(pk) + hex(from), lt: partitionKey(pk) + hex(prefix) + END };
   return after === undefined ? whole : { ...whole, [descending ? 'lt' : 'gt']: encodeKey({ pk, sk: after }) };
 }
 

@@ -1,11 +1,13 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { afterRestore } from '../../core/data/restored-state.ts';
+import { type Token, tokenSchema } from '../../core/model/token.ts';
 import { registryIn } from '../../registry/open.ts';
 import { Failure } from '../../supervisor/failure.ts';
 import { lockDataFolder, registryFolderOf } from '../data-folder.ts';
 import { unusableFolder } from '../disk-error.ts';
 import { syncFolder } from '../durable-file.ts';
+import { TOKENS_PARTITION } from '../tokens.ts';
 import { type BackupContents, readBackup } from './backup-file.ts';
 import { DiskStore } from './disk-store.ts';
 import type { Store, Write } from './store.ts';
@@ -17,10 +19,17 @@ const LEASE_MS = 60_000;
 export interface Restored extends BackupContents {
   /** Those that the links name. A backup holds none of them. */
   credentialIds: string[];
+  /** The named tokens in the backup. They work only if `keepTokens` was set. */
+  tokens: Token[];
+}
+
+interface RestoreOptions {
+  /** A backup cannot know which of its tokens have been revoked since, so by default none is restored. */
+  keepTokens?: boolean | undefined;
 }
 
 /** Makes the data folder's registry from a backup. It is built under another name, so it is there whole or not at all. */
-export async function restoreBackup(file: string, dataFolder: string): Promise<Restored> {
+export async function restoreBackup(file: string, dataFolder: string, options: RestoreOptions = {}): Promise<Restored> {
   // Read through once before anything is made.
   await readBackup(createReadStream(file));
   const folder = registryFolderOf(dataFolder);
@@ -34,7 +43,7 @@ export async function restoreBackup(file: string, dataFolder: string): Promise<R
     }
     await discardDraft();
     const store = await DiskStore.open(draft);
-    const restored = await fill(store, file)
+    const restored = await fill(store, file, options)
       .catch((error: unknown) => {
         throw store.problem ? unusableFolder(dataFolder, store.problem.cause) : error;
       })
@@ -47,9 +56,14 @@ export async function restoreBackup(file: string, dataFolder: string): Promise<R
   }
 }
 
-async function fill(store: Store, file: string): Promise<Restored> {
+async function fill(store: Store, file: string, { keepTokens }: RestoreOptions): Promise<Restored> {
   const writes: Write[] = [];
+  const tokens: Token[] = [];
   const contents = await readBackup(createReadStream(file), async (item) => {
+    if (item.pk === TOKENS_PARTITION) {
+      tokens.push(tokenSchema.parse(item));
+      if (!keepTokens) return;
+    }
     if (writes.push(putting(item)) === WRITTEN_AT_ONCE) await store.write(writes.splice(0));
   });
   await store.write(writes);
@@ -65,5 +79,5 @@ async function fill(store: Store, file: string): Promise<Restored> {
     await registry.record(lease.link, { at: new Date().toISOString(), type: 'request', by: 'restore', message });
     await lease.saveAndRelease();
   }
-  return { ...contents, credentialIds: [...new Set(summaries.flatMap(({ credentialIds }) => credentialIds))].sort() };
+  return { ...contents, tokens, credentialIds: [...new Set(summaries.flatMap(({ credentialIds }) => credentialIds))].sort() };
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Link } from '../../core/model/link.ts';
-import { type Status, statusSchema } from '../../core/model/status.ts';
+import { isReleasedAtLimit, type Status, statusSchema } from '../../core/model/status.ts';
 import { statusChange } from '../../core/model/status-change.ts';
 import type { Monitor } from '../../supervisor/ports/monitor.ts';
 import type { RegistryTable } from '../../supervisor/ports/registry-table.ts';
@@ -21,6 +21,8 @@ const toldSchema = z.object({
   sk: z.string(),
   linkId: z.string(),
   status: statusSchema,
+  /** When the last release by `releaseAtBytes` happened that they were told of. */
+  releasedAt: z.number().optional(),
   /** When its latest messages were queued. */
   times: z.array(z.number()),
 });
@@ -63,6 +65,13 @@ export class Notifier implements Monitor {
     // Set during a verify that is only a precaution.
     const status = link.state.announced ?? link.report.status;
     const told = await this.#toldOf(link, status);
+    const releasedAt = link.state.releasedAtLimit?.at;
+    // A release does not heal by itself, so there is no reason to wait for further checks.
+    if (releasedAt !== undefined && releasedAt !== told.releasedAt && isReleasedAtLimit(link.report)) {
+      await this.#surroundings.outbox.add(statusChange(link, told.status));
+      await this.#remember({ ...told, status, releasedAt });
+      return;
+    }
     // A new link that comes up without delay is no news.
     if (told.status === 'provisioning' && told.times.length === 0 && status === 'healthy') {
       await this.#remember({ ...told, status });

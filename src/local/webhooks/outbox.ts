@@ -13,6 +13,8 @@ const PARTITION = 'webhook-queue';
 const POSTS_AT_ONCE = 4;
 const FIRST_PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 5 * 60_000;
+/** A wrong Retry-After must not silence the alerts for days. */
+const LONGEST_ASKED_PAUSE_MS = 3_600_000;
 /** A message that a receiver will never take must not hold up the link's later ones for ever. */
 const GIVE_UP_AFTER_MS = 3 * 86_400_000;
 
@@ -99,18 +101,19 @@ export class Outbox {
     const { log, clock, sleep = (ms, signal) => setTimeout(ms, undefined, { signal }) } = this.#surroundings;
     const { signal } = this.#stopping;
     for (let pauseMs = FIRST_PAUSE_MS; !signal.aborted; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
-      const cause = message.doneFor.includes(receiver.id)
+      const refusal = message.doneFor.includes(receiver.id)
         ? undefined
         : await posts.add(() => receiver.post(message.id, message.body, signal));
-      if (!cause) return this.#finish(message, receiver);
+      if (!refusal) return this.#finish(message, receiver);
       if (signal.aborted) return;
-      const about = { link: message.link, receiver: receiver.origin, cause };
+      const about = { link: message.link, receiver: receiver.origin, cause: refusal.cause };
       if (clock() - message.queuedAt > GIVE_UP_AFTER_MS) {
         log.error('a webhook was given up', about);
         return this.#finish(message, receiver);
       }
-      log.error('a webhook was not taken', { ...about, nextTryInSeconds: pauseMs / 1000 });
-      await sleep(pauseMs, signal).catch(() => undefined);
+      const waitMs = Math.max(pauseMs, Math.min(refusal.waitMs ?? 0, LONGEST_ASKED_PAUSE_MS));
+      log.error('a webhook was not taken', { ...about, nextTryInSeconds: waitMs / 1000 });
+      await sleep(waitMs, signal).catch(() => undefined);
     }
   }
 

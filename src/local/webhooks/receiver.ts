@@ -4,19 +4,28 @@ import * as z from 'zod';
 import { digest } from '../../core/model/digest.ts';
 import { Failure } from '../../supervisor/failure.ts';
 
-const PATIENCE_MS = 10_000;
+/** Standard Webhooks advises 15 to 30 s. */
+const PATIENCE_MS = 15_000;
+const GONE = 410;
 /** The least that Standard Webhooks allows. */
 const LEAST_KEY_BYTES = 24;
 
 const causeSchema = z.object({ cause: z.object({ code: z.string() }) });
+
+/** Why a message was not taken. */
+export interface Refusal {
+  cause: string;
+  /** How long the receiver has asked to be left alone. */
+  waitMs?: number;
+}
 
 /** Where notifications go. A URL's path, query and login may be secret, as Slack's path is, so none of them is ever told. */
 export interface Receiver {
   /** Stands for the URL in the registry. */
   id: string;
   origin: string;
-  /** Returns why the message was not taken, or undefined if it was. */
-  post(id: string, body: string, signal: AbortSignal): Promise<string | undefined>;
+  /** Undefined if the message was taken. */
+  post(id: string, body: string, signal: AbortSignal): Promise<Refusal | undefined>;
 }
 
 /** Without a secret, nothing is signed. */
@@ -45,7 +54,9 @@ function receiverAt(address: string, signer: Webhook | undefined, patienceMs: nu
     (url.username || url.password) && Buffer.from(decodePercents(`${url.username}:${url.password}`)).toString('base64');
   Object.assign(url, { username: '', password: '' });
 
+  let gone: Refusal | undefined;
   const post: Receiver['post'] = async (id, body, signal) => {
+    if (gone) return gone;
     const now = new Date();
     const headers = {
       'content-type': 'application/json',
@@ -65,11 +76,25 @@ function receiverAt(address: string, signer: Webhook | undefined, patienceMs: nu
         signal: AbortSignal.any([signal, late]),
       });
       await answer.body?.cancel();
-      return answer.ok ? undefined : `it answered ${answer.status}`;
+      if (answer.ok) return undefined;
+      if (answer.status === GONE)
+        gone = { cause: 'it answered 410, so it is not called again until a restart', waitMs: Number.POSITIVE_INFINITY };
+      return (
+        gone ?? {
+          cause: `it answered ${answer.status}`,
+          waitMs: retryAfterMs(answer.headers.get('retry-after') ?? '', Date.now()),
+        }
+      );
     } catch (error) {
-      if (late.aborted) return `no answer in ${patienceMs / 1000} s`;
-      return causeSchema.safeParse(error).data?.cause.code ?? 'the request failed';
+      if (late.aborted) return { cause: `no answer in ${patienceMs / 1000} s` };
+      return { cause: causeSchema.safeParse(error).data?.cause.code ?? 'the request failed' };
     }
   };
   return { id: digest(url.href), origin: url.origin, post };
+}
+
+/** The header holds either seconds or a date. Anything else asks for no wait. */
+export function retryAfterMs(header: string, now: number): number {
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
+  return Number.isNaN(ms) ? 0 : Math.max(0, ms);
 }

@@ -1,6 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { redact } from '../../core/model/redact.ts';
 import { within } from '../../supervisor/patience.ts';
@@ -8,6 +9,10 @@ import type { VaultLogin } from './login.ts';
 
 const TIMEOUT_MS = 5000;
 const FORBIDDEN = 403;
+const STANDBY_REDIRECT = 307;
+/** A performance standby answers this until it has heard of a token that the active server has just made. */
+const NOT_CAUGHT_UP = 412;
+const CATCH_UP_PAUSES_MS = [100, 400, 1500];
 
 export interface VaultSettings {
   address: string;
@@ -23,6 +28,12 @@ const bodySchema = z.object({
 });
 
 export type VaultAnswer = z.infer<typeof bodySchema> & { status: number };
+
+interface Reply {
+  status: number;
+  location: string | undefined;
+  content: string;
+}
 
 interface Identity {
   token?: string;
@@ -68,9 +79,26 @@ export class VaultClient {
     throw new Error(`the AppRole login failed: ${redact(describeAnswer(answer), [login.secretId ?? ''])}`);
   }
 
-  async #request({ token, caCert }: Identity, method: string, path: string, body?: unknown): Promise<VaultAnswer> {
-    const { address, namespace } = this.#settings;
+  async #request(identity: Identity, method: string, path: string, body?: unknown): Promise<VaultAnswer> {
+    const { address } = this.#settings;
     const url = new URL(`${address.replace(/\/+$/, '')}/v1/${path.split('/').map(encodeURIComponent).join('/')}`);
+    const send = (to: URL): Promise<Reply> => this.#exchange(identity, method, to, body);
+    let reply = await send(url);
+    for (const pauseMs of CATCH_UP_PAUSES_MS) {
+      if (reply.status !== NOT_CAUGHT_UP) break;
+      await sleep(pauseMs);
+      reply = await send(url);
+    }
+    const { status, content } = reply.status === STANDBY_REDIRECT ? await send(activeServer(url, reply.location)) : reply;
+    try {
+      return { ...bodySchema.parse(status === 204 ? {} : JSON.parse(content)), status };
+    } catch {
+      throw new Error(`${url.origin} answered ${status}, and not as an active Vault server does`);
+    }
+  }
+
+  #exchange({ token, caCert }: Identity, method: string, url: URL, body: unknown): Promise<Reply> {
+    const { namespace } = this.#settings;
     const headers = {
       'content-type': 'application/json',
       'x-vault-request': 'true',
@@ -81,17 +109,23 @@ export class VaultClient {
     const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, { method, headers, ca: caCert, agent: false });
     const answered = new Promise<IncomingMessage>((resolve, reject) => {
       request.on('response', resolve).on('error', reject).end(JSON.stringify(body));
-    }).then(async (response) => ({ status: response.statusCode ?? 0, content: await text(response) }));
-    const { status, content } = await within(TIMEOUT_MS, answered, () => {
+    }).then(async (response) => ({
+      status: response.statusCode ?? 0,
+      location: response.headers.location,
+      content: await text(response),
+    }));
+    return within(TIMEOUT_MS, answered, () => {
       request.destroy();
       return new Error(`${url.origin} did not answer`);
     });
-    try {
-      return { ...bodySchema.parse(status === 204 ? {} : JSON.parse(content)), status };
-    } catch {
-      throw new Error(`${url.origin} answered ${status}, and not as an active Vault server does`);
-    }
   }
+}
+
+/** Where a standby has sent us. The token goes along, so it must be the same request, and as well protected. */
+function activeServer(standby: URL, location = ''): URL {
+  const active = URL.canParse(location) ? new URL(location) : undefined;
+  if (active?.pathname === standby.pathname && ['https:', standby.protocol].includes(active.protocol)) return active;
+  throw new Error(`${standby.origin} redirects to another path, or away from TLS. Check the active server's api_addr`);
 }
 
 export function describeAnswer({ status, errors = [] }: VaultAnswer): string {

@@ -5,7 +5,7 @@ import type { Status } from '../../core/model/status.ts';
 export interface Monitor {
   /** After every tick. `link.report` is its conclusion. */
   checked(link: Link): Promise<void>;
-  /** Once for each change of status. */
+  /** Once for each change of status, and for a release by `releaseAtBytes`, which may leave a paused link's status as it was. */
   statusChanged(link: Link, from: Status): Promise<void>;
 }
 

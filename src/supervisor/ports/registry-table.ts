@@ -20,8 +20,10 @@ export type Changes = Readonly<Record<string, string | number | undefined>>;
 
 export interface Range {
   prefix?: string;
-  /** The `sk` to go on from, which must have the prefix. */
+  /** The `sk` to go on from, which must be within the range. */
   after?: string | undefined;
+  /** The lowest `sk`, which must have the prefix too. */
+  from?: string | undefined;
   limit?: number;
   descending?: boolean;
 }

@@ -1,4 +1,4 @@
-import type { LinkEvent } from '../../core/model/event.ts';
+import type { FleetEvent, LinkEvent } from '../../core/model/event.ts';
 import type { Link, LinkSummary } from '../../core/model/link.ts';
 import type { WorkingState } from '../../core/model/state.ts';
 import { Failure } from '../failure.ts';
@@ -15,6 +15,11 @@ export class Outrun extends LeaseLost {}
 export interface PageRequest {
   limit: number;
   cursor?: string | undefined;
+}
+
+export interface EventsRequest extends PageRequest {
+  /** Older events are left out. In epoch milliseconds. */
+  since?: number | undefined;
 }
 
 export interface Page<Item> {
@@ -52,5 +57,7 @@ export interface Registry {
   /** Recording an event again under the same time and key replaces it. */
   record(link: Link, event: LinkEvent, key?: string): Promise<void>;
   /** Newest first. */
-  events(link: Link, page: PageRequest): Promise<Page<LinkEvent>>;
+  events(link: Pick<Link, 'id'>, page: EventsRequest): Promise<Page<LinkEvent>>;
+  /** Those of every link that exists, newest first. */
+  fleetEvents(page: EventsRequest): Promise<Page<FleetEvent>>;
 }

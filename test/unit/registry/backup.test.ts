@@ -9,7 +9,10 @@ import { createApp } from '../../../src/api/app.ts';
 import { openLocalServices } from '../../../src/cli/wiring.ts';
 import { lockDataFolder } from '../../../src/local/data-folder.ts';
 import { readBackup, writeBackup } from '../../../src/local/registry/backup-file.ts';
+import { DiskStore } from '../../../src/local/registry/disk-store.ts';
 import { restoreBackup } from '../../../src/local/registry/restore.ts';
+import { LocalTable } from '../../../src/local/registry/table.ts';
+import { Tokens } from '../../../src/local/tokens.ts';
 import { readEverything } from '../../fixtures/stored-format.ts';
 import { until } from '../../support/until.ts';
 import { emptyRegistry, format1Folder, inAMinute, linkNamed, temporaryFolder } from './embedded.ts';
@@ -147,6 +150,17 @@ describe('a restore', () => {
     );
     expect(await restored.registry.acquire('leased', inAMinute())).toHaveProperty('link');
     expect(await restored.jobs.acquireLane(link.id, 0, inAMinute())).toBeDefined();
+  });
+
+  test.for([false, true])('lets a named token in again only if asked to (%s)', async (keepTokens, context) => {
+    const { table } = await emptyRegistry(context);
+    const token = { name: 'ann', role: 'admin', createdAt: '2030-01-01T00:00:00.000Z', createdBy: 'token' };
+    const secret = await (await Tokens.open(table, 'first')).create(token);
+    const [file, folder] = [saved(context, await buffer(writeBackup(table.snapshot()))), temporaryFolder(context)];
+    expect((await restoreBackup(file, folder, { keepTokens })).tokens).toEqual([token]);
+    const restored = new LocalTable(await DiskStore.open(join(folder, 'registry')));
+    context.onTestFinished(() => restored.close());
+    expect((await Tokens.open(restored, 'first')).callerOf(`Bearer ${secret}`)?.name).toBe(keepTokens ? 'ann' : undefined);
   });
 
   test.for([

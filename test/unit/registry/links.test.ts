@@ -170,3 +170,32 @@ describe.for(TABLE_KINDS)('in %s, events', (kind) => {
     expect((await registry.events(link, { limit: 10 })).items).toEqual([event('again')]);
   });
 });
+
+test.for(TABLE_KINDS)(
+  "in %s, the fleet's events come in one order across links and pages, back to a given time",
+  async (kind, context) => {
+    const { registry } = await emptyRegistry(context, kind);
+    const timeOf = (minute) => new Date(Date.UTC(2030, 0, 1, 0, minute)).toISOString();
+    const recorded = [];
+    // More links than are read at once, whose events share times and keys.
+    for (let place = 0; place < 27; place++) {
+      const link = linkNamed(`link${place}`);
+      await registry.create(link);
+      for (const minute of [place % 4, 10 + (place % 3)]) {
+        await registry.record(link, event('happened', timeOf(minute)), 'same-key');
+        recorded.push(`${timeOf(minute)} link${place}`);
+      }
+    }
+    const since = timeOf(3);
+    const found = (await allPages((page) => registry.fleetEvents({ ...page, since: Date.parse(since) }), 8)).flat();
+    expect(found.map(({ at, replication }) => `${at} ${replication}`).toSorted()).toEqual(
+      recorded.filter((each) => each >= since).toSorted(),
+    );
+    expect(found.map(({ at }) => at)).toEqual(
+      found
+        .map(({ at }) => at)
+        .toSorted()
+        .toReversed(),
+    );
+  },
+);
