@@ -1,6 +1,6 @@
 import { createRoute } from '@hono/zod-openapi';
 import * as z from 'zod';
-import type { Link } from '../core/model/link.ts';
+import { fenceOf, type Link } from '../core/model/link.ts';
 import { linkPatchSchema, linkRequestSchema } from '../core/model/spec.ts';
 import { getLink } from '../supervisor/lease.ts';
 import { dryRun, register } from '../supervisor/register.ts';
@@ -8,7 +8,9 @@ import { remove } from '../supervisor/remove.ts';
 import { update } from '../supervisor/update.ts';
 import { needs } from './access.ts';
 import { type Api, errors, flag, json, jsonBody, linkParams, pageQuery } from './route-kit.ts';
-import { answers } from './schemas.ts';
+import { answers, seenDirection } from './schemas.ts';
+
+const preflightId = z.string().max(100).optional().describe("A dry run's. If a credential has changed since, 409");
 
 export function addLinkRoutes(api: Api): void {
   api.openapi(
@@ -17,7 +19,7 @@ export function addLinkRoutes(api: Api): void {
       path: '/replications',
       ...needs('admin'),
       summary: 'Create or adopt a link',
-      request: { query: z.object({ dryRun: flag }).strict(), body: jsonBody(linkRequestSchema, 'The spec') },
+      request: { query: z.object({ dryRun: flag, preflightId }).strict(), body: jsonBody(linkRequestSchema, 'The spec') },
       responses: {
         200: json(answers.dryRun, 'With dryRun: what would be found and done'),
         201: json(answers.created, 'Created'),
@@ -28,7 +30,10 @@ export function addLinkRoutes(api: Api): void {
       const { services, call } = c.var;
       const request = c.req.valid('json');
       if (c.req.valid('query').dryRun === 'true') return c.json(await dryRun(services, request, call), 200);
-      return c.json({ replication: request.name, ...(await register(services, request, call)) }, 201);
+      return c.json(
+        { replication: request.name, ...(await register(services, request, call, c.req.valid('query').preflightId)) },
+        201,
+      );
     },
   );
 
@@ -77,12 +82,13 @@ export function addLinkRoutes(api: Api): void {
       path: '/replications/{name}',
       ...needs('admin'),
       summary: 'Drop what the service created for a link, and forget it',
-      request: { params: linkParams, query: z.object({ force: flag }).strict() },
+      request: { params: linkParams, query: z.object({ force: flag, from: seenDirection }).strict() },
       responses: { 200: json(answers.deleted, 'Gone, but for the leftovers'), ...errors },
     }),
     async (c) => {
       const { name } = c.req.valid('param');
-      const leftovers = await remove(c.var.services, name, c.req.valid('query').force === 'true', c.var.call);
+      const { force, from } = c.req.valid('query');
+      const leftovers = await remove(c.var.services, name, force === 'true', { ...c.var.call, from });
       return c.json({ replication: name, leftovers }, 200);
     },
   );
@@ -108,6 +114,6 @@ export function addLinkRoutes(api: Api): void {
   );
 }
 
-function view({ spec, report, createdAt, locations }: Link): z.infer<typeof answers.link> {
-  return { replication: spec.name, ...spec, ...report, createdAt, locations };
+function view({ spec, state, report, createdAt, locations }: Link): z.infer<typeof answers.link> {
+  return { replication: spec.name, ...spec, ...report, ...fenceOf(state), createdAt, locations };
 }

@@ -4,9 +4,10 @@ import { strictObject } from '../core/model/strict-object.ts';
 import { release } from '../supervisor/release.ts';
 import { needs } from './access.ts';
 import { type Api, errors, json, linkParams, optionalJsonBody } from './route-kit.ts';
-import { answers } from './schemas.ts';
+import { answers, seenDirection } from './schemas.ts';
 
 const request = strictObject({
+  from: seenDirection,
   adopted: z
     .boolean()
     .default(false)
@@ -25,7 +26,8 @@ export function addReleaseRoute(api: Api): void {
     }),
     async (c) => {
       const { name } = c.req.valid('param');
-      const { status, findings } = await release(c.var.services, name, c.req.valid('json').adopted, c.var.call);
+      const { adopted, from } = c.req.valid('json');
+      const { status, findings } = await release(c.var.services, name, adopted, { ...c.var.call, from });
       return c.json({ replication: name, status, findings }, 200);
     },
   );

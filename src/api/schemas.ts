@@ -1,17 +1,19 @@
 import * as z from 'zod';
 import { leftoverSchema } from '../core/link/tear-down.ts';
 import { actionSchema } from '../core/model/action.ts';
-import { conflictViewSchema } from '../core/model/collision.ts';
+import { conflictsSchema } from '../core/model/collision.ts';
 import { credentialIdSchema, secretFields } from '../core/model/credential.ts';
 import { eventSchema, fleetEventSchema } from '../core/model/event.ts';
 import { findingSchema } from '../core/model/finding.ts';
 import { firstCopySchema, jobViewSchema } from '../core/model/job.ts';
-import { linkSummarySchema, locationsSchema } from '../core/model/link.ts';
+import { differingKeysSchema, jobSummarySchema } from '../core/model/job-summary.ts';
+import { fenceSchema, linkSummarySchema, locationsSchema } from '../core/model/link.ts';
 import { LSN_PATTERN } from '../core/model/lsn.ts';
 import { linkDumpSchema } from '../core/model/rehearsal.ts';
 import { callerSchema, roleSchema } from '../core/model/role.ts';
 import { directionSchema, linkSpecSchema, tableNameSchema } from '../core/model/spec.ts';
 import { reportSchema, statusSchema, tableStatusSchema } from '../core/model/status.ts';
+import { storedLoginSchema } from '../core/model/stored-login.ts';
 import { strictObject } from '../core/model/strict-object.ts';
 import { tokenNameSchema, tokenSchema } from '../core/model/token.ts';
 import { sideBySideSchema } from '../core/schema/side-by-side.ts';
@@ -28,6 +30,8 @@ const anything = z.unknown().optional();
 
 const jobTables = z.array(tableNameSchema).min(1).max(10_000).optional();
 
+export const seenDirection = directionSchema.optional().describe('The direction that the caller saw. If it is no longer so, 409');
+
 export const requests = {
   token: strictObject({ name: tokenNameSchema, role: roleSchema }),
   // A secret copied from RDS carries these other fields. They are stored as they come, for AWS's rotation functions.
@@ -39,7 +43,9 @@ export const requests = {
     dbInstanceIdentifier: anything,
     dbClusterIdentifier: anything,
   }).superRefine(checkSecret),
+  credentialId: strictObject({ id: credentialIdSchema }),
   heal: strictObject({
+    from: seenDirection,
     planId: z.string().max(100).optional(),
     actions: z.array(z.string().max(100)).max(MOST_ACTIONS).optional(),
   }).refine(({ planId, actions: ids }) => planId !== undefined || ids === undefined, {
@@ -47,7 +53,8 @@ export const requests = {
     message: 'is needed to approve actions',
   }),
   decline: strictObject({ actions: z.array(z.string().max(100)).min(1, 'name at least one id from the plan').max(MOST_ACTIONS) }),
-  job: strictObject({ tables: jobTables }),
+  job: strictObject({ tables: jobTables, from: seenDirection }),
+  differences: strictObject({ table: tableNameSchema, cursor: z.string().max(100_000).optional() }),
   verify: strictObject({
     tables: jobTables,
     incremental: z
@@ -55,7 +62,7 @@ export const requests = {
       .optional()
       .describe("Hash only the rows written since each table's last clean verify, and the keys of the rest"),
   }),
-  resync: strictObject({}),
+  resync: strictObject({ from: seenDirection }),
   skip: strictObject({ lsn: z.string().refine((text) => LSN_PATTERN.test(text), 'must be a WAL position, such as 0/16B3748') }),
 };
 
@@ -67,14 +74,16 @@ export const answers = {
   stores: z.object({ schemes: z.array(z.string()) }),
   credential: z.object({ credentialId: z.string() }),
   credentialExists: z.object({ credentialId: z.string(), exists: z.boolean() }),
+  storedLogin: storedLoginSchema,
   created: z.object({ replication, status: statusSchema, findings }),
-  dryRun: z.object({ findings, actions }),
+  dryRun: z.object({ findings, actions, locations: locationsSchema, preflightId: z.string() }),
   readiness: z.object({ findings, actions, byHand: z.string() }),
   list: z.object({ replications: z.array(linkSummarySchema), nextCursor }),
   link: z.object({
     replication,
     ...linkSpecSchema.shape,
     ...reportSchema.shape,
+    ...fenceSchema.shape,
     createdAt: z.string(),
     locations: locationsSchema,
   }),
@@ -91,7 +100,7 @@ export const answers = {
   plan: z.object({ replication, planId: z.string(), actions, incomplete: z.literal(true).optional() }),
   actions: z.object({ replication, actions }),
   withdrawn: z.object({ replication }),
-  conflicts: z.object({ replication, conflicts: z.array(conflictViewSchema) }),
+  conflicts: z.object({ replication, ...conflictsSchema.shape }),
   undeclined: z.object({ replication }),
   status: z.object({ replication, status: statusSchema }),
   refreshed: z.object({ replication, changed: z.boolean() }),
@@ -106,6 +115,8 @@ export const answers = {
   jobStarted: z.object({ jobId: z.string() }),
   job: jobViewSchema,
   jobs: z.object({ jobs: z.array(jobViewSchema) }),
+  jobSummary: jobSummarySchema,
+  differingKeys: differingKeysSchema,
   sequences: z.object({
     replication,
     sequences: z.array(

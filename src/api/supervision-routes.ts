@@ -100,9 +100,9 @@ export function addSupervisionRoutes(api: Api): void {
     }),
     async (c) => {
       const { name } = c.req.valid('param');
-      const { planId, actions } = c.req.valid('json');
+      const { planId, actions, from } = c.req.valid('json');
       const approval = planId === undefined ? undefined : { planId, actions };
-      return c.json({ replication: name, actions: await heal(c.var.services, name, approval, c.var.call) }, 200);
+      return c.json({ replication: name, actions: await heal(c.var.services, name, approval, { ...c.var.call, from }) }, 200);
     },
   );
 

@@ -1,5 +1,14 @@
 import type { Role } from '../core/model/role.ts';
-import type { Answer, Approval, CredentialInput, CutoverOptions, LinkChanges, LinkInput, PageOptions } from './shapes.ts';
+import type {
+  Answer,
+  Approval,
+  CredentialInput,
+  CutoverOptions,
+  LinkChanges,
+  LinkInput,
+  PageOptions,
+  SeenDirection,
+} from './shapes.ts';
 import { type ClientOptions, read, send } from './transport.ts';
 
 interface EventOptions extends PageOptions {
@@ -37,9 +46,17 @@ export class ReplorchClient {
     return this.#call('GET', '/credentials/stores');
   }
 
-  /** Overwriting a credential is a rotation. */
-  putCredential(credential: CredentialInput): Promise<Answer<'credential'>> {
-    return this.#call('POST', '/credentials', credential);
+  /**
+   * Overwriting a credential is a rotation. With `test`, that is refused unless the login works for the links that use it.
+   * `replaces` is the version that `describeCredential` gave.
+   */
+  putCredential(credential: CredentialInput, options: { test?: boolean; replaces?: string } = {}): Promise<Answer<'credential'>> {
+    return this.#call('POST', `/credentials${query(options)}`, credential);
+  }
+
+  /** What is stored under an id, without its password and key, and the links that use it. */
+  describeCredential(id: string): Promise<Answer<'storedLogin'>> {
+    return this.#call('POST', '/credentials/describe', { id });
   }
 
   credentialExists(id: string): Promise<Answer<'credentialExists'>> {
@@ -50,8 +67,9 @@ export class ReplorchClient {
     return this.#call('DELETE', credentialPath(id));
   }
 
-  create(spec: LinkInput): Promise<Answer<'created'>> {
-    return this.#call('POST', '/replications', spec);
+  /** Given a dry run's `preflightId`, it is refused if a credential has changed since. */
+  create(spec: LinkInput, options: { preflightId?: string } = {}): Promise<Answer<'created'>> {
+    return this.#call('POST', `/replications${query(options)}`, spec);
   }
 
   /** What `create` would find and do. */
@@ -83,8 +101,11 @@ export class ReplorchClient {
     return this.#call('PATCH', linkPath(name), changes);
   }
 
-  delete(name: string, { force = false }: { force?: boolean | undefined } = {}): Promise<Answer<'deleted'>> {
-    return this.#call('DELETE', `${linkPath(name)}${query({ force })}`);
+  delete(
+    name: string,
+    { force = false, from }: SeenDirection & { force?: boolean | undefined } = {},
+  ): Promise<Answer<'deleted'>> {
+    return this.#call('DELETE', `${linkPath(name)}${query({ force, from })}`);
   }
 
   /** `values` takes the role operator, and has findings quote errors that can hold a row's values. */
@@ -163,21 +184,31 @@ export class ReplorchClient {
     return this.#call('POST', `${linkPath(name)}/verify`, { tables, incremental });
   }
 
-  repair(name: string, tables?: string[]): Promise<Answer<'jobStarted'>> {
-    return this.#call('POST', `${linkPath(name)}/repair`, { tables });
+  repair(name: string, tables?: string[], { from }: SeenDirection = {}): Promise<Answer<'jobStarted'>> {
+    return this.#call('POST', `${linkPath(name)}/repair`, { tables, from });
   }
 
   /** Drops the link's slot and subscription until `resync`. An adopted link needs `adopted`. */
-  release(name: string, options: { adopted?: boolean | undefined } = {}): Promise<Answer<'created'>> {
+  release(name: string, options: SeenDirection & { adopted?: boolean | undefined } = {}): Promise<Answer<'created'>> {
     return this.#call('POST', `${linkPath(name)}/release`, options);
   }
 
-  resync(name: string): Promise<Answer<'jobStarted'>> {
-    return this.#call('POST', `${linkPath(name)}/resync`);
+  resync(name: string, { from }: SeenDirection = {}): Promise<Answer<'jobStarted'>> {
+    return this.#call('POST', `${linkPath(name)}/resync`, { from });
   }
 
   jobs(name: string): Promise<Answer<'jobs'>> {
     return this.#call('GET', `${linkPath(name)}/jobs`);
+  }
+
+  /** The same jobs without their tables, and the differences that they have left. */
+  jobSummary(name: string): Promise<Answer<'jobSummary'>> {
+    return this.#call('GET', `${linkPath(name)}/job-summary`);
+  }
+
+  /** Compares a table now, and gives a page of the keys that differ. */
+  differingKeys(name: string, table: string, cursor?: string): Promise<Answer<'differingKeys'>> {
+    return this.#call('POST', `${linkPath(name)}/differences`, { table, cursor });
   }
 
   job(name: string, jobId: string): Promise<Answer<'job'>> {

@@ -35,11 +35,22 @@ export async function withLease<Result>(
   for (let wait = POLL_MS; ; wait = Math.min(wait * 1.2, 5 * POLL_MS)) {
     const lease = await services.registry.acquire(name, call.deadline);
     if (lease === 'missing') throw noSuchLink(name);
-    if (lease !== 'busy') return releasingOnError(lease, work);
+    if (lease !== 'busy') {
+      return releasingOnError(lease, () => {
+        assertSameDirection(lease.link, call);
+        return work(lease);
+      });
+    }
     if (Date.now() > giveUpAt)
       throw new Failure('conflict', 'busy', `A check of ${name} is running. Try again in a few seconds.`);
     await sleep(wait);
   }
+}
+
+function assertSameDirection({ spec: { name, direction = 'forward' } }: Link, { from = direction }: Call): void {
+  if (from === direction) return;
+  const message = `A cutover has turned ${name} round since you looked, so its source and subscriber have changed places. Nothing was done. Look at it again.`;
+  throw new Failure('conflict', 'direction-changed', message);
 }
 
 export async function releasingOnError<Result>(lease: Lease, work: (lease: Lease) => Promise<Result>): Promise<Result> {

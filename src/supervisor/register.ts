@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Action } from '../core/model/action.ts';
 import type { Context } from '../core/model/context.ts';
+import { digest } from '../core/model/digest.ts';
 import { type Finding, worstFirst } from '../core/model/finding.ts';
 import type { Link } from '../core/model/link.ts';
+import { isRds } from '../core/model/provider.ts';
 import { describeError } from '../core/model/redact.ts';
 import { isRdsSlotName, unreservedSlotName } from '../core/model/snapshot.ts';
 import { credentialIdsOf, type LinkRequest, type LinkSpec, withDefaultNames } from '../core/model/spec.ts';
@@ -23,6 +25,8 @@ interface Preflight {
   link: Link;
   context: Context;
   findings: Finding[];
+  /** Changes with each of the credentials that it went by. */
+  preflightId: string;
 }
 
 /** What creating the link would find and do. It changes nothing. */
@@ -30,20 +34,29 @@ export async function dryRun(
   services: Services,
   request: LinkRequest,
   call: Call,
-): Promise<{ findings: Finding[]; actions: Action[] }> {
-  const { context, findings } = await preflightNewLink(services, request, call);
+): Promise<Pick<Preflight, 'findings' | 'preflightId'> & Pick<Link, 'locations'> & { actions: Action[] }> {
+  const { link, context, findings, preflightId } = await preflightNewLink(services, request, call);
   const { steps, report } = decide(context);
   // A link that exists is adopted however sick it is, so how it is doing is part of the answer.
   const isRunning = request.adopt && findings.every(({ severity }) => severity !== 'critical');
-  return { findings: isRunning ? report.findings : findings, actions: steps.map(({ action }) => action) };
+  const actions = steps.map(({ action }) => action);
+  return { findings: isRunning ? report.findings : findings, actions, locations: link.locations, preflightId };
 }
 
+/** `confirmed` is the `preflightId` of the dry run that the caller was shown. */
 export async function register(
   services: Services,
   request: LinkRequest,
   call: Call,
+  confirmed?: string,
 ): Promise<{ status: Status; findings: Finding[] }> {
-  const { link, findings } = await preflightNewLink(services, request, call);
+  const { link, findings, preflightId } = await preflightNewLink(services, request, call);
+  if (confirmed !== undefined && confirmed !== preflightId)
+    throw new Failure(
+      'conflict',
+      'credential-changed',
+      'A login has changed since preflight. Nothing was created. Run preflight again.',
+    );
   refuseIfCritical(findings, 'Nothing was created.');
   if (!(await services.registry.create(link))) throw nameInUse(request.name);
   services.fleet.forget();
@@ -66,7 +79,7 @@ async function preflightNewLink(services: Services, request: LinkRequest, call: 
   if (await services.registry.get(spec.name)) throw nameInUse(spec.name);
   await assertUsable(services, spec);
   const first = await tryOut(services, newLink(spec, services.clock()), call);
-  if (!spec.adopt && !request.slotName && first.context.snapshot.source?.hosting && isRdsSlotName(spec.slotName))
+  if (!spec.adopt && !request.slotName && isRds(first.context.snapshot.source?.hosting) && isRdsSlotName(spec.slotName))
     return tryOut(services, newLink({ ...spec, slotName: unreservedSlotName(spec.slotName) }, services.clock()), call);
   const existing = spec.adopt ? first.context.snapshot.subscriber?.subscription : undefined;
   if (!existing) return first;
@@ -84,7 +97,9 @@ function tryOut(services: Services, link: Link, call: Call): Promise<Preflight> 
     const context = await observe(connections);
     const tables = context.pairs.map(({ name }) => name);
     const findings = worstFirst([...preflight(context), ...(await tryServers(connections, context, tables))]);
-    return { link, context, findings };
+    const admin = await connections.resolve('sourceAdmin').catch(() => undefined);
+    const own = await connections.resolve('subscriber').catch(() => undefined);
+    return { link, context, findings, preflightId: digest([context.snapshot.connection, admin?.fingerprint, own?.fingerprint]) };
   });
 }
 
@@ -133,9 +148,5 @@ export function refuseIfCritical(findings: Finding[], outcome: string): void {
 }
 
 function nameInUse(name: string): Failure {
-  return new Failure(
-    'conflict',
-    'name-taken',
-    `A link named ${name} exists. Choose another name, or change that link with PATCH.`,
-  );
+  return new Failure('conflict', 'name-taken', `A link named ${name} exists. Choose another name, or change that link.`);
 }

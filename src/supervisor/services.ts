@@ -1,3 +1,4 @@
+import type { LinkSpec } from '../core/model/spec.ts';
 import type { Credentials } from './credentials.ts';
 import type { Fleet } from './fleet.ts';
 import type { Detector } from './ports/detector.ts';
@@ -37,4 +38,6 @@ export interface Call {
   by: string;
   /** When the call must have ended, in epoch milliseconds. A lease taken for it ends then too. */
   deadline: number;
+  /** The direction in which the caller saw the link. No lease is given if a cutover has turned it round since. */
+  from?: LinkSpec['direction'];
 }

@@ -19,7 +19,7 @@ export function update(services: Services, name: string, patch: LinkPatch, call:
     const before = link.spec;
     link.spec = patched(before, patch);
     if (!selectsTables(link.spec))
-      throw new Failure('malformed', 'malformed', 'tables: a link needs tables or schemas. To end it, DELETE it.');
+      throw new Failure('malformed', 'malformed', 'tables: a link needs tables or schemas. To end it, delete the link.');
     // A policy or a threshold can be changed with both databases down.
     const touchesDatabases = reach(before) !== reach(link.spec);
     if (touchesDatabases) await preflightPatch(services, link, before, call);
