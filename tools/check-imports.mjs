@@ -37,6 +37,9 @@ function mayImport(layer, target, typeOnly) {
   return !['test', 'tools'].includes(target);
 }
 
+/** It imports nothing, and the SQL below the model goes by it too. */
+const VERSIONS = 'core/model/versions.ts';
+
 /** What is wrong with one source file, as sentences. */
 export function violations(path, text) {
   const layer = layerOf(path);
@@ -49,7 +52,7 @@ export function violations(path, text) {
       const target = layerOf(imported);
       if (!mayImport(layer, target, clause.trim().startsWith('type ')))
         found.push(`${layer} may not import ${target} (${specifier})`);
-      else if (layer === 'core' && rankInCore(imported) > rankInCore(path))
+      else if (layer === 'core' && !imported.endsWith(VERSIONS) && rankInCore(imported) > rankInCore(path))
         found.push(`core's folders import one way only (${specifier})`);
     } else if (layer === 'core' && !PURE_PACKAGES.includes(specifier)) found.push(`core may not import ${specifier}`);
     else if (specifier === 'pg' && layer !== 'postgres') found.push('only src/postgres may import pg');

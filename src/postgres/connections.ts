@@ -1,9 +1,10 @@
 import type { Role } from '../core/model/snapshot.ts';
-import { isTooOld, majorVersion } from '../core/model/versions.ts';
-import { DatabaseFailure, Failure, TooBusy } from '../supervisor/failure.ts';
+import { DatabaseFailure, TooBusy } from '../supervisor/failure.ts';
 import { afterWaiting } from '../supervisor/patience.ts';
 import type { Access } from '../supervisor/ports/engine.ts';
+import type { Driver } from './driver.ts';
 import { Session, type SessionOptions } from './session.ts';
+import { unfitVersion } from './unfit-version.ts';
 
 /** Left for the caller to store what it has and answer. */
 const WRAP_UP_MS = 1500;
@@ -13,6 +14,7 @@ export class Connections {
   readonly access: Access;
   /** Tells this link's sessions from any other's in pg_stat_activity. */
   readonly applicationName: string;
+  readonly #driver: Pick<Driver, 'refusesVersion'>;
   readonly #byRole = new Map<Role, Promise<Session>>();
   readonly #open = new Set<Session>();
   readonly #timer: NodeJS.Timeout;
@@ -21,7 +23,8 @@ export class Connections {
   #wasTooBusy = false;
   #closed = false;
 
-  constructor(access: Access) {
+  constructor(access: Access, driver: Pick<Driver, 'refusesVersion'>) {
+    this.#driver = driver;
     this.access = access;
     this.applicationName = `replorch:${access.linkId}`;
     // Unless the servers had half of the time, running out of it says nothing about them.
@@ -77,14 +80,12 @@ export class Connections {
     const outOfTime = new DatabaseFailure('the call ran out of time');
     if (this.#closed) throw outOfTime;
     const session = await Session.open(await this.access.endpoint(role), { applicationName: this.applicationName, ...options });
-    if (!this.#closed && !isTooOld(session)) {
+    const refusal = this.#closed ? outOfTime : unfitVersion(session, role === 'subscriber' ? role : 'source', this.#driver);
+    if (!refusal) {
       this.#open.add(session);
       return session;
     }
     await session.close();
-    const side = role === 'subscriber' ? role : 'source';
-    throw this.#closed
-      ? outOfTime
-      : new Failure('refused', 'unsupported', `The ${side} runs PostgreSQL ${majorVersion(session)}.`);
+    throw refusal;
   }
 }

@@ -4,6 +4,7 @@ import type { Finding } from '../core/model/finding.ts';
 import type { Lsn } from '../core/model/lsn.ts';
 import type { Publication, PublishedTable, Role, Side, SubscriberState } from '../core/model/snapshot.ts';
 import type { LinkSpec } from '../core/model/spec.ts';
+import type { Versioned } from '../core/model/versions.ts';
 import type { Connections } from './connections.ts';
 import type { Probe, Subject } from './doctor/probe.ts';
 import type { Secrets } from './operations.ts';
@@ -14,6 +15,8 @@ import type { StreamProtocol } from './stream/events.ts';
 export interface Driver {
   dialect: Dialect;
   protocol: StreamProtocol;
+  /** Why this engine cannot be used on a server of this version, if it cannot. */
+  refusesVersion?(server: Versioned): string | undefined;
   /** With it, a version of all the catalogs that the structure and the published tables are read from. */
   readPublication(session: Session, spec: LinkSpec): Promise<{ publication: Publication | undefined; catalogVersion: string }>;
   /** Read first, at every observation, as the snapshot's `details`. */

@@ -35,7 +35,7 @@ export function engineOf(driver: Driver): Engine {
 }
 
 function openDatabases(driver: Driver, access: Access): Databases {
-  const connections = new Connections(access);
+  const connections = new Connections(access, driver);
   const { spec } = access;
   let locked = false;
   const placeOf = async (side: Side): Promise<string> => {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { Table } from '../core/model/structure.ts';
+import { partitionAncestors } from '../core/sql/portable.ts';
 import { ownRows } from '../core/sql/quote.ts';
 import { StatementFailure, unlessServerRefused } from '../supervisor/failure.ts';
 import type { Connections } from './connections.ts';
@@ -22,14 +23,14 @@ export const APPLICATION_PATH = `concat_ws(', ',
   nullif(replace(coalesce(
     (select substr(setting, length('search_path=') + 1) from pg_db_role_setting, unnest(setconfig) setting
       where setrole in (0, c.relowner) and setdatabase in (0, (select oid from pg_database where datname = current_database()))
-        and starts_with(setting, 'search_path=') order by setrole desc, setdatabase desc limit 1),
+        and setting ~ '^search_path=' order by setrole desc, setdatabase desc limit 1),
     (select reset_val from pg_settings where name = 'search_path')), '"$user"', c.relowner::regrole::text), ''),
   (select string_agg(distinct pronamespace::regnamespace::text, ', ') from ${CALLED} called where relid = c.oid),
   (select string_agg(distinct extnamespace::regnamespace::text, ', ') from pg_extension where extnamespace <> 'pg_catalog'::regnamespace))`;
 
 /** Those of the tables in $1 that have such a function, also in a partition. */
 const AMONG = `select array(select distinct given::int8 from unnest($1::oid[]) given, ${CALLED} called
-  where relid = given or given in (select pg_partition_ancestors(relid)))`;
+  where relid = given or given in (select up.relid from ${partitionAncestors('called.relid')} up))`;
 
 /**
  * The OIDs of those that the source could not send a first copy of. It plans a query to copy a partitioned or a filtered table,

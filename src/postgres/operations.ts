@@ -2,9 +2,11 @@ import * as z from 'zod';
 import { INSUFFICIENT_PRIVILEGE } from '../core/model/grants.ts';
 import type { Operation, Trial } from '../core/model/proposal.ts';
 import { redact } from '../core/model/redact.ts';
+import { supports } from '../core/model/versions.ts';
 import { CLOSED } from '../core/sql/fence.ts';
-import { AUTOVACUUM_YIELDS_MS, lockExclusively } from '../core/sql/locks.ts';
+import { AUTOVACUUM_YIELDS_MS, lockExclusively, TAKE_RUN_AGAIN } from '../core/sql/locks.ts';
 import { identifier, qualified } from '../core/sql/quote.ts';
+import { inWordsOf } from '../core/sql/versioned.ts';
 import { DatabaseFailure, StatementFailure, unlessServerRefused } from '../supervisor/failure.ts';
 import type { Session } from './session.ts';
 
@@ -128,8 +130,9 @@ async function runAs(
 }
 
 export async function runStatement(session: Session, statement: string): Promise<void> {
-  const run = (): Promise<unknown> => session.query(statement);
-  await (RUNS_SCRIPT.test(statement) ? session.keepingSettings(run) : run());
+  const run = (): Promise<unknown> => session.query(inWordsOf(session, statement));
+  do await (RUNS_SCRIPT.test(statement) ? session.keepingSettings(run) : run());
+  while (!supports(session, 'commitInDo') && (await session.value(z.boolean(), TAKE_RUN_AGAIN)));
 }
 
 /** The server's error if a function cannot find what it names. Our search_path finds as little as apply's empty one. */

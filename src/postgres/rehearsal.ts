@@ -2,7 +2,9 @@ import * as z from 'zod';
 import { type Extras, extrasSchema } from '../core/model/rehearsal.ts';
 import type { Table } from '../core/model/structure.ts';
 import { supports } from '../core/model/versions.ts';
+import { partitionRoot } from '../core/sql/portable.ts';
 import { identifier, identifiers, literal, qualified } from '../core/sql/quote.ts';
+import { catalogColumn, publishedOperations } from '../core/sql/versioned.ts';
 import { readFields, rowsOf } from './catalog/server.ts';
 import type { Session } from './session.ts';
 
@@ -20,14 +22,14 @@ const SEARCH_PATHS = `array(select format('do %L', format(
     'begin perform set_config(''search_path'', %L, true); alter role %s %s set search_path from current; end',
     substr(setting, length('search_path=') + 1), coalesce(nullif(setrole, 0)::regrole::text, 'all'), 'in database ' || quote_ident(datname)))
   from pg_db_role_setting left join pg_database d on d.oid = setdatabase, unnest(setconfig) setting
-  where starts_with(setting, 'search_path=') and (setdatabase = 0 or datname = current_database()))`;
+  where setting ~ '^search_path=' and (setdatabase = 0 or datname = current_database()))`;
 
 const ROW_ESTIMATES = `coalesce((select json_object_agg(oid, rows) from (
-  select coalesce(pg_partition_root(oid), oid)::oid as oid, sum(reltuples)::int8 as rows from pg_class
+  select ${partitionRoot('c.oid')} as oid, sum(reltuples)::int8 as rows from pg_class c
   where relkind = 'r' and reltuples >= 0 group by 1) counted), '{}')`;
 
 function publications(session: Session, names: readonly string[]): string {
-  const kinds = ['insert', 'update', 'delete', 'truncate'].map((kind) => `case when pub${kind} then '${kind}' end`);
+  const kinds = publishedOperations(session, 'p').map(([kind, isSent]) => `case when ${isSent} then '${kind}' end`);
   const [shape, schemas] = supports(session, 'publicationFilters')
     ? [
         `(select ' (' || string_agg(quote_ident(attname), ', ') || ')' from pg_attribute where attrelid = prrelid and attnum = any(prattrs::int2[])),
@@ -42,7 +44,7 @@ function publications(session: Session, names: readonly string[]): string {
     ' for ' || case when puballtables then concat('all tables', ${except}) else (select string_agg(member, ', ') from (
       select concat(case when ${supports(session, 'publishedSchemas')} or row_number() over () = 1 then 'table ' end, 'only ', prrelid::regclass, ${shape}) as member
       from pg_publication_rel where prpubid = p.oid ${schemas}) members) end,
-    ' with (publish = ', quote_literal(concat_ws(', ', ${kinds})), ', publish_via_partition_root = ', pubviaroot::text,
+    ' with (publish = ', quote_literal(concat_ws(', ', ${kinds})), case when ${catalogColumn(session, 'p', 'pubviaroot')} then ', publish_via_partition_root = true' end,
     case when to_json(p) ->> 'pubgencols' = 's' then ', publish_generated_columns = stored' end, ')')
     from pg_publication p where pubname = any(array[${names.map(literal)}]::name[]))`;
 }

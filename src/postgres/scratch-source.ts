@@ -3,6 +3,7 @@ import { type Routine, routineSchema, type Trigger, triggerSchema } from '../cor
 import { qualifiedNameSchema } from '../core/model/structure.ts';
 import type { TrialWrite } from '../core/rehearsal/trial-row.ts';
 import { type QualifiedName, qualified } from '../core/sql/quote.ts';
+import { catalogColumn } from '../core/sql/versioned.ts';
 import { DatabaseFailure } from '../supervisor/failure.ts';
 import { FIRST_USER_OID } from './catalog/structure.ts';
 import { catalogVersionOf } from './catalog/version.ts';
@@ -11,24 +12,31 @@ import type { Session } from './session.ts';
 const VERSION = `select ${catalogVersionOf(['pg_publication', 'pg_publication_rel'])}`;
 
 // A body in the standard's own syntax is not kept as text.
-const ROUTINES = `select proname as name, case prosrc when '' then pg_get_functiondef(p.oid) else prosrc end as body, lanpltrusted as "isTrusted"
-  from pg_proc p join pg_language l on l.oid = prolang where p.oid >= ${FIRST_USER_OID} and prokind in ('f', 'p')
+const routines = (
+  session: Session,
+): string => `select proname as name, case prosrc when '' then pg_get_functiondef(p.oid) else prosrc end as body, lanpltrusted as "isTrusted"
+  from pg_proc p join pg_language l on l.oid = prolang where p.oid >= ${FIRST_USER_OID} and ${catalogColumn(session, 'p', 'prokind')} in ('f', 'p')
   order by p.oid::regprocedure::text`;
 
-const COLUMNS = `select attname as name, format_type(atttypid, atttypmod) as type, typcategory as category,
+const columns = (
+  session: Session,
+): string => `select attname as name, format_type(atttypid, atttypmod) as type, typcategory as category,
     format_type(coalesce(nullif(typbasetype, 0), atttypid), null) as "baseType",
     (select enumlabel from pg_enum where enumtypid in (atttypid, typbasetype) order by enumsortorder limit 1) as label,
     (attnotnull or typnotnull) and (not atthasdef or pg_get_serial_sequence(tgrelid::regclass::text, attname) is not null) as "isRequired",
     attidentity <> '' as "isIdentity"
-  from pg_attribute join pg_type t on t.oid = atttypid where attrelid = tgrelid and attnum > 0 and attgenerated = '' order by attnum`;
+  from pg_attribute a join pg_type t on t.oid = atttypid
+  where attrelid = tgrelid and attnum > 0 and ${catalogColumn(session, 'a', 'attgenerated')} = '' order by attnum`;
 
 // A partition's clone of a trigger is left out. Those on INSERT come first, to make what the others drop.
-const TRIGGERS = `select tgname as name, json_build_object('schema', nspname, 'name', relname) as table, tgrelid as "tableOid",
+const triggers = (
+  session: Session,
+): string => `select tgname as name, json_build_object('schema', nspname, 'name', relname) as table, tgrelid as "tableOid",
     proname as routine, tgfoid::regprocedure::text as signature,
-    tgenabled = 'A' as "firesAlways", (select coalesce(json_agg(each), '[]') from (${COLUMNS}) each) as columns,
+    tgenabled = 'A' as "firesAlways", (select coalesce(json_agg(each), '[]') from (${columns(session)}) each) as columns,
     array(select write from (values (4, 'insert'), (16, 'update'), (8, 'delete')) bits (mask, write) where tgtype & mask <> 0) as writes
-  from pg_trigger join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
-  where tgenabled in ('O', 'A') and tgparentid = 0 and not tgisinternal order by tgtype & 4 = 0, nspname, relname, tgname`;
+  from pg_trigger g join pg_proc p on p.oid = tgfoid join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
+  where tgenabled in ('O', 'A') and ${catalogColumn(session, 'g', 'tgparentid')} = 0 and not tgisinternal order by tgtype & 4 = 0, nspname, relname, tgname`;
 
 /** The database that a rehearsal migrates, as the role that does so. Never a real one: this writes made-up rows. */
 export class ScratchSource {
@@ -43,11 +51,11 @@ export class ScratchSource {
   }
 
   routines(): Promise<Routine[]> {
-    return this.#session.rows(routineSchema, ROUTINES);
+    return this.#session.rows(routineSchema, routines(this.#session));
   }
 
   triggers(): Promise<Trigger[]> {
-    return this.#session.rows(triggerSchema, TRIGGERS);
+    return this.#session.rows(triggerSchema, triggers(this.#session));
   }
 
   hasWrappers(): Promise<boolean> {

@@ -5,6 +5,7 @@ import { digest } from '../core/model/digest.ts';
 import { describeError } from '../core/model/redact.ts';
 import type { ServerError } from '../core/model/server-error.ts';
 import { literal, PINNED_SEARCH_PATH } from '../core/sql/quote.ts';
+import { serverSupports } from '../core/sql/versioned.ts';
 import { DatabaseFailure, StatementFailure } from '../supervisor/failure.ts';
 import { within } from '../supervisor/patience.ts';
 import { CAPABILITY_FIELDS, type Capabilities, type Capability, capabilitiesSchema, TRY_CAPABILITIES } from './capabilities.ts';
@@ -23,14 +24,14 @@ const PINNED_SETTINGS = {
   quote_all_identifiers: 'off',
   datestyle: 'ISO, YMD',
   intervalstyle: 'postgres',
-  timezone: 'UTC',
+  // The one zone that a server knows without a time zone database.
+  timezone: 'GMT',
   extra_float_digits: '3',
   bytea_output: 'hex',
   lc_monetary: 'C',
   xmloption: 'content',
   array_nulls: 'on',
   default_transaction_isolation: 'read committed',
-  jit: 'off',
   // It would inline the functions of CHECK constraints, whose bodies may not work under this search_path.
   constraint_exclusion: 'off',
   // As in a dump: a function's body may name what is made after it.
@@ -39,6 +40,8 @@ const PINNED_SETTINGS = {
   lock_timeout: '750',
   idle_in_transaction_session_timeout: '30000',
 };
+
+const NO_JIT = `select set_config('jit', 'off', false) where ${serverSupports('jit')}`;
 
 const READ_SETTINGS = `select json_object_agg(name, current_setting(name))::text from (
   select name from pg_settings where context in ('user', 'superuser') union all select 'role') settable`;
@@ -77,25 +80,32 @@ export class Session {
     const secrets = [endpoint.password ?? '', ...(options.secrets ?? [])];
     const timeoutMs = options.statementTimeoutMs ?? STATEMENT_TIMEOUT_MS;
     const session = new Session(await connect(endpoint, options, secrets), secrets, timeoutMs);
-    const settings = Object.entries({ ...PINNED_SETTINGS, statement_timeout: String(timeoutMs) });
-    const pins = settings.map(([name, value]) => `pg_catalog.set_config('${name}', ${literal(value)}, false)`);
+    session.address = `${endpoint.host}:${endpoint.port}`;
     try {
-      const ask = (trials: string): Promise<unknown> =>
-        session.lastValue(`select ${pins}; ${trials};
-          select to_json(found) from (select current_setting('server_version_num')::int as version, ${CAPABILITY_FIELDS}) found`);
-      // A role may have been denied PL/pgSQL.
-      const found = await ask(TRY_CAPABILITIES).catch((error: unknown) => {
-        if (error instanceof DatabaseFailure && !error.transient) return ask('');
-        throw error;
-      });
-      session.version = z.object({ version: z.number() }).parse(found).version;
-      session.capabilities = capabilitiesSchema.parse(found);
-      session.address = `${endpoint.host}:${endpoint.port}`;
+      // An old walsender refuses several statements in one message, and ours is only ever asked who it is.
+      if (options.replication) session.version = z.coerce.number().parse(await session.lastValue('SHOW server_version_num'));
+      else await session.#prepare();
       return session;
     } catch (error) {
       await session.close();
       throw error;
     }
+  }
+
+  /** Pins the settings and learns what the server offers, in one round trip. */
+  async #prepare(): Promise<void> {
+    const settings = Object.entries({ ...PINNED_SETTINGS, statement_timeout: String(this.#timeoutMs) });
+    const pins = settings.map(([name, value]) => `pg_catalog.set_config('${name}', ${literal(value)}, false)`);
+    const ask = (trials: string): Promise<unknown> =>
+      this.lastValue(`select ${pins}; ${NO_JIT}; ${trials};
+        select to_json(found) from (select current_setting('server_version_num')::int as version, ${CAPABILITY_FIELDS}) found`);
+    // A role may have been denied PL/pgSQL.
+    const found = await ask(TRY_CAPABILITIES).catch((error: unknown) => {
+      if (error instanceof DatabaseFailure && !error.transient) return ask('');
+      throw error;
+    });
+    this.version = z.object({ version: z.number() }).parse(found).version;
+    this.capabilities = capabilitiesSchema.parse(found);
   }
 
   can(capability: Capability): boolean {

@@ -22,6 +22,8 @@ export function conninfoOf(endpoint: Endpoint, others: Record<string, string | u
 function sourceConninfo(source: Endpoint, spec: LinkSpec, server: Versioned): string {
   // A timeout set on the role would cancel the first copy, and row-level security would silently shorten it.
   const neutral = ['row_security=off', 'statement_timeout=0', 'idle_in_transaction_session_timeout=0'];
+  // Otherwise such a source rounds the floats that it sends, unless the subscriber is recent enough to ask for this itself.
+  if (!supports(server, 'shortestFloats')) neutral.push('extra_float_digits=3');
   if (supports(server, 'transactionTimeout')) neutral.push('transaction_timeout=0');
   const { host = source.host, port = source.port, ...files } = routeToSource(spec);
   return conninfoOf({ ...source, host, port }, { ...files, options: neutral.map((option) => `-c ${option}`).join(' ') });

@@ -114,17 +114,19 @@ export function sourceSuspicions(
   if (!own) return [];
   // A merge sends no TRUNCATE, for the sake of the other sources' rows, and this one's then stay behind.
   const isHeldBack = observation.spec.merge && observation.snapshot.source?.publication?.omits.includes('truncate');
-  // On 13 VACUUM FULL leaves an empty table just as TRUNCATE does, and a guess is no ground for deleting rows.
-  const tellsTruncate = supports(observation.snapshot.source, 'unknownRowCount');
+  const isTooOld = observation.snapshot.source?.sendsNoTruncate && !observation.spec.merge;
+  const isTruncateSent = published?.sendsTruncate && !isTooOld;
+  // Before 14, VACUUM FULL leaves an empty table just as TRUNCATE does. That is taken as a TRUNCATE only where none is ever sent.
+  const tellsTruncate = isTooOld || supports(observation.snapshot.source, 'unknownRowCount');
   const found: NewSuspicion[] = [];
   for (const each of changes.kept) {
     const now = catalog.table(each.after.oid);
     if (moved(each, 'inheritsXmin')) found.push(suspectRows(oid, 'reattached-partition'));
     else if (changedAndBack(observation, each, now)) found.push(suspectRows(oid, 'changed-and-back'));
-    if (!moved(each, 'relfilenode') || (published?.sendsTruncate && !isHeldBack)) continue;
+    if (!moved(each, 'relfilenode') || (isTruncateSent && !isHeldBack)) continue;
     // A move to another tablespace keeps the count of rows, which a table that was never analyzed lacks too.
     const wasTruncated = tellsTruncate && now?.truncated && !moved(each, 'settings');
-    found.push(suspectRows(oid, 'new-file', wasTruncated ? { leftovers: 'deleted' } : {}));
+    found.push(suspectRows(oid, isTooOld ? 'unsent-truncate' : 'new-file', wasTruncated ? { leftovers: 'deleted' } : {}));
   }
   if (moved(own, 'key')) found.push(suspectRows(oid, 'key-changed'));
   // ALTER TYPE ... USING changes every row and publishes none. VACUUM FULL also makes a new file, but leaves the columns be.

@@ -98,10 +98,10 @@ function dropTable(context: Context, scope: Scope, existing: Definition, childre
   );
 }
 
-/** Rows go by the root's name, so the stream never needs this. */
+/** Rows go by the root's name, so the stream never needs this. Where they go by a partition's, the engine renames it. */
 export function renamePartitions(context: Context): Proposal[] {
   const { spec, catalogs } = context;
-  return (spec.mirror === 'all' ? context.pairs : []).flatMap((pair) =>
+  return (spec.mirror === 'all' && !context.snapshot.source?.sendsPartitions ? context.pairs : []).flatMap((pair) =>
     Object.entries(pair.stored.partitions).flatMap(([oid, subscriberOid]) => {
       const [wanted, existing] = [catalogs.source.table(Number(oid)), catalogs.subscriber.table(subscriberOid)];
       if (!wanted || !existing || qualified(wanted) === qualified(existing)) return [];

@@ -115,6 +115,8 @@ export interface Publication {
   listsTables: boolean;
   /** Of insert, update, delete and truncate, those that it leaves out. */
   omits: string[];
+  /** TRUNCATE is sent, although one of the two servers is too old for it. */
+  sendsTruncate?: boolean;
   /** publish_via_partition_root, where the engine has it. */
   viaRoot: boolean | null;
   /** Where a link has several, this describes them together. These are the ones that are gone, and whether their options differ. */
@@ -152,6 +154,10 @@ export interface SourceState extends Server {
   freeSlots: number;
   freeSenders: number;
   lineage?: Lineage;
+  /** One of the two servers is too old for partitioned tables, so each partition is published under its own name. */
+  sendsPartitions?: boolean;
+  /** One of the two is too old for TRUNCATE, so only a table's new file tells of one. */
+  sendsNoTruncate?: boolean;
   publication: Publication | undefined;
   published: PublishedTable[];
   /** Undefined if the catalogs could not be read, as behind a migration's lock. */

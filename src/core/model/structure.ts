@@ -112,6 +112,8 @@ const tableSchema = z.object({
   unreadable: z.array(z.string()),
   /** Whether the observing role has the owner's rights. */
   owned: z.boolean(),
+  /** It was made WITH OIDS. */
+  hasOids: z.boolean().optional(),
 });
 export type Table = z.infer<typeof tableSchema>;
 

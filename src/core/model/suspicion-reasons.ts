@@ -21,6 +21,7 @@ export const SUSPICION_REASONS = {
   // The catalogs, against each table's fingerprint and mapping.
   'changed-and-back': [UNEXPLAINED, 'its name, a key or its replica identity was changed and changed back'],
   'new-file': [EVERYDAY, 'it was truncated or rewritten'],
+  'unsent-truncate': [MISSED, 'it was truncated or rewritten, and one of the servers is too old to replicate TRUNCATE'],
   'key-changed': [{ ...UNEXPLAINED, leftovers: 'deleted' }, 'the key changed'],
   'rewritten-column': [WRONG, 'a migration rewrote the table, and a rewrite is not replicated'],
   'unknown-history': [UNFILLED, "a column's values in older rows were never replicated and cannot be derived"],

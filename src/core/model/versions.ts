@@ -1,10 +1,49 @@
 // All that differs between PostgreSQL's major versions. No other module compares a version with a number.
+// Where the SQL differs, sql/versioned.ts spells it by these.
 
-export const OLDEST_MAJOR = 13;
+export const OLDEST_MAJOR = 10;
 const NEWEST_TESTED_MAJOR = 19;
 
 /** The major version that brought each of the things that the service has to tell apart. */
 const SINCE = {
+  /** A DO block may commit. */
+  commitInDo: 11,
+  /** INCLUDE */
+  coveringIndexes: 11,
+  /** The hash functions that give 64 bits. */
+  extendedHashes: 11,
+  jit: 11,
+  /** A column that is added with a constant default leaves that in attmissingval. Before, the table is rewritten. */
+  missingValues: 11,
+  /** A partitioned table can have indexes, and so keys. */
+  partitionedIndexes: 11,
+  procedures: 11,
+  /** pg_replication_slot_advance */
+  slotAdvance: 11,
+  /** Before, a source does not send TRUNCATE, and a subscriber that is sent one stops. */
+  truncateReplication: 11,
+
+  /** ALTER TYPE ... ADD VALUE may run in a transaction block. */
+  enumLabelsInTransactions: 12,
+  generatedColumns: 12,
+  nondeterministicCollations: 12,
+  /** A catalog's `oid` is a column like any other, and no table is made WITH OIDS. */
+  ordinaryOids: 12,
+  replaceableAggregates: 12,
+  /** A float prints with the fewest digits that tell it apart. Before, it prints with all that it has. */
+  shortestFloats: 12,
+  /** pg_copy_logical_replication_slot */
+  slotCopies: 12,
+
+  /** A partitioned table can be published, and subscribed to. Before, only its partitions can. */
+  partitionedReplication: 13,
+  /** The oldest version that the pglogical engine is written for. */
+  pglogicalEngine: 13,
+  /** max_slot_wal_keep_size */
+  slotWalLimit: 13,
+  statisticsTargets: 13,
+  triggerParents: 13,
+
   /** The `binary` option of a subscription. */
   binaryTransfer: 14,
   columnCompression: 14,
@@ -81,6 +120,15 @@ export function supports(server: Versioned | undefined, feature: Feature): boole
 
 export function majorSupports(major: number, feature: Feature): boolean {
   return major >= SINCE[feature];
+}
+
+export function firstMajorWith(feature: Feature): number {
+  return SINCE[feature];
+}
+
+/** As server_version_num. */
+export function firstVersionWith(feature: Feature): number {
+  return SINCE[feature] * 10000;
 }
 
 export function isTooOld(server: Versioned): boolean {

@@ -3,6 +3,7 @@ import { sideEffect } from '../model/hazard.ts';
 import { onSubscriber } from '../model/proposal.ts';
 import type { CustomType } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
+import { supports } from '../model/versions.ts';
 import { STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { freeName, literal, qualified } from '../sql/quote.ts';
 import { inSafeOrder } from './alter-table.ts';
@@ -43,7 +44,11 @@ function missingLabels(context: Context, type: EnumPair): Difference[] {
     table: undefined,
     reason: `The source's ${name} has labels that the subscriber's lacks.`,
     hazards: [sideEffect('A label cannot be dropped again.')],
-    work: { ...onSubscriber(...statements), approvalKey: [type.source.oid, missing.map(({ oid, label }) => ({ oid, label }))] },
+    work: {
+      ...onSubscriber(...statements),
+      ...(!supports(context.snapshot.subscriber, 'enumLabelsInTransactions') && { outsideTransaction: true }),
+      approvalKey: [type.source.oid, missing.map(({ oid, label }) => ({ oid, label }))],
+    },
     waitingFor: free.length > 0 ? undefined : 'the label that has this name to be renamed',
     unblocks: true,
   };

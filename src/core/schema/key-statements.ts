@@ -1,4 +1,5 @@
 import { primaryKey, sameNames, type Table } from '../model/structure.ts';
+import { partitionTree } from '../sql/portable.ts';
 import { freeName, identifier, identifiers, literal, type QualifiedName, qualified } from '../sql/quote.ts';
 /** Gives a table that has no primary key the source's replica identity, whose columns it calls `key`. */
 export function keyStatements(
@@ -34,16 +35,20 @@ export function keyStatements(
  */
 export function partitionIdentities(root: QualifiedName, top: QualifiedName): string {
   return runEach(`select format('alter table %s replica identity using index %I', own.indrelid::regclass, c.relname)
-    from pg_index root, pg_partition_tree(root.indexrelid) tree
+    from pg_index root, ${partitionTree('root.indexrelid')} tree
     join pg_index own on own.indexrelid = tree.relid join pg_class c on c.oid = tree.relid
-    where root.indrelid = ${literal(qualified(root))}::regclass and root.indisreplident and tree.isleaf
-      and own.indrelid in (select relid from pg_partition_tree(${literal(qualified(top))}))`);
+    where root.indrelid = ${literal(qualified(root))}::regclass and root.indisreplident and c.relkind = 'i'
+      and own.indrelid in (select relid from ${treeOf(top)} part)`);
 }
 
 /** Undoes that, for when the primary key is to find rows again. */
 function defaultPartitionIdentities(root: QualifiedName): string {
   return runEach(`select format('alter table %s replica identity default', c.oid::regclass)
-    from pg_partition_tree(${literal(qualified(root))}) tree join pg_class c on c.oid = tree.relid where c.relreplident = 'i'`);
+    from ${treeOf(root)} tree join pg_class c on c.oid = tree.relid where c.relreplident = 'i'`);
+}
+
+function treeOf(table: QualifiedName): string {
+  return partitionTree(`${literal(qualified(table))}::regclass`);
 }
 
 /** Runs the statements that a query gives. */

@@ -5,7 +5,7 @@ import { levelOn } from '../model/gate.ts';
 import { sideEffect } from '../model/hazard.ts';
 import { runsUnasked } from '../model/policy.ts';
 import { onSubscriber } from '../model/proposal.ts';
-import { columnAt, type Table } from '../model/structure.ts';
+import { columnAt, lookupKey, type Table } from '../model/structure.ts';
 import { suspectRows } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { creationCause, keepsExtraRows, type MappedTable, sourceNames, type TablePair } from '../model/table-pair.ts';
@@ -16,7 +16,7 @@ import { columnSql, createTableSql } from '../sql/create-table.ts';
 import { freeName, identifier, identifiers, type QualifiedName, qualified } from '../sql/quote.ts';
 import { AS_REPLICA, BRIEF_LOCK, createSchemas, orElse, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import type { Difference, Fix } from './difference.ts';
-import { partitionIdentities } from './key-statements.ts';
+import { keyStatements, partitionIdentities } from './key-statements.ts';
 import { fitsNoPartition, refusalOn } from './queued-changes.ts';
 
 export interface MissingPartition {
@@ -88,6 +88,14 @@ function ownColumnOrder({ spec, catalogs }: Context, partition: Table, parent: Q
   return [...columns, ...checks.map(({ name, definition }) => `constraint ${identifier(name)} ${definition}`)];
 }
 
+const NO_KEY: Pick<Table, 'constraints' | 'identity'> = { constraints: [], identity: 'default' };
+
+/** Where partitions are sent under their own names, a root needs no key, and on 10 it can have none. */
+function hasOwnIdentity({ snapshot, catalogs }: Context, partition: Table): boolean {
+  if (!snapshot.source?.sendsPartitions || partition.partitioning || partition.identityColumns.length === 0) return false;
+  return !catalogs.source.ancestors(partition).some((above) => lookupKey(above).length > 0);
+}
+
 /** Creates a partition like the source's, with its own partitions. */
 export function partitionStatements(context: Context, partition: Table, parent: QualifiedName): string[] {
   const { source } = context.catalogs;
@@ -98,6 +106,7 @@ export function partitionStatements(context: Context, partition: Table, parent: 
   const attach = `alter table ${qualified(parent)} attach partition ${qualified(name)} ${bound}`;
   return [
     inOwnOrder ? orElse([createTableSql(name, { elements: inOwnOrder, partitionBy }), attach], [create]) : create,
+    ...(hasOwnIdentity(context, partition) ? keyStatements(partition, { ...partition, ...name, ...NO_KEY }) : []),
     ...source.children(partition).flatMap((child) => partitionStatements(context, child, name)),
   ];
 }

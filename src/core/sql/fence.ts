@@ -1,5 +1,7 @@
 import { onEachTable, outlast, THIS_DATABASE } from './locks.ts';
+import { partitionTree } from './portable.ts';
 import { literal } from './quote.ts';
+import { consumeSlot, serverSupports } from './versioned.ts';
 
 // The fence is a statement trigger on each table, and a flag that it reads. The flag is a sequence, because no snapshot
 // hides a sequence's value. It is 0 while the fence is open and -1 once it is closed for good. Any other value is the time
@@ -92,12 +94,12 @@ end $$`;
 /** Only the table that a statement names fires its trigger, so every partition and every parent gets one. */
 export function fenceTables(oids: readonly number[]): string {
   const family = `with recursive family(oid) as (
-      select coalesce(part.relid::oid, listed) from unnest('{${oids}}'::oid[]) listed left join pg_partition_tree(listed) part on true
+      select relid from unnest('{${oids}}'::oid[]) listed, ${partitionTree('listed')} part
       union select inhparent from pg_inherits join family on inhrelid = family.oid)
-    select c.oid from family join pg_class c using (oid) where relkind in ('r', 'p')
+    select c.oid from family join pg_class c on c.oid = family.oid where relkind in ('r', 'p')
       and not exists(select from pg_trigger where tgrelid = c.oid and tgname = '${FENCE_TRIGGER}') order by c.oid`;
   const create = `execute format('create trigger ${FENCE_TRIGGER} before insert or update or delete or truncate on %s
-      execute function replorch.refuse_writes()', target);
+      execute procedure replorch.refuse_writes()', target);
     if ${KNOWS_REPLICA_ROLE} then execute format('alter table only %s enable always trigger ${FENCE_TRIGGER}', target); end if;`;
   return onEachTable(family, 'share row exclusive', create);
 }
@@ -208,7 +210,9 @@ export const fence = {
       onlyFor(number),
       `do $$ begin if ${FLAG} <> ${CLOSED} then raise 'someone has opened the fence on the subscriber'; end if; end $$`,
       // The server goes no further than it has flushed.
-      `select end_lsn from pg_replication_slot_advance(${literal(slot)}, pg_current_wal_lsn())`,
+      `do $$ begin if ${serverSupports('slotAdvance')} then perform pg_replication_slot_advance(${literal(slot)}, pg_current_wal_lsn());
+        else perform ${consumeSlot(literal(slot), 'pg_current_wal_lsn()')}; end if; end $$`,
+      `select confirmed_flush_lsn from pg_replication_slots where slot_name = ${literal(slot)}`,
     ),
 };
 

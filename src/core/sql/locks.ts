@@ -1,4 +1,5 @@
 import { literal } from './quote.ts';
+import { serverSupports } from './versioned.ts';
 
 // A statement that waits for a table's lock makes every later statement on that table wait behind it. So before DDL on a
 // primary, the transactions that hold the table are watched in pg_locks, and the lock is asked for only once they have ended.
@@ -68,9 +69,15 @@ function tryToLock(mode: LockMode, patienceMs: number): string {
 const REFUSE = `raise exception using errcode = 'lock_not_available',
   message = format('a transaction that is still open holds a lock on %s', target)`;
 
+/** A session's setting. A DO block that cannot commit stops after one table, and asks with this to be run again. */
+const RUN_AGAIN = 'replorch.run_again';
+/** Answers whether it has, and forgets that. */
+export const TAKE_RUN_AGAIN = `select coalesce(current_setting('${RUN_AGAIN}', true) = 'on', false), set_config('${RUN_AGAIN}', 'off', false)`;
+
 /**
  * Runs `work`, which is PL/pgSQL, for each table that the query `tables` gives, with that table locked and in the variable `target`.
- * Each has a transaction of its own, so that no writer waits for long, and what is done stays done.
+ * Each has a transaction of its own, so that no writer waits for long, and what is done stays done. `tables` must not give
+ * a table again once `work` has been done for it.
  */
 export function onEachTable(tables: string, mode: LockMode, work: string): string {
   return `do $$ declare target regclass; busy bool; begin
@@ -78,7 +85,8 @@ export function onEachTable(tables: string, mode: LockMode, work: string): strin
     perform set_config('synchronous_commit', 'off', true);
     ${tryToLock(mode, FENCE_PATIENCE_MS)};
     if not busy then ${work} end if;
-    commit;
+    if ${serverSupports('commitInDo')} then commit;
+    elsif not busy then perform set_config('${RUN_AGAIN}', 'on', false); return; end if;
     if busy then ${REFUSE}; end if;
   end loop;
 end $$`;

@@ -29,12 +29,13 @@ const READ_POSITION = `last := pg_sequence_last_value(oids[place]); called := tr
  * It can be run again. A rollback does not undo setval, so the record is committed first. Each sequence is then read once more
  * and set under its lock, which a change of owner takes without rewriting it. A sequence that cycles repeats itself anyway.
  */
-export function fenceSequences(number: number, oids: readonly number[]): string {
-  return `do $$ declare oids oid[]; directions int[]; ends int8[]; owners regrole[]; earlier jsonb := '{}'; kept jsonb;
-  lasts int8[] := '{}'; calleds bool[] := '{}'; aheads int8[] := '{}'; last int8; called bool; room numeric; locks bool; begin
-  if not ${isClosedBy(number)} then raise 'this cutover has been given up'; end if;
-  select coalesce(array_agg(seqrelid), '{}'), array_agg(sign(seqincrement)), array_agg(case when seqincrement > 0 then seqmax else seqmin end),
-      array_agg(relowner) into oids, directions, ends, owners
+export function fenceSequences(number: number, oids: readonly number[]): string[] {
+  const guard = `if not ${isClosedBy(number)} then raise 'this cutover has been given up'; end if`;
+  const record = `do $$ declare oids oid[]; directions int[]; ends int8[]; earlier jsonb := '{}'; kept jsonb;
+  lasts int8[] := '{}'; calleds bool[] := '{}'; aheads int8[] := '{}'; last int8; called bool; room numeric; begin
+  ${guard};
+  select coalesce(array_agg(seqrelid), '{}'), array_agg(sign(seqincrement)), array_agg(case when seqincrement > 0 then seqmax else seqmin end)
+    into oids, directions, ends
     from unnest('{${oids}}'::oid[]) listed join pg_sequence on seqrelid = listed join pg_class c on c.oid = seqrelid
     where not seqcycle and has_sequence_privilege(seqrelid, 'update') and has_sequence_privilege(seqrelid, 'select')
       and has_schema_privilege(relnamespace, 'usage') and seqrelid not in (${OF_OPEN_TABLES});
@@ -55,7 +56,15 @@ export function fenceSequences(number: number, oids: readonly number[]): string 
   ${AS_REPLICA};
   ${RECORD};
   grant select on replorch.sequences to public;
-  commit;
+end $$`;
+  const setAhead = `do $$ declare oids oid[]; directions int[]; owners regrole[]; lasts int8[]; calleds bool[]; aheads int8[];
+  last int8; called bool; locks bool; begin
+  ${guard};
+  select array_agg(sequence), array_agg(last_value), array_agg(is_called), array_agg(set_to),
+      array_agg((select sign(seqincrement) from pg_sequence where seqrelid = sequence)),
+      array_agg((select relowner from pg_class where oid = sequence))
+    into oids, lasts, calleds, aheads, directions, owners from replorch.sequences;
+  if oids is null then return; end if;
   ${AS_REPLICA};
   perform set_config('lock_timeout', '${LOCK_WAIT_MS}', true), set_config('synchronous_commit', 'on', true);
   for place in 1..cardinality(oids) loop
@@ -74,4 +83,5 @@ export function fenceSequences(number: number, oids: readonly number[]): string 
   end loop;
   ${RECORD};
 end $$`;
+  return [record, setAhead];
 }

@@ -154,6 +154,7 @@ function definition(context: Context, pair: TablePair): string[] {
   const [parts, afterwards] = parents.length > 0 ? [columns, key] : [[...columns, ...key], []];
   const partitioned = keepsPartitioning(pair);
   const isKeyed = hasPrimary && source.identity !== 'full' && sameNames(primary, source.identityColumns);
+  const needsNoIdentity = partitioned && context.snapshot.source?.sendsPartitions && source.identity === 'default' && !hasPrimary;
   const create = createTableSql(source, {
     elements: parts,
     inherits: parents.map((each) => each.subscriber ?? each.source),
@@ -168,7 +169,7 @@ function definition(context: Context, pair: TablePair): string[] {
     ...(partitioned
       ? context.catalogs.source.children(source).flatMap((child) => partitionStatements(context, child, source))
       : []),
-    ...(isKeyed ? [] : keyStatements(source, { ...source, constraints: [], identity: 'default' })),
+    ...(isKeyed || needsNoIdentity ? [] : keyStatements(source, { ...source, constraints: [], identity: 'default' })),
   ];
 }
 

@@ -14,6 +14,7 @@ import type { Suspicion } from '../model/table-state.ts';
 import { SLOW_MS } from '../schema/alter-table.ts';
 import { fitsNoPartition, mentionsOf, refusalOn } from '../schema/queued-changes.ts';
 import { literal } from '../sql/quote.ts';
+import { advanceSlotTo } from '../sql/versioned.ts';
 
 // The way past a stall that no quick remedy ends. Where it can, it stops taking one table's changes. Otherwise it passes over
 // whole transactions. Either way the ordinary actions then give the tables the source's shape, and a job repairs their rows.
@@ -217,8 +218,9 @@ function advance(context: Context, cause: Cause, queue: QueuedChanges | undefine
   const { before, ifApproved } = effectsOf(context, cause, 'advanced-slot', pairs, queue);
   const tables = [...(state.stream.discarded?.tables ?? []), ...pairs.map(({ source }) => source.oid)];
   // The slot is in use for a moment each time that the failing worker is started again.
-  const slot = `from pg_replication_slots where slot_name = ${literal(spec.slotName)} and confirmed_flush_lsn < ${literal(lsn)}`;
-  const loop = `begin loop begin perform pg_replication_slot_advance(slot_name, ${literal(lsn)}) ${slot}; exit;
+  const [slot, position] = [literal(spec.slotName), literal(lsn)];
+  const isBehind = `exists(select from pg_replication_slots where slot_name = ${slot} and confirmed_flush_lsn < ${position})`;
+  const loop = `begin while ${isBehind} loop begin perform ${advanceSlotTo(snapshot.source, slot, position)}; exit;
   exception when object_in_use then perform pg_sleep(0.02); end; end loop; end`;
   return {
     kind: 'advance-slot',

@@ -22,6 +22,8 @@ export function partsWithoutIdentity(context: Context, pair: TablePair): Table[]
   const { source } = pair;
   const lacks = (part: Table): boolean => {
     if (part.identity === 'full') return context.dialect.traits.needsKey === true;
+    // A partition that is sent under its own name is described by its own identity.
+    if (context.snapshot.source?.sendsPartitions) return !part.partitioning && part.identityColumns.length === 0;
     return (
       part.identityColumns.length === 0 ||
       source.identity === 'full' ||
@@ -64,8 +66,9 @@ export function checkPublishable(context: Context, pair: TablePair): Finding[] {
       ? `Give it a primary key that is not deferrable, and run on the source: ALTER TABLE ${qualified(keyless)} REPLICA IDENTITY DEFAULT;`
       : `Give it a primary key that is not deferrable, set setReplicaIdentity, or run on the source: ${lacking.slice(0, 10).map(full).join(' ')}`;
     const finding = refusal('no-replica-identity', `${formatTableName(keyless)} has ${lack}`, remedy);
-    // Only a table that holds rows is ever written to.
-    return [...findings, keyless.partitioning ? { ...finding, stopsWrites: undefined } : finding];
+    // Only a table that holds rows is ever written to, and the source refuses nothing on a partition that is not published.
+    const isHarmless = keyless.partitioning || (published?.parts && !lacking.some(({ oid }) => published.parts?.includes(oid)));
+    return [...findings, isHarmless ? { ...finding, stopsWrites: undefined } : finding];
   }
   for (const weaker of lacking.slice(0, 1)) {
     const message = `The partition ${formatTableName(weaker)} has less of a replica identity than ${table}, so its UPDATEs and DELETEs would find no row.`;

@@ -27,7 +27,8 @@ function download(major: number | undefined, report: Report): string {
   const version = major ?? DEFAULT_MAJOR;
   const folder = `postgresql-${version}`;
   try {
-    downloadFromConda(folder, [`postgresql=${version}`], report);
+    // The builds before 13 read the time zones of that package, and do not ask for it.
+    downloadFromConda(folder, [`postgresql=${version}`, 'tzdata'], report);
     return join(cacheFolder(), folder, 'bin');
   } catch (error) {
     throw new Error(

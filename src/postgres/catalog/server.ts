@@ -5,6 +5,7 @@ import { PROVIDERS } from '../../core/model/provider.ts';
 import type { SourceAdmin, SourceState } from '../../core/model/snapshot.ts';
 import { supports } from '../../core/model/versions.ts';
 import { literal } from '../../core/sql/quote.ts';
+import { catalogColumn } from '../../core/sql/versioned.ts';
 import type { Session } from '../session.ts';
 import { walPosition, walWriterDelayMs } from '../wal-positions.ts';
 
@@ -93,9 +94,9 @@ const walSchema = serverSchema.extend({
 const slots = (session: Session): string => `
   select slot_name as name, database, active_pid as "activePid",
     temporary or coalesce((to_jsonb(s) ->> 'synced')::bool and pg_is_in_recovery(), false) as managed,
-    coalesce(wal_status = 'lost', false) or to_jsonb(s) ->> 'invalidation_reason' is not null as lost,
+    coalesce(${catalogColumn(session, 's', 'wal_status')} = 'lost', false) or to_jsonb(s) ->> 'invalidation_reason' is not null as lost,
     confirmed_flush_lsn as "confirmedLsn", greatest(${walPosition(session, 'writePosition')} - restart_lsn, 0) as "retainedBytes",
-    safe_wal_size as "safeBytes",
+    ${catalogColumn(session, 's', 'safe_wal_size')} as "safeBytes",
     ${supports(session, 'slotStatistics') ? '(select total_txns from pg_stat_get_replication_slot(slot_name::text))' : 'null'} as decoded
   from pg_replication_slots s order by slot_name`;
 

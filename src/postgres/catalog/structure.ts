@@ -3,6 +3,8 @@ import { isSame } from '../../core/model/same.ts';
 import { type Structure, structureSchema, type Table, type TableScope } from '../../core/model/structure.ts';
 import { supports } from '../../core/model/versions.ts';
 import { FENCE_TRIGGER } from '../../core/sql/fence.ts';
+import { collationName, partitionAncestors } from '../../core/sql/portable.ts';
+import { catalogColumn, hasOids } from '../../core/sql/versioned.ts';
 import type { Session } from '../session.ts';
 import { stillExists } from './dropped.ts';
 
@@ -27,7 +29,10 @@ const columnNames = (numbers: string): string => `array(
   select a.attname from unnest(${numbers}) with ordinality k(number, place)
   join pg_attribute a on a.attrelid = c.oid and a.attnum = k.number order by k.place)`;
 
-const KEY_COLUMNS = columnNames('(i.indkey::int2[])[0:i.indnkeyatts - 1]');
+const keyColumns = (session: Session): string =>
+  columnNames(`(i.indkey::int2[])[0:${catalogColumn(session, 'i', 'indnkeyatts')} - 1]`);
+
+const generation = (session: Session): string => catalogColumn(session, 'a', 'attgenerated');
 
 /** attnotnull is also true under a constraint that is NOT VALID, which older rows may break. */
 const isNotNull = (session: Session): string =>
@@ -47,28 +52,31 @@ const GENERATING_FUNCTIONS = `
 // -6 is the attnum of tableoid, the one system column that a generation expression may read.
 const READS_TABLEOID = `select d.adbin::text like '%:varattno -6 %' from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum`;
 
+const TYPES_WITHOUT_EQUALITY = `array(select oid from pg_type where typnamespace = 'pg_catalog'::regnamespace
+  and typname = any('{json,xml,point,line,lseg,box,path,polygon,circle,jsonpath,txid_snapshot,pg_snapshot}'))`;
+
 // Given a table's OID, pg_get_expr waits for a lock on it. Only a generation expression needs one.
 const columns = (session: Session): string => `
   select a.attnum, a.attname as name, format_type(t.oid, a.atttypmod) as type, a.atttypmod as modifier, e.oid <> t.oid as "isArray",
     case when e.typnamespace = 'pg_catalog'::regnamespace then e.typname end as "builtIn",
     case when e.typnamespace <> 'pg_catalog'::regnamespace then e.oid::int8 end as "customType", ${isNotNull(session)} as "notNull",
-    a.attislocal as local, nullif(a.attcollation, t.typcollation)::regcollation::text as collation,
+    a.attislocal as local, case when a.attcollation <> t.typcollation then ${collationName('a.attcollation')} end as collation,
     case when a.atthasdef then (
-      select pg_get_expr(d.adbin, case when a.attgenerated = '' then 0::oid else d.adrelid end)
+      select pg_get_expr(d.adbin, case when ${generation(session)} = '' then 0::oid else d.adrelid end)
       from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum) end as expression,
-    a.attgenerated <> '' as generated, a.attidentity <> '' as identity,
-    case when a.attgenerated <> '' then (${GENERATING_FUNCTIONS}) end as functions,
-    case when a.attgenerated <> '' then (${READS_TABLEOID}) end as "readsTableoid",
-    case when a.atthasmissing then array_to_string(a.attmissingval, '') end as "missingValue",
+    ${generation(session)} <> '' as generated, a.attidentity <> '' as identity,
+    case when ${generation(session)} <> '' then (${GENERATING_FUNCTIONS}) end as functions,
+    case when ${generation(session)} <> '' then (${READS_TABLEOID}) end as "readsTableoid",
+    case when ${catalogColumn(session, 'a', 'atthasmissing')}
+      then array_to_string(${catalogColumn(session, 'a', 'attmissingval')}, '') end as "missingValue",
     a.xmin::text as xmin, hashtext(row(a.attacl, a.attstattarget, a.attstorage, ${columnOptions('a')}, a.attnotnull, a.attidentity,
-      a.attinhcount, a.attislocal, a.attcollation, a.attgenerated,
+      a.attinhcount, a.attislocal, a.attcollation, ${generation(session)},
       case when a.atthasdef then (select d.oid from pg_attrdef d where d.adrelid = c.oid and d.adnum = a.attnum) end)::text) as settings,
-    coalesce(nullif(e.typbasetype, 0), e.oid) <> all(
-      '{json,xml,point,line,lseg,box,path,polygon,circle,jsonpath,txid_snapshot,pg_snapshot}'::regtype[]::oid[]) as comparable
+    coalesce(nullif(e.typbasetype, 0), e.oid) <> all(${TYPES_WITHOUT_EQUALITY}) as comparable
   from pg_attribute a join pg_type t on t.oid = a.atttypid join pg_type e on e.oid = ${elementOf('t')}
   where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped order by a.attnum`;
 
-const CONSTRAINTS = `
+const constraints = (session: Session): string => `
   select k.oid::int8, k.conindid::int8 as "indexOid", k.conname as name,
     case k.contype when 'p' then 'primary' when 'u' then 'unique' when 'c' then 'check' when 'x' then 'exclusion' else 'foreign' end as kind,
     pg_get_constraintdef(k.oid) as definition, ${columnNames('k.conkey')} as columns,
@@ -78,7 +86,7 @@ const CONSTRAINTS = `
   select x.oid::int8, x.oid::int8, x.relname, case when i.indisunique then 'unique-index' else 'index' end,
     substr(pg_get_indexdef(x.oid), length(format('CREATE %sINDEX %I ON %s%I.%I ',
       case when i.indisunique then 'UNIQUE ' end, x.relname, case when x.relkind = 'I' then 'ONLY ' end, n.nspname, c.relname)) + 1),
-    ${KEY_COLUMNS}, i.indexprs is null and i.indpred is null, false, x.relispartition
+    ${keyColumns(session)}, i.indexprs is null and i.indpred is null, false, x.relispartition
   from pg_index i join pg_class x on x.oid = i.indexrelid
   where i.indrelid = c.oid and i.indisready
     and not exists(select from pg_constraint k where k.conrelid = c.oid and k.conindid = x.oid and k.contype in ('p', 'u', 'x'))
@@ -95,7 +103,7 @@ const wasAttached = (partition: string): string => `not exists(
 const isEmpty = (session: Session): string => `case
   when c.relfilenode <> c.oid or c.relpages > 0 then false
   when not exists(
-    select from pg_partition_ancestors(c.oid) up(oid) join pg_class u on u.oid = up.oid
+    select from ${partitionAncestors('c.oid')} up join pg_class u on u.oid = up.relid
     where u.relispartition and ${wasAttached('u')}) then false
   when c.oid in (select relation from pg_locks where locktype = 'relation' and mode = 'AccessExclusiveLock') then false
   ${supports(session, 'senderNoticesAttach') ? '' : 'when pg_stat_get_tuples_inserted(c.oid) > 0 then false'}
@@ -119,9 +127,9 @@ const tableRows = (session: Session): string => `
       from pg_inherits h join pg_class k on k.oid = h.inhrelid join pg_namespace s on s.oid = k.relnamespace
       where c.relhassubclass and c.relkind = 'r' and h.inhparent = c.oid order by k.oid) as children,
     array(select to_json(found) from (${columns(session)}) found) as columns,
-    array(select to_json(found) from (${CONSTRAINTS}) found) as constraints,
+    array(select to_json(found) from (${constraints(session)}) found) as constraints,
     case c.relreplident when 'd' then 'default' when 'n' then 'nothing' when 'f' then 'full' else 'index' end as identity,
-    coalesce((select ${KEY_COLUMNS} from pg_index i where i.indrelid = c.oid and i.indimmediate and i.indisvalid
+    coalesce((select ${keyColumns(session)} from pg_index i where i.indrelid = c.oid and i.indimmediate and i.indisvalid
       and case c.relreplident when 'd' then i.indisprimary when 'i' then i.indisreplident end), '{}') as "identityColumns",
     (select json_build_object('definition', pg_get_partkeydef(c.oid), 'plain', p.partexprs is null,
         'columns', ${columnNames('p.partattrs::int2[]')})
@@ -130,14 +138,14 @@ const tableRows = (session: Session): string => `
         'empty', ${isEmpty(session)}, 'xmin', h.xmin::text,
         'ancestors', array(
           select json_build_object('schema', s.nspname, 'name', u.relname)
-          from pg_partition_ancestors(c.oid) with ordinality up(oid, place) join pg_class u on u.oid = up.oid
+          from ${partitionAncestors('c.oid')} up join pg_class u on u.oid = up.relid
           join pg_namespace s on s.oid = u.relnamespace where place > 1 order by place))
       from pg_inherits h where h.inhrelid = c.oid and c.relispartition) as "partitionOf",
     c.relrowsecurity as "rowSecurity", c.relforcerowsecurity as "forceRowSecurity", row_security_active(c.oid) as "rowsHidden",
     array(select a.attname from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
       and not (has_schema_privilege(n.oid, 'usage') and has_column_privilege(c.oid, a.attnum, 'select'))) as unreadable,
-    pg_has_role(c.relowner, 'usage') as owned
-  from wanted join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace
+    pg_has_role(c.relowner, 'usage') as owned, ${hasOids(session, 'c')} as "hasOids"
+  from wanted join pg_class c on c.oid = wanted.oid join pg_namespace n on n.oid = c.relnamespace
   where not wanted.known and (c.oid in (select unnest($3::oid[])) or c.relispartition or ${stillExists('c.oid')})`;
 
 const FIELDS = 'from pg_attribute a where a.attrelid = t.typrelid and a.attnum > 0 and not a.attisdropped';
@@ -185,7 +193,7 @@ const structure = (session: Session): string => `
     union
     select c.oid from tree join pg_inherits h on h.inhparent = tree.oid join pg_class c on c.oid = h.inhrelid
     where c.relispartition and c.relkind in ('r', 'p')),
-  wanted as materialized (select oid, known.oid is not null as known from tree left join unnest($5::oid[]) known(oid) using (oid))
+  wanted as (select oid, known.oid is not null as known from tree left join unnest($5::oid[]) known(oid) using (oid))
   select null::json as table, json_build_object(
     'known', array(select oid::int8 from wanted where known),
     'types', array(select to_json(found) from (${TYPES}) found),

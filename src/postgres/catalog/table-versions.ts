@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { md5Bits, partitionAncestors } from '../../core/sql/portable.ts';
 import type { Session } from '../session.ts';
 import { oidArray } from './structure.ts';
 
@@ -27,7 +28,7 @@ const TERMS = [
   `select attrelid, ${xminOf('a')} from pg_attribute a where attnum > 0`,
   `select indrelid, ${xminOf('i')} + ${xminOf('x')} from pg_index i join pg_class x on x.oid = i.indexrelid`,
   `select inhparent, ${xminOf('h')} + ${xminOf('c')} from pg_inherits h join pg_class c on c.oid = h.inhrelid where not c.relispartition`,
-  `select c.oid, ${xminOf('u')} from pg_class c, pg_partition_ancestors(c.oid) up(oid) join pg_class u on u.oid = up.oid
+  `select c.oid, ${xminOf('u')} from pg_class c, ${partitionAncestors('c.oid')} up join pg_class u on u.oid = up.relid
     where c.relispartition and c.relkind in ('r', 'p')`,
   `select ${REFERRER}, hashtext(concat_ws(' ', (select (relname, relnamespace)::text from pg_class where oid = d.refobjid),
     (select attname from pg_attribute where attrelid = d.refobjid and attnum = d.refobjsubid))) from ${referring('pg_class')}`,
@@ -36,7 +37,7 @@ const TERMS = [
 
 const VERSIONS = `
   select coalesce(json_agg(json_build_array(relation::int8, version)), '[]') from (
-    select relation, hashtextextended(count(*) || ':' || sum(term), 0) >> 12 as version
+    select relation, ${md5Bits("count(*) || ':' || sum(term)", 52)} as version
     from (${TERMS.join(' union all ')}) terms(relation, term) group by relation) versions
   where relation in (select unnest($1::oid[]))`;
 

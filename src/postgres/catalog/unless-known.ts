@@ -9,7 +9,7 @@ const MOST_ENTRIES_KEPT = 40_000;
 /** Wraps an SQL expression of type json. `parameter`, such as `$1`, holds the known digest. */
 export const unlessKnown = (json: string, parameter: string): string => `(
   select json_build_object('digest', digest, 'value', case when digest <> ${parameter} then value end)
-  from (select ${json} as value offset 0) large, encode(sha256(convert_to(value::text, getdatabaseencoding())), 'base64') digest)`;
+  from (select ${json} as value offset 0) large, md5(value::text) digest)`;
 
 export const unlessKnownSchema = z.object({ digest: z.string(), value: z.unknown() });
 type Sent = z.infer<typeof unlessKnownSchema>;

@@ -26,7 +26,7 @@ const largeObjects = (withPages: boolean): string =>
     : 'select oid, xmin::text as version from pg_largeobject_metadata';
 
 const NOTES = `select oid::regclass from pg_class
-  where relnamespace = '${FENCE_SCHEMA}'::regnamespace and starts_with(relname, '${WRITTEN_VIEW}')`;
+  where relnamespace = '${FENCE_SCHEMA}'::regnamespace and relname ~ '^${WRITTEN_VIEW}'`;
 
 const MARK_TABLES = `for note in ${NOTES} loop execute format('drop view %s', note); end loop;
   drop materialized view if exists replorch.tables;

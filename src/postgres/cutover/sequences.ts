@@ -127,7 +127,7 @@ export async function findSequences(connections: Connections, tables: TablePair[
 /** Answers where each stood, by its OID. */
 async function setFarAhead(session: Session, number: number, sequences: Sequence[]): Promise<Map<number, Position>> {
   const oids = sequences.map(({ oid }) => oid);
-  await session.query(fenceSequences(number, oids));
+  for (const statement of fenceSequences(number, oids)) await session.query(statement);
   const recorded = await session.rows(
     z.object({ sequence: z.number(), value: z.coerce.bigint(), called: z.boolean() }),
     'select sequence, last_value::text as value, is_called as called from replorch.sequences',

@@ -1,4 +1,5 @@
 import type { Side } from '../../core/model/snapshot.ts';
+import { NEXT_XID } from '../../core/sql/portable.ts';
 import { literal } from '../../core/sql/quote.ts';
 import type { Session } from '../session.ts';
 
@@ -6,7 +7,7 @@ export type Sides = Record<Side, Session>;
 
 /** Every transaction of this database with an older ID has ended. One in another database cannot write here, however old it is. */
 export const OLDEST_OPEN_XID = `select id::text from (
-  select pg_snapshot_xmax(pg_current_snapshot())::xid
+  select ${NEXT_XID}
   union all select backend_xid from pg_stat_activity where datname = current_database() and backend_xid is not null
   union all select transaction from pg_prepared_xacts where database = current_database()) open(id) order by age(id) desc limit 1`;
 

@@ -33,7 +33,7 @@ const FILLED_VIEWS = `
     union all
     select w.ev_class, path || w.ev_class from chain join pg_depend d on d.refclassid = 'pg_class'::regclass and d.refobjid = chain.oid
     join pg_rewrite w on d.classid = 'pg_rewrite'::regclass and w.oid = d.objid where w.ev_class <> all(path))
-  select c.oid, c.oid::regclass::text as name from chain join pg_class c using (oid) where relkind = 'm' and relispopulated
+  select c.oid, c.oid::regclass::text as name from chain join pg_class c on c.oid = chain.oid where relkind = 'm' and relispopulated
   group by c.oid order by max(cardinality(path)), c.oid`;
 
 export function listFilledViews(session: Session): Promise<{ oid: number; name: string }[]> {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { DEFINITION_FLAGS, DEFINITION_KINDS, type Definition } from '../../core/model/definition.ts';
 import { digest } from '../../core/model/digest.ts';
+import { inLaterWords } from '../../core/sql/versioned.ts';
 import { findEqualitiesIn } from './equalities.ts';
 
 const text = z
@@ -123,7 +124,7 @@ function definitionOf({
     ...row,
     id: attribute ? `${attribute}@${at}` : at,
     key: digest(unquoted(name ?? label)),
-    version: digest([row.kind, ...create.map(unquoted)]),
+    version: digest([row.kind, ...(row.kind === 'trigger' ? create.map(inLaterWords) : create).map(unquoted)]),
     label,
     identity,
     schema: schema?.replace(/^"(.*)"$/s, '$1').replaceAll('""', '"'),

@@ -1,6 +1,9 @@
 import type { DefinitionKind } from '../../core/model/definition.ts';
 import { supports, type Versioned } from '../../core/model/versions.ts';
+import { collationName } from '../../core/sql/portable.ts';
+import { catalogColumn } from '../../core/sql/versioned.ts';
 import { columnOptions } from '../catalog/structure.ts';
+import { isUsersTrigger } from './parts.ts';
 import { address, COLUMNS, flags, isUsers, listing, optionList, optionNames } from './query.ts';
 
 // What is said of an object, and has a statement of its own.
@@ -51,7 +54,7 @@ const NOT_NULL = ofColumn(
   "left join pg_constraint k on conrelid = r.oid and contype = 'n' and conkey[1] = attnum",
 );
 
-const COLUMN_SETTINGS = [
+const columnSettings = (server: Versioned): string[] => [
   ofColumn(
     'setting',
     said('the storage', ALTER_COLUMN, storage('attstorage'), storage('typstorage')),
@@ -78,10 +81,10 @@ const COLUMN_SETTINGS = [
     said(
       'the collation',
       "format('alter table %s alter column %I type %s', quoted, attname, format_type(atttypid, atttypmod))",
-      "' collate ' || attcollation::regcollation",
+      `' collate ' || ${collationName('attcollation')}`,
       "''",
     ),
-    "attcollation <> typcollation and relkind <> 'm' and attinhcount = 0 and attgenerated = ''",
+    `attcollation <> typcollation and relkind <> 'm' and attinhcount = 0 and ${catalogColumn(server, 'a', 'attgenerated')} = ''`,
     'join pg_type t on t.oid = atttypid',
   ),
 ];
@@ -235,20 +238,13 @@ export function attributes(server: Versioned, isMirror: boolean): string[] {
   const always = [
     OWNED_BY,
     POPULATION,
-    ...firing(
-      'trigger',
-      'pg_trigger',
-      'tgrelid',
-      'tgname',
-      'tgenabled',
-      'tgconstraint = 0 and tgparentid <> 0 or not tgisinternal',
-    ),
+    ...firing('trigger', 'pg_trigger', 'tgrelid', 'tgname', 'tgenabled', isUsersTrigger(server)),
     ...firing('rule', 'pg_rewrite', 'ev_class', 'rulename', 'ev_enabled', 'true'),
   ];
   const ofTables = [
     NOT_NULL,
     UNLOGGED_SEQUENCE,
-    ...COLUMN_SETTINGS,
+    ...columnSettings(server),
     ...(supports(server, 'columnCompression') ? [COMPRESSION] : []),
     ...TABLE_SETTINGS,
   ];

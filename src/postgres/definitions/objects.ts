@@ -1,3 +1,6 @@
+import type { Versioned } from '../../core/model/versions.ts';
+import { collationName } from '../../core/sql/portable.ts';
+import { catalogColumn } from '../../core/sql/versioned.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
 import { collateClause, flags, inUsersSchema, isUsers, listing, optionList, options } from './query.ts';
 
@@ -23,21 +26,22 @@ const EXTENSIONS = listing({
 });
 
 // The column that holds an ICU locale has had three names.
-const COLLATIONS = listing({
-  kind: 'collation',
-  of: ['pg_collation', 'c.oid'],
-  fields: `array[format('create collation if not exists %s (%s)', i.identity, ${options({
-    provider: "case collprovider when 'i' then 'icu' when 'b' then 'builtin' else 'libc' end",
-    locale: `case when collprovider <> 'c' then
+const collations = (server: Versioned): string =>
+  listing({
+    kind: 'collation',
+    of: ['pg_collation', 'c.oid'],
+    fields: `array[format('create collation if not exists %s (%s)', i.identity, ${options({
+      provider: "case collprovider when 'i' then 'icu' when 'b' then 'builtin' else 'libc' end",
+      locale: `case when collprovider <> 'c' then
       quote_literal(coalesce(to_json(c) ->> 'colllocale', to_json(c) ->> 'colliculocale', collcollate)) end`,
-    lc_collate: "case when collprovider = 'c' then quote_literal(collcollate) end",
-    lc_ctype: "case when collprovider = 'c' then quote_literal(collctype) end",
-    rules: "quote_literal(to_json(c) ->> 'collicurules')",
-    deterministic: 'collisdeterministic',
-  })})] as create`,
-  from: 'pg_collation c',
-  where: `${inUsersSchema('collnamespace')} and ${isUsers('pg_collation', 'c.oid')}`,
-});
+      lc_collate: "case when collprovider = 'c' then quote_literal(collcollate) end",
+      lc_ctype: "case when collprovider = 'c' then quote_literal(collctype) end",
+      rules: "quote_literal(to_json(c) ->> 'collicurules')",
+      deterministic: `nullif(${catalogColumn(server, 'c', 'collisdeterministic')}, true)`,
+    })})] as create`,
+    from: 'pg_collation c',
+    where: `${inUsersSchema('collnamespace')} and ${isUsers('pg_collation', 'c.oid')}`,
+  });
 
 const attributeList = (relation: string): string => `(
   select string_agg(format('%I %s%s', attname, format_type(atttypid, atttypmod), ${collateClause('attcollation', 'atttypid')}), ', ' order by attnum)
@@ -56,7 +60,7 @@ const TYPES = listing({
       subtype: 'format_type(rngsubtype, null)',
       subtype_opclass:
         "(select format('%s.%I', opcnamespace::regnamespace, opcname) from pg_opclass where oid = rngsubopc and not opcdefault)",
-      collation: 'nullif(rngcollation, (select typcollation from pg_type where oid = rngsubtype))::regcollation',
+      collation: collationName('nullif(rngcollation, (select typcollation from pg_type where oid = rngsubtype))'),
       subtype_diff: 'nullif(rngsubdiff, 0)::regproc',
       multirange_type_name: "format_type((to_json(g) ->> 'rngmultitypid')::oid, null)",
     })}) from pg_range g where rngtypid = t.oid) end] as create,
@@ -66,20 +70,22 @@ const TYPES = listing({
 });
 
 // CREATE OR REPLACE may change neither the names of the arguments nor the result.
-const FUNCTIONS = listing({
-  kind: 'function',
-  of: ['pg_proc', 'p.oid'],
-  fields: `array[rtrim(text, E'\\n')] as create, array[rtrim(text, E'\\n')] as alter,
+const functions = (server: Versioned): string =>
+  listing({
+    kind: 'function',
+    of: ['pg_proc', 'p.oid'],
+    fields: `array[rtrim(text, E'\\n')] as create, array[rtrim(text, E'\\n')] as alter,
     concat(pg_get_function_arguments(p.oid), ' ', pg_get_function_result(p.oid), ';') as shape`,
-  from: "(select oid from routines where prokind <> 'a' offset 0) p, pg_get_functiondef(p.oid) text",
-});
+    from: `(select oid from routines r where ${catalogColumn(server, 'r', 'prokind')} <> 'a' offset 0) p, pg_get_functiondef(p.oid) text`,
+  });
 
 const IS_PLAIN_AGGREGATE = "aggkind = 'n' and aggmtransfn = 0";
 
-const AGGREGATES = listing({
-  kind: 'function',
-  of: ['pg_proc', 'p.oid'],
-  fields: `array[format('create or replace aggregate %s.%I(%s) (%s)', i.schema, proname,
+const aggregates = (server: Versioned): string =>
+  listing({
+    kind: 'function',
+    of: ['pg_proc', 'p.oid'],
+    fields: `array[format('create or replace aggregate %s.%I(%s) (%s)', i.schema, proname,
     coalesce(nullif(pg_get_function_arguments(p.oid), ''), '*'), ${options({
       sfunc: 'aggtransfn',
       stype: 'format_type(aggtranstype, null)',
@@ -87,16 +93,16 @@ const AGGREGATES = listing({
       initcond: 'quote_literal(agginitval)',
       finalfunc: 'nullif(aggfinalfn, 0)::regproc',
       finalfunc_extra: 'nullif(aggfinalextra, false)',
-      finalfunc_modify: "case aggfinalmodify when 's' then 'shareable' when 'w' then 'read_write' end",
+      finalfunc_modify: `case ${catalogColumn(server, 'g', 'aggfinalmodify')} when 's' then 'shareable' when 'w' then 'read_write' end`,
       combinefunc: 'nullif(aggcombinefn, 0)::regproc',
       serialfunc: 'nullif(aggserialfn, 0)::regproc',
       deserialfunc: 'nullif(aggdeserialfn, 0)::regproc',
       sortop: operatorName('aggsortop'),
       parallel: "case proparallel when 's' then 'safe' when 'r' then 'restricted' end",
     })})] as create`,
-  from: 'routines p join pg_aggregate on aggfnoid = p.oid',
-  where: IS_PLAIN_AGGREGATE,
-});
+    from: 'routines p join pg_aggregate g on aggfnoid = p.oid',
+    where: IS_PLAIN_AGGREGATE,
+  });
 
 function operatorName(oid: string): string {
   return `(select format('operator(%s.%s)', n.oprnamespace::regnamespace, n.oprname) from pg_operator n where n.oid = ${oid})`;
@@ -106,7 +112,7 @@ const OPERATORS = listing({
   kind: 'operator',
   of: ['pg_operator', 'o.oid'],
   fields: `array[format('create operator %s.%s (%s)', i.schema, oprname, ${options({
-    function: 'oprcode',
+    procedure: 'oprcode',
     leftarg: 'format_type(nullif(oprleft, 0), null)',
     rightarg: 'format_type(nullif(oprright, 0), null)',
     commutator: operatorName('o.oprcom'),
@@ -211,13 +217,13 @@ const OTHERS = [
   ),
 ];
 
-export const OBJECTS = [
+export const objects = (server: Versioned): string[] => [
   SCHEMAS,
   EXTENSIONS,
-  COLLATIONS,
+  collations(server),
   TYPES,
-  FUNCTIONS,
-  AGGREGATES,
+  functions(server),
+  aggregates(server),
   OPERATORS,
   CASTS,
   DICTIONARIES,

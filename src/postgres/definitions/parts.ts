@@ -1,4 +1,6 @@
+import type { Versioned } from '../../core/model/versions.ts';
 import { FENCE_TRIGGER } from '../../core/sql/fence.ts';
+import { catalogColumn } from '../../core/sql/versioned.ts';
 import { sequenceOptions } from './objects.ts';
 import { address, COLUMNS, collateClause, flags, listing } from './query.ts';
 import { TRIALS_ON_DOMAIN, trialsOnTable } from './trials.ts';
@@ -40,10 +42,11 @@ const CONSTRAINT_TRIALS = trialsOnTable(
 );
 
 // A child's CHECK and a partition's foreign key come with their parent's. A partition's key has an index and a name of its own.
-const CONSTRAINTS = listing({
-  kind: 'constraint',
-  of: ['pg_constraint', 'k.oid'],
-  fields: `${OF_RELATION}, quote_ident(conname) as name, quoted as on, clause, clause as body, c.oid::regclass::text as relation,
+const constraints = (server: Versioned): string =>
+  listing({
+    kind: 'constraint',
+    of: ['pg_constraint', 'k.oid'],
+    fields: `${OF_RELATION}, quote_ident(conname) as name, quoted as on, clause, clause as body, c.oid::regclass::text as relation,
     case when contype in ('p', 'u') and not indisexclusion then ${USING} end as using, ${CONSTRAINT_TRIALS},
     array[format('alter table %s add constraint %I %s', quoted, conname, clause)] as create,
     array[format('alter table if exists %s drop constraint if exists %I', quoted, conname)] as drop,
@@ -55,13 +58,13 @@ const CONSTRAINTS = listing({
       check: "contype = 'c'",
       foreign: "contype = 'f'",
       plain: PLAIN,
-      inherited: 'conparentid <> 0',
+      inherited: `${catalogColumn(server, 'k', 'conparentid')} <> 0`,
       invalid: 'not convalidated',
     })}`,
-  from: `relations r join pg_constraint k on conrelid = r.oid left join pg_index x on indexrelid = conindid and contype <> 'f'
+    from: `relations r join pg_constraint k on conrelid = r.oid left join pg_index x on indexrelid = conindid and contype <> 'f'
     left join pg_class c on c.oid = indexrelid, ${CLAUSE}`,
-  where: "contype in ('p', 'u', 'x') or (contype = 'c' and conislocal) or (contype = 'f' and conparentid = 0)",
-});
+    where: `contype in ('p', 'u', 'x') or (contype = 'c' and conislocal) or (contype = 'f' and ${catalogColumn(server, 'k', 'conparentid')} = 0)`,
+  });
 
 const DOMAIN_CONSTRAINTS = listing({
   kind: 'constraint',
@@ -73,31 +76,35 @@ const DOMAIN_CONSTRAINTS = listing({
   from: `types t join pg_constraint k on contypid = t.oid and contype = 'c', ${CLAUSE}`,
 });
 
+const generation = (server: Versioned): string => catalogColumn(server, 'a', 'attgenerated');
+
 const WITH_EXPRESSIONS = `${COLUMNS} join pg_attrdef d on adrelid = r.oid and adnum = attnum`;
 
-const GENERATED_COLUMNS = listing({
-  kind: 'generated column',
-  of: ['pg_class', 'r.oid', 'a.attnum'],
-  fields: `${OF_RELATION}, ${address('pg_attrdef', 'd.oid')} as alias, clause,
+const generatedColumns = (server: Versioned): string =>
+  listing({
+    kind: 'generated column',
+    of: ['pg_class', 'r.oid', 'a.attnum'],
+    fields: `${OF_RELATION}, ${address('pg_attrdef', 'd.oid')} as alias, clause,
     ${trialsOnTable('adbin::text', 'pg_get_expr(adbin, adrelid)')},
     array[format('alter table %s add column %s', quoted, clause)] as create,
     array[format('alter table if exists %s drop column if exists %I', quoted, attname)] as drop,
     ${flags({ inherited: 'not attislocal' })}`,
-  from: `${WITH_EXPRESSIONS}, format('%I %s%s generated always as (%s) %s', attname, format_type(atttypid, atttypmod),
-    ${collateClause('attcollation', 'atttypid')}, case when attgenerated <> '' then pg_get_expr(adbin, adrelid) end,
-    case attgenerated when 'v' then 'virtual' else 'stored' end) clause`,
-  where: "attgenerated <> ''",
-});
+    from: `${WITH_EXPRESSIONS}, format('%I %s%s generated always as (%s) %s', attname, format_type(atttypid, atttypmod),
+    ${collateClause('attcollation', 'atttypid')}, case when ${generation(server)} <> '' then pg_get_expr(adbin, adrelid) end,
+    case ${generation(server)} when 'v' then 'virtual' else 'stored' end) clause`,
+    where: `${generation(server)} <> ''`,
+  });
 
 // Given a table's OID, pg_get_expr waits for a lock on it, and a default needs none.
-const DEFAULTS = listing({
-  kind: 'default',
-  of: ['pg_class', 'r.oid', 'a.attnum'],
-  fields: `'the default' as attribute, ${address('pg_attrdef', 'd.oid')} as alias,
+const defaults = (server: Versioned): string =>
+  listing({
+    kind: 'default',
+    of: ['pg_class', 'r.oid', 'a.attnum'],
+    fields: `'the default' as attribute, ${address('pg_attrdef', 'd.oid')} as alias,
     array[${ALTER_COLUMN} || 'set default ' || pg_get_expr(adbin, 0)] as create, array[${ALTER_COLUMN} || 'drop default'] as drop`,
-  from: WITH_EXPRESSIONS,
-  where: "attgenerated = ''",
-});
+    from: WITH_EXPRESSIONS,
+    where: `${generation(server)} = ''`,
+  });
 
 // From 15 on, an unlogged table's identity gets an unlogged sequence. Before that it is logged, and there is no SET LOGGED for it.
 const STAYS_LOGGED = `array(select 'do ' || quote_literal(format(
@@ -121,13 +128,18 @@ const IDENTITIES = listing({
   where: "attidentity <> ''",
 });
 
-const TRIGGERS = listing({
-  kind: 'trigger',
-  of: ['pg_trigger', 'g.oid'],
-  fields: `${OF_RELATION}, array[pg_get_triggerdef(g.oid)] as create, ${flags({ inherited: 'tgparentid <> 0' })}`,
-  from: 'relations r join pg_trigger g on tgrelid = r.oid',
-  where: `(tgconstraint = 0 and tgparentid <> 0 or not tgisinternal) and tgname <> '${FENCE_TRIGGER}'`,
-});
+/** For the row `g` of pg_trigger. Before 15, a partition's clone of a user's trigger counts as internal. */
+export const isUsersTrigger = (server: Versioned): string =>
+  `(tgconstraint = 0 and ${catalogColumn(server, 'g', 'tgparentid')} <> 0 or not tgisinternal)`;
+
+const triggers = (server: Versioned): string =>
+  listing({
+    kind: 'trigger',
+    of: ['pg_trigger', 'g.oid'],
+    fields: `${OF_RELATION}, array[pg_get_triggerdef(g.oid)] as create, ${flags({ inherited: `${catalogColumn(server, 'g', 'tgparentid')} <> 0` })}`,
+    from: 'relations r join pg_trigger g on tgrelid = r.oid',
+    where: `${isUsersTrigger(server)} and tgname <> '${FENCE_TRIGGER}'`,
+  });
 
 const RULES = listing({
   kind: 'rule',
@@ -150,23 +162,24 @@ const POLICIES = listing({
   from: 'relations r join pg_policy p on polrelid = r.oid',
 });
 
-const STATISTICS = listing({
-  kind: 'statistics',
-  of: ['pg_statistic_ext', 's.oid'],
-  fields: `${OF_RELATION}, array_remove(array[pg_get_statisticsobjdef(s.oid),
-    case when stxstattarget >= 0 then format('alter statistics %s set statistics %s', i.identity, stxstattarget) end], null) as create`,
-  from: 'relations r join pg_statistic_ext s on stxrelid = r.oid',
-});
+const statistics = (server: Versioned): string =>
+  listing({
+    kind: 'statistics',
+    of: ['pg_statistic_ext', 's.oid'],
+    fields: `${OF_RELATION}, array_remove(array[pg_get_statisticsobjdef(s.oid),
+    case when ${catalogColumn(server, 's', 'stxstattarget')} >= 0 then format('alter statistics %s set statistics %s', i.identity, ${catalogColumn(server, 's', 'stxstattarget')}) end], null) as create`,
+    from: 'relations r join pg_statistic_ext s on stxrelid = r.oid',
+  });
 
-export const PARTS = [
+export const parts = (server: Versioned): string[] => [
   INDEXES,
-  CONSTRAINTS,
+  constraints(server),
   DOMAIN_CONSTRAINTS,
-  GENERATED_COLUMNS,
-  DEFAULTS,
+  generatedColumns(server),
+  defaults(server),
   IDENTITIES,
-  TRIGGERS,
+  triggers(server),
   RULES,
   POLICIES,
-  STATISTICS,
+  statistics(server),
 ];

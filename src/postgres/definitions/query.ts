@@ -1,5 +1,8 @@
 import type { DefinitionFlag, DefinitionKind } from '../../core/model/definition.ts';
+import type { Versioned } from '../../core/model/versions.ts';
 import { FENCE_SCHEMA } from '../../core/sql/fence.ts';
+import { collationName } from '../../core/sql/portable.ts';
+import { allColumns } from '../../core/sql/versioned.ts';
 import { stillExists } from '../catalog/dropped.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
 import { identified } from './identity.ts';
@@ -48,10 +51,10 @@ export const optionNames = (array: string, prefix = ''): string =>
 
 /** The COLLATE clause, where the collation is not the type's own. */
 export const collateClause = (collation: string, type: string): string =>
-  `(select ' collate ' || ${collation}::regcollation from pg_type own where own.oid = ${type} and own.typcollation <> ${collation})`;
+  `(select ' collate ' || ${collationName(collation)} from pg_type own where own.oid = ${type} and own.typcollation <> ${collation})`;
 
 /** What the listings share. */
-export const SHARED = `
+export const shared = (server: Versioned): string => `
   schemas as (select oid, nspname, nspowner, nspacl from pg_namespace where nspname !~ '^pg_' and nspname not in ('information_schema', '${FENCE_SCHEMA}')),
   relations as (
     select c.oid, c.oid::regclass::text as quoted, relname, relkind, relpersistence, relowner, relacl, reloptions, reltoastrelid,
@@ -59,9 +62,9 @@ export const SHARED = `
     from pg_class c where relkind in ('r', 'p', 'v', 'm', 'S', 'f') and ${inUsersSchema('relnamespace')} and c.oid >= ${FIRST_USER_OID}
       and (relkind not in ('r', 'p', 'S') or ${stillExists('c.oid')})
       and not exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e' offset 0)),
-  routines as (select p.* from pg_proc p where ${inUsersSchema('pronamespace')} and ${isUsers('pg_proc', 'p.oid')}),
+  routines as (select ${allColumns(server, 'p')} from pg_proc p where ${inUsersSchema('pronamespace')} and ${isUsers('pg_proc', 'p.oid')}),
   types as (
-    select t.* from pg_type t where ${inUsersSchema('typnamespace')} and typisdefined and ${isUsers('pg_type', 't.oid')})`;
+    select ${allColumns(server, 't')} from pg_type t where ${inUsersSchema('typnamespace')} and typisdefined and ${isUsers('pg_type', 't.oid')})`;
 
 /** `a` is a column of the relation `r`. */
 export const COLUMNS = 'relations r join pg_attribute a on a.attrelid = r.oid and a.attnum > 0 and not a.attisdropped';

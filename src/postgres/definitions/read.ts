@@ -7,9 +7,9 @@ import type { Session } from '../session.ts';
 import { access } from './access.ts';
 import { assemble, type Edge, edgeSchema, type Row, rowSchema } from './assemble.ts';
 import { attributes } from './attributes.ts';
-import { OBJECTS } from './objects.ts';
-import { PARTS } from './parts.ts';
-import { address, SHARED } from './query.ts';
+import { objects } from './objects.ts';
+import { parts } from './parts.ts';
+import { address, shared } from './query.ts';
 
 const MOST_DEFINITIONS_CACHED = 400_000;
 const READ_TIMEOUT_MS = 60_000;
@@ -53,8 +53,8 @@ export async function readDefinitions(
   const key = `${place} ${isMirror}`;
   if (cache.get(key)?.version === version) return cache.get(key)?.definitions;
   cache.delete(key);
-  const listings = [...OBJECTS, ...PARTS, ...attributes(session, isMirror), ...access(isMirror)];
-  const query = `with ${SHARED} ${[...listings, EDGES, CALLS, EQUALITIES, REST].join(' union all ')}`;
+  const listings = [...objects(session), ...parts(session), ...attributes(session, isMirror), ...access(isMirror)];
+  const query = `with ${shared(session)} ${[...listings, EDGES, CALLS, EQUALITIES, REST].join(' union all ')}`;
   const [rows, edges]: [Row[], Edge[]] = [[], []];
   let rest: z.infer<typeof restSchema> | undefined;
   const take = ({ to_json: found }: Record<string, unknown>): void => {

@@ -6,7 +6,7 @@ const MOST_ROWS = 10_000;
 const CALLS_USERS_FUNCTION = ':(op)?funcid [0-9]{5}';
 
 /** A value that is not NULL, since a strict function is not even called for that. `t` is its type's row in pg_type. */
-const MADE_UP = `case when t.typname in ('json', 'jsonb') then '{}' when t.typname = 'uuid' then gen_random_uuid()::text
+const MADE_UP = `case when t.typname in ('json', 'jsonb') then '{}' when t.typname = 'uuid' then '123e4567-e89b-42d3-a456-426614174000'
   else case t.typcategory when 'S' then 'a' when 'N' then '1' when 'B' then 'true' when 'A' then '{}' when 'D' then '2000-01-01 00:00'
     when 'T' then '1 hour' when 'I' then '192.0.2.1' when 'E' then (select min(enumlabel::text) from pg_enum where enumtypid = t.oid) end end`;
 

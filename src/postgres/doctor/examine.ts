@@ -3,11 +3,11 @@ import type { Endpoint } from '../../core/model/credential.ts';
 import { OLDEST_TRANSACTIONS } from '../../core/model/remedy.ts';
 import type { Server, Side } from '../../core/model/snapshot.ts';
 import { linkRequestSchema, withDefaultNames } from '../../core/model/spec.ts';
-import { isTooOld, majorVersion, OLDEST_MAJOR } from '../../core/model/versions.ts';
 import { DatabaseFailure, Failure } from '../../supervisor/failure.ts';
 import { readFields, serverFields, serverSchema } from '../catalog/server.ts';
 import type { Driver } from '../driver.ts';
 import { withSession } from '../session.ts';
+import { unfitVersion } from '../unfit-version.ts';
 import type { Probe, Subject } from './probe.ts';
 import { ownerProbe, sourceProbes } from './source.ts';
 import { subscriberProbes } from './subscriber.ts';
@@ -39,12 +39,8 @@ const WITHOUT_OWNERS_RIGHTS: Record<Side, string> = {
 export function examine(endpoint: Endpoint, driver: Driver, sides: readonly Side[]): Promise<Examination> {
   return withSession(endpoint, SESSION, async (session) => {
     const { version } = session;
-    if (isTooOld(session))
-      throw new Failure(
-        'refused',
-        'unsupported',
-        `The server runs PostgreSQL ${majorVersion(session)}, and a link needs ${OLDEST_MAJOR} or later.`,
-      );
+    const refusal = unfitVersion(session, 'server', driver);
+    if (refusal) throw refusal;
     const server = await readFields(session, serverSchema, serverFields(session));
     const name = `replorch_probe_${randomBytes(6).toString('hex')}`;
     const ids = { sourceCredentialId: 'memory:none', subscriberCredentialId: 'memory:none' };

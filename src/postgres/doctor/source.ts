@@ -1,5 +1,6 @@
 import { grantOwnersRights, grantReplication, wouldLockOut } from '../../core/model/grants.ts';
 import { enableLogicalWal, raiseSetting } from '../../core/model/remedy.ts';
+import { supports } from '../../core/model/versions.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
 import type { Capability } from '../capabilities.ts';
 import { readWal, walLevel } from '../catalog/server.ts';
@@ -162,9 +163,13 @@ function slotProbes({ session, server, spec }: Subject): Probe[] {
     },
     {
       name: 'pg_replication_slot_advance',
-      otherwise: 'limited',
-      effect: 'A cutover can have no way back, and a stall of many transactions takes a resync.',
-      remedy,
+      ...(supports(server, 'slotAdvance')
+        ? {
+            otherwise: 'limited',
+            effect: 'A cutover can have no way back, and a stall of many transactions takes a resync.',
+            remedy,
+          }
+        : { otherwise: 'fallback', effect: 'The changes are decoded and thrown away, which takes longer.' }),
       needs,
       run: onSlot(
         `select pg_replication_slot_advance(slot_name, confirmed_flush_lsn) from pg_replication_slots where slot_name = ${slot}`,

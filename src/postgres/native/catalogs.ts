@@ -4,7 +4,9 @@ import { lsnSchema } from '../../core/model/lsn.ts';
 import type { PublishedTable } from '../../core/model/snapshot.ts';
 import { publicationsOf } from '../../core/model/spec.ts';
 import { errorCounters, type Feature, originLimit, supports } from '../../core/model/versions.ts';
+import { partitionAncestors } from '../../core/sql/portable.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
+import { catalogColumn, publishedOperations } from '../../core/sql/versioned.ts';
 import {
   publicationStateSchema,
   publishedTableSchema,
@@ -35,16 +37,17 @@ function publicationsNamed(session: Session, names: string[]): string {
   const wanted = `array[${names.map(literal)}]::name[]`;
   const isOfSequences = supports(session, 'publishedSequences') ? 'puballsequences and not puballtables' : 'false';
   const ofTables = `filter (where not (${isOfSequences}))`;
-  const omits = ['insert', 'update', 'delete', 'truncate'].map(
-    (each) => `case when not bool_and(pub${each}) ${ofTables} then '${each}' end`,
+  const omits = publishedOperations(session, 'p').map(
+    ([operation, isSent]) => `case when not bool_and(${isSent}) ${ofTables} then '${operation}' end`,
   );
+  const viaRoot = catalogColumn(session, 'p', 'pubviaroot');
   return rowOf(`
     select sum(oid::int8) as oid, min(pg_get_userbyid(pubowner)) as owner,
       not bool_or(puballtables or (${isOfSequences} and pubname = (${wanted})[1])) as "listsTables",
-      bool_and(pubviaroot) ${ofTables} as "viaRoot", string_agg(xmin::text, ' ' order by oid) as xmin, array_remove(array[${omits}], null) as omits,
-      count(distinct (pubinsert, pubupdate, pubdelete, pubviaroot)) ${ofTables} > 1 as "isMixed",
+      bool_and(${viaRoot}) ${ofTables} as "viaRoot", string_agg(xmin::text, ' ' order by oid) as xmin, array_remove(array[${omits}], null) as omits,
+      count(distinct (pubinsert, pubupdate, pubdelete, ${viaRoot})) ${ofTables} > 1 as "isMixed",
       array(select unnest(${wanted}) except select pubname from pg_publication) as missing
-    from pg_publication where pubname = any(${wanted}) having count(*) > 0`);
+    from pg_publication p where pubname = any(${wanted}) having count(*) > 0`);
 }
 
 export const readPublication: Driver['readPublication'] = (session, spec) => {
@@ -62,19 +65,20 @@ export const readPublished: Driver['readPublished'] = async (session, spec, know
     ? ['r.prattrs::int2[]', 'r.prqual']
     : ['null::int2[]', 'null::pg_node_tree'];
   const sendsStored = supports(session, 'publishedGeneratedColumns') ? "p.pubgencols = 's'" : 'false';
+  const generation = catalogColumn(session, 'a', 'attgenerated');
   const names = (condition: string): string =>
-    `array(select attname from pg_attribute where attrelid = t.relid and attnum > 0 and not attisdropped and ${condition} order by attnum)`;
+    `array(select attname from pg_attribute a where attrelid = t.relid and attnum > 0 and not attisdropped and ${condition} order by attnum)`;
   const bySchema = supports(session, 'publishedSchemas')
     ? '(select oid from pg_publication_namespace where pnpubid = p.oid and pnnspid = c.relnamespace)'
     : 'null';
   const byAncestor = `case when c.relispartition then (
-    select string_agg(concat(h.xmin, '/', above.oid), ' ' order by h.inhparent) from pg_partition_ancestors(c.oid) up(oid)
-    join pg_inherits h on h.inhrelid = up.oid left join pg_publication_rel above on above.prpubid = p.oid and above.prrelid = h.inhparent) end`;
+    select string_agg(concat(h.xmin, '/', above.oid), ' ' order by h.inhparent) from ${partitionAncestors('c.oid')} up
+    join pg_inherits h on h.inhrelid = up.relid left join pg_publication_rel above on above.prpubid = p.oid and above.prrelid = h.inhparent) end`;
   // A table that is listed by name cannot be made unlogged, and a partition's own TRUNCATE is not sent through its root.
   const tables = rowsOf(`
     select t.relid::int8 as oid, ${list} is not null as "hasColumnList", coalesce(r.oid::text, '0') as membership,
       concat(${bySchema}, ${byAncestor}) as xmin, r.oid is not null and c.relkind = 'r' as "sendsTruncate",
-      ${names(`coalesce(attnum = any(${list}), attgenerated = '' or (attgenerated = 's' and ${sendsStored}))`)} as columns,
+      ${names(`coalesce(attnum = any(${list}), ${generation} = '' or (${generation} = 's' and ${sendsStored}))`)} as columns,
       pg_get_expr(${filter}, t.relid) as "rowFilter",
       case when ${filter} is null then '{}' else ${names(`attnum in ${filterColumns(filter)}`)} end as "filterColumns"
     from pg_publication p cross join lateral (select distinct relid from pg_get_publication_tables(p.pubname::text)) t

@@ -1,11 +1,13 @@
 import { copiesAtOnce } from '../../core/link/set-up.ts';
-import type { Context } from '../../core/model/context.ts';
+import { type Context, isEstablished } from '../../core/model/context.ts';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import { asSuperuser, grantOwnersRights } from '../../core/model/grants.ts';
 import { changeSetting, editLinksFile, raiseSetting, shellWord, withFlag } from '../../core/model/remedy.ts';
 import type { TablePair } from '../../core/model/table-pair.ts';
 import { originLimit, supports } from '../../core/model/versions.ts';
 import { identifier, qualified } from '../../core/sql/quote.ts';
+import { checkRenamedPartitions } from '../partition-names.ts';
+import { checkOldTable, checkPartitionKeys, checkTruncateIsWithheld, sentInParts } from './old-servers.ts';
 
 export function checkSetUp(context: Context): Finding[] {
   const { subscriber } = context.snapshot;
@@ -13,7 +15,7 @@ export function checkSetUp(context: Context): Finding[] {
   const { login, freeWorkers, freeOrigins, copyWorkerLimit } = subscriber;
   const role = identifier(login.name);
   const copies = copiesAtOnce(context);
-  const findings: Finding[] = [];
+  const findings = checkTruncateIsWithheld(context);
   if (!subscriber.canSubscribe) {
     const remedy = supports(subscriber, 'createSubscriptionRole')
       ? `Run on the subscriber: GRANT pg_create_subscription TO ${role};`
@@ -64,9 +66,10 @@ export function checkSetUp(context: Context): Finding[] {
   return findings;
 }
 
-export function checkTable({ snapshot: { source, subscriber } }: Context, pair: TablePair): Finding[] {
+export function checkTable(context: Context, pair: TablePair): Finding[] {
+  const { source, subscriber } = context.snapshot;
   const { name: table, selection, published, subscriber: target } = pair;
-  const findings: Finding[] = [];
+  const findings = checkOldTable(context, pair);
   const isPartial = pair.columnList || selection?.where || published?.hasColumnList || published?.rowFilter;
   // An older subscriber accepts them, and then copies every row and column regardless.
   if (isPartial && [source, subscriber].some((server) => server && !supports(server, 'publicationFilters'))) {
@@ -108,8 +111,17 @@ export function checkTable({ snapshot: { source, subscriber } }: Context, pair: 
   return findings;
 }
 
+export function checkLink(context: Context): Finding[] {
+  const inParts = sentInParts(context).filter(({ syncState, published }) => syncState === 'ready' && !published?.incomplete);
+  return [
+    ...checkOwners(context),
+    ...(isEstablished(context) ? checkTruncateIsWithheld(context) : []),
+    ...inParts.flatMap((pair) => [...checkRenamedPartitions(context, pair), ...checkPartitionKeys(context, pair)]),
+  ];
+}
+
 /** From 16 on apply becomes each table's owner. A table that a rotation's clone has made is one that it cannot. */
-export function checkLink({ snapshot, pairs }: Context): Finding[] {
+function checkOwners({ snapshot, pairs }: Context): Finding[] {
   const { owner, cannotBecome } = snapshot.subscriber?.subscription ?? {};
   return pairs.flatMap(({ name: table, subscriber: target }) => {
     if (!owner || !target || !cannotBecome?.includes(target.owner)) return [];

@@ -1,5 +1,7 @@
 import type { Operation } from '../../core/model/proposal.ts';
+import type { Versioned } from '../../core/model/versions.ts';
 import { literal } from '../../core/sql/quote.ts';
+import { advanceSlotTo } from '../../core/sql/versioned.ts';
 
 /** Making a slot waits for every open transaction, and leaves nothing behind if it times out. */
 export const FIRST_SLOT_TIMEOUT_MS = 3000;
@@ -14,9 +16,9 @@ export function createSlot(name: string, failover = false): Operation {
   };
 }
 
-export function advanceSlot(name: string, leader: string): Operation {
+export function advanceSlot(source: Versioned | undefined, name: string, leader: string): Operation {
   const position = `(select confirmed_flush_lsn from pg_replication_slots where slot_name = ${literal(leader)})`;
-  return { role: 'source', statements: [`select pg_replication_slot_advance(${literal(name)}, ${position})`] };
+  return { role: 'source', statements: [`select ${advanceSlotTo(source, literal(name), position)}`] };
 }
 
 /** The name holds the subscriber's system identifier unsigned, and pg_control_system() gives it signed. Without that it is unknown. */

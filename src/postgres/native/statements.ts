@@ -7,6 +7,7 @@ import type { Table } from '../../core/model/structure.ts';
 import type { TablePair } from '../../core/model/table-pair.ts';
 import { supports } from '../../core/model/versions.ts';
 import { CONNECTION_PLACEHOLDER } from '../../core/sql/conninfo.ts';
+import { OWN_XID, partitionTree } from '../../core/sql/portable.ts';
 import { identifier, identifiers, literal, qualified } from '../../core/sql/quote.ts';
 import { advanceOrigin } from '../advance-origin.ts';
 import { APPLICATION_PATH } from '../index-expressions.ts';
@@ -22,9 +23,17 @@ const canFailOver = ({ snapshot }: Context): boolean => supports(snapshot.source
 /** ONLY keeps inheritance children out, which may have no key. Partitions come along regardless. */
 const only = (table: Table): string => `only ${qualified(table)}`;
 
-function member(context: Context, pair: TablePair): string {
+const isSentInParts = ({ snapshot }: Context, table: Table): boolean =>
+  Boolean(table.partitioning && snapshot.source?.sendsPartitions);
+
+/** What has to be added to the publication for this table. */
+function members(context: Context, pair: TablePair): string[] {
+  if (isSentInParts(context, pair.source)) {
+    const sent = new Set(pair.published?.parts);
+    return context.catalogs.source.leaves(pair.source).flatMap((leaf) => (sent.has(leaf.oid) ? [] : only(leaf)));
+  }
   const { columns, where } = wantedShape(context, pair);
-  return `${only(pair.source)}${columns ? ` (${identifiers(columns)})` : ''}${where ? ` where (${where})` : ''}`;
+  return [`${only(pair.source)}${columns ? ` (${identifiers(columns)})` : ''}${where ? ` where (${where})` : ''}`];
 }
 
 const UNDEFINED_NAME = 'undefined_function or undefined_table or undefined_object or invalid_schema_name';
@@ -36,8 +45,8 @@ const UNDEFINED_NAME = 'undefined_function or undefined_table or undefined_objec
  */
 const ASK_THE_SERVER = `do $$ declare part record; detail text; begin
   for part in select format('explain delete from only %s', c.oid::regclass) as probe, c.oid from pg_publication_rel r
-    cross join lateral (select r.prrelid union select relid::oid from pg_partition_tree(r.prrelid)) tree(oid)
-    join pg_class c on c.oid = tree.oid where r.xmin = pg_current_xact_id()::xid and c.relkind = 'r'
+    cross join ${partitionTree('r.prrelid')} tree
+    join pg_class c on c.oid = tree.relid where r.xmin = ${OWN_XID} and c.relkind = 'r'
   loop
     begin
       begin execute part.probe;
@@ -54,26 +63,39 @@ const ASK_THE_SERVER = `do $$ declare part record; detail text; begin
     end;
   end loop; end $$`;
 
-const publishing = (operations: string[]): string => `publish = ${literal(operations.join(', '))}`;
+function publishing({ snapshot }: Context, operations: string[]): string {
+  const sent = operations.filter((operation) => operation !== 'truncate' || !snapshot.source?.sendsNoTruncate);
+  return `publish = ${literal(sent.join(', '))}`;
+}
+
+/** Through the root, a new partition needs no refresh, and the subscriber may arrange its rows another way. */
+const throughRoot = ({ snapshot }: Context): string[] =>
+  snapshot.source?.sendsPartitions ? [] : ['publish_via_partition_root = true'];
+
+function createPublication(context: Context, tables: string): string {
+  const omitted = toBeOmitted(context);
+  const sendsAll = omitted.length === 0 && !context.snapshot.source?.sendsPartitions;
+  const options = [...throughRoot(context), ...(sendsAll ? [] : [publishing(context, allBut(omitted))])];
+  return `create ${publication(context)}${tables && ` for table ${tables}`} with (${options.join(', ')})`;
+}
 
 function publish(context: Context, pairs: TablePair[]): Operation {
-  const members = pairs.map((pair) => member(context, pair)).join(', ');
-  const replaced = pairs.flatMap(({ published, source }) => (published ? [source] : []));
-  const omitted = toBeOmitted(context);
-  // Through the root, a new partition needs no refresh, and the subscriber may arrange its rows another way.
+  const tables = pairs.flatMap((pair) => members(context, pair)).join(', ');
+  const replaced = pairs.flatMap(({ published, source }) => (published && !isSentInParts(context, source) ? [source] : []));
   const statements = context.snapshot.source?.publication
-    ? [
-        ...(replaced.length > 0 ? unpublish(context, replaced).statements : []),
-        `alter ${publication(context)} add table ${members}`,
-      ]
-    : [
-        `create ${publication(context)}${members && ` for table ${members}`} with (publish_via_partition_root = true${omitted.length > 0 ? `, ${publishing(allBut(omitted))}` : ''})`,
-      ];
+    ? [...unpublish(context, replaced).statements, ...(tables ? [`alter ${publication(context)} add table ${tables}`] : [])]
+    : [createPublication(context, tables)];
   return { role: 'sourceAdmin', statements, guard: ASK_THE_SERVER };
 }
 
 function unpublish(context: Context, tables: Table[]): Operation {
-  return { role: 'sourceAdmin', statements: [`alter ${publication(context)} drop table ${tables.map(only).join(', ')}`] };
+  const partsOf = (root: Table): Table[] => {
+    const { parts = [] } = context.snapshot.source?.published.find(({ oid }) => oid === root.oid) ?? {};
+    return parts.flatMap((oid) => context.catalogs.source.table(oid) ?? []);
+  };
+  const listed = tables.flatMap((table) => (isSentInParts(context, table) ? partsOf(table) : table));
+  const drop = `alter ${publication(context)} drop table ${listed.map(only).join(', ')}`;
+  return { role: 'sourceAdmin', statements: listed.length > 0 ? [drop] : [] };
 }
 
 export const statements: Omit<Dialect, 'traits' | 'checkSetUp' | 'checkTable'> = {
@@ -81,12 +103,10 @@ export const statements: Omit<Dialect, 'traits' | 'checkSetUp' | 'checkTable'> =
   unpublish,
   filtersOrigin: ({ snapshot }) => snapshot.subscriber?.subscription?.filtersOrigin ?? false,
   setPublished: (context, operations) => {
-    const viaRoot = context.state.owns.publication ? ', publish_via_partition_root = true' : '';
+    const options = [publishing(context, operations), ...(context.state.owns.publication ? throughRoot(context) : [])];
     return {
       role: 'sourceAdmin',
-      statements: publicationsOf(context.spec).map(
-        (name) => `alter publication ${identifier(name)} set (${publishing(operations)}${viaRoot})`,
-      ),
+      statements: publicationsOf(context.spec).map((name) => `alter publication ${identifier(name)} set (${options.join(', ')})`),
     };
   },
   dropPublication: (context) => ({

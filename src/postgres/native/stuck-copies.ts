@@ -61,7 +61,7 @@ function advanceCopy(context: Context, pair: TablePair, slot: Slot): Proposal[] 
       table: pair.name,
       reason: `The first copy of ${pair.name} is stuck on changes that the link's stream has already passed.`,
       hazards: [sideEffect('The table misses those changes until it is repaired.')],
-      work: advanceSlot(slot.name, spec.slotName),
+      work: advanceSlot(snapshot.source, slot.name, spec.slotName),
       retryAt: earlier && earlier.position.at + START_PATIENCE_MS,
       before: onRows(suspectRows(pair.source.oid, 'copy-passed-over')),
       after: [TRY_AGAIN],

@@ -1,11 +1,10 @@
 import type { Context } from '../../core/model/context.ts';
 import { critical, type Finding, info, warning } from '../../core/model/finding.ts';
-import { approve, NO_REMEDY, withFlag } from '../../core/model/remedy.ts';
-import { formatTableName } from '../../core/model/table-name.ts';
+import { NO_REMEDY, withFlag } from '../../core/model/remedy.ts';
 import { isMapped } from '../../core/model/table-pair.ts';
 import { isReplicated } from '../../core/model/table-state.ts';
 import { stricterRules } from '../../core/schema/constraints.ts';
-import { misnamedPartitions } from './actions/rename-partitions.ts';
+import { checkRenamedPartitions } from '../partition-names.ts';
 import { hasFailedCopy } from './actions/restart-copy.ts';
 import { COMPANION_SETS, factsOf, forwardsAll, ownFeed, returnFeeds } from './facts.ts';
 import { checkForwarding } from './forwarding.ts';
@@ -26,16 +25,7 @@ export function checkLink(context: Context): Finding[] {
     ...checkMode(context),
     ...checkOtherSets(context),
     ...pairs.flatMap((pair) => checkAppliable(context, pair)),
-    ...pairs.flatMap((pair) =>
-      misnamedPartitions(context, pair).map(({ existing, to }) =>
-        warning(
-          'renamed',
-          `The subscriber's partition ${formatTableName(existing)} is called ${formatTableName(to)} on the source.`,
-          approve(context, 'rename'),
-          { table: pair.name },
-        ),
-      ),
-    ),
+    ...pairs.flatMap((pair) => checkRenamedPartitions(context, pair)),
     ...pairs.flatMap((pair) =>
       stricterRules(context, pair)
         .filter(({ unique, shared }) => unique && !shared)

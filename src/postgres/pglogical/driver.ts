@@ -1,12 +1,13 @@
 import type { Context } from '../../core/model/context.ts';
 import type { Proposal } from '../../core/model/proposal.ts';
 import { isMapped } from '../../core/model/table-pair.ts';
+import { firstMajorWith, supports, type Versioned } from '../../core/model/versions.ts';
 import { literal } from '../../core/sql/quote.ts';
 import type { Driver } from '../driver.ts';
+import { renamePartitions } from '../partition-names.ts';
 import { freezeRows } from './actions/freeze-rows.ts';
 import { publishSequences } from './actions/publish-sequences.ts';
 import { checkReleased, release } from './actions/release.ts';
-import { renamePartitions } from './actions/rename-partitions.ts';
 import { restartCopy } from './actions/restart-copy.ts';
 import { advise } from './advice.ts';
 import { readApplied, readPublication, readPublished, readSubscriber } from './catalogs.ts';
@@ -28,6 +29,12 @@ function upkeep(context: Context): Proposal[] {
   ];
 }
 
+function refusesVersion(server: Versioned): string | undefined {
+  return supports(server, 'pglogicalEngine')
+    ? undefined
+    : `the pglogical engine needs ${firstMajorWith('pglogicalEngine')} or later`;
+}
+
 /** The pglogical 2 extension. */
 export const pglogicalDriver: Driver = {
   dialect: {
@@ -45,6 +52,7 @@ export const pglogicalDriver: Driver = {
     release,
   },
   protocol,
+  refusesVersion,
   readSourceDetails: (session, spec) => readFacts(session, 'source', spec),
   readPublication,
   readPublished,

@@ -1,7 +1,7 @@
 import type { Context } from '../../core/model/context.ts';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import { asSuperuser } from '../../core/model/grants.ts';
-import { approve, changeSetting, editLinksFile, raiseSetting, withFlag } from '../../core/model/remedy.ts';
+import { changeSetting, editLinksFile, raiseSetting, withFlag } from '../../core/model/remedy.ts';
 import type { Side } from '../../core/model/snapshot.ts';
 import type { Table } from '../../core/model/structure.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
@@ -9,9 +9,8 @@ import { isMapped, type MappedTable, type TablePair } from '../../core/model/tab
 import { isReplicated } from '../../core/model/table-state.ts';
 import { originLimit } from '../../core/model/versions.ts';
 import { stricterRules } from '../../core/schema/constraints.ts';
-import { missingPartitions } from '../../core/schema/partitions.ts';
 import { freeName, identifier, identifiers, literal, qualified } from '../../core/sql/quote.ts';
-import { misnamedPartitions } from './actions/rename-partitions.ts';
+import { checkPartitionNames } from '../partition-names.ts';
 import { type Facts, factsOf, otherFeeds } from './facts.ts';
 import { checkForwarding } from './forwarding.ts';
 
@@ -227,26 +226,4 @@ function checkTargetIdentity({ catalogs }: Context, { name: table, source, subsc
       table,
     }),
   ];
-}
-
-/** Each partition travels under its own name, so the subscriber cannot arrange its rows another way. */
-function checkPartitionNames(context: Context, pair: MappedTable): Finding[] {
-  const { source, subscriber } = context.catalogs;
-  if (!pair.source.partitioning) return [];
-  const names = new Set(subscriber.leaves(pair.subscriber).map(formatTableName));
-  const sent = new Set(isReplicated(pair.stored) ? pair.published?.parts : []);
-  const absent = source.leaves(pair.source).filter((leaf) => !sent.has(leaf.oid) && !names.has(formatTableName(leaf)));
-  const isComing =
-    missingPartitions(context, pair).length > 0 || (isReplicated(pair.stored) && misnamedPartitions(context, pair).length > 0);
-  return absent.map((leaf) => ({
-    ...critical(
-      'table-missing',
-      `The subscriber's ${pair.name} has no partition named ${formatTableName(leaf)}, and pglogical sends each partition under its own name.`,
-      isComing
-        ? approve(context, 'create-partition')
-        : `Give the subscriber's table the same partitions. To list them, run on the source: SELECT relid, pg_get_expr(relpartbound, oid) FROM pg_partition_tree(${literal(qualified(pair.source))}) JOIN pg_class ON oid = relid;`,
-      { table: pair.name },
-    ),
-    ...(isComing && context.spec.createTables && { severity: 'warning' as const }),
-  }));
 }

@@ -3,12 +3,13 @@ import type { Table } from '../../core/model/structure.ts';
 import { formatTableName } from '../../core/model/table-name.ts';
 import { supports } from '../../core/model/versions.ts';
 import { identifier, ownRows } from '../../core/sql/quote.ts';
+import { type Hashes, hashesFor } from '../../core/sql/versioned.ts';
 import { Failure } from '../../supervisor/failure.ts';
 import type { Session } from '../session.ts';
 import { type Policy, policyOf } from './policy.ts';
 import type { PairedColumn } from './sql/comparable.ts';
 import { transferOf } from './sql/encoding.ts';
-import { checksum, exactValues, hashOf } from './sql/hashes.ts';
+import { checksum, exactValues } from './sql/hashes.ts';
 import { isSearchable, keyText } from './sql/keys.ts';
 import { type ColumnFacts, readTableFacts, type TableFacts } from './table-facts.ts';
 
@@ -38,6 +39,7 @@ export interface ComparedTable {
   /** The row's key, or for a keyless table a hash of its identity. */
   key: string;
   checksum: string;
+  hashes: Hashes;
   /** In an incremental verify: the checksum of a row that was written since the horizon, and of any other that of its key. */
   recentChecksum?: string;
   /** Whether a read tells the content's columns apart, and which of them are NULL. */
@@ -77,6 +79,8 @@ export async function prepareComparison(task: RowTask, source: Session, subscrib
   roles.moved = roles.moved.filter((name) => !columnOf(subscriberFacts, name).generated);
   const policy = policyOf(task, roles.keyed);
   const used = [...new Set([...roles.identity, ...roles.content, ...roles.moved])];
+  const hashes = hashesFor(source, subscriber);
+  const printsFloatsUnequally = supports(source, 'shortestFloats') !== supports(subscriber, 'shortestFloats');
 
   const side = (session: Session, table: Table, filter: string | null, facts: TableFacts, other: TableFacts): ComparedTable => {
     const paired = (names: string[]): PairedColumn[] =>
@@ -87,6 +91,7 @@ export async function prepareComparison(task: RowTask, source: Session, subscrib
           own,
           other: theirs,
           transfer: transferOf([own, theirs], facts.encoding, other.encoding),
+          printsFloatsUnequally,
         };
       });
     const identity = paired(roles.identity);
@@ -110,9 +115,10 @@ export async function prepareComparison(task: RowTask, source: Session, subscrib
       moved: paired(roles.moved),
       indexOrder: indexOrder && paired(indexOrder),
       searchable: indexOrder !== undefined && identity.every(isSearchable),
-      key: roles.keyed ? keyText(identity) : hashOf(exactValues(identity)),
+      key: roles.keyed ? keyText(identity) : hashes.ofByteaArray(exactValues(identity)),
       readsCells: policy.onlyNulls,
-      checksum: checksum(paired(used)),
+      checksum: checksum(hashes, paired(used)),
+      hashes,
     };
   };
   return {

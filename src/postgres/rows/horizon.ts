@@ -38,7 +38,7 @@ const STANDING = `
     where type >= ${FIRST_USER_OID}),
   types as (select oid, typname, typrelid from pg_type where oid = any(array(select type from used))),
   tree as (select oid, relfilenode, relkind from pg_class where oid = any($2::oid[]))
-  select pg_snapshot_xmin(now)::text as xmin, pg_snapshot_xmax(now)::text as xmax, ${SERVER} as server,
+  select txid_snapshot_xmin(now)::text as xmin, txid_snapshot_xmax(now)::text as xmax, ${SERVER} as server,
     concat(
       array(select (oid, relfilenode) from tree order by oid),
       array(select xmin from pg_inherits where inhrelid = any($2::oid[]) order by inhrelid, inhparent),
@@ -47,7 +47,7 @@ const STANDING = `
       array(select (oid, xmin) from pg_enum where enumtypid = any(array(select oid from types)) order by oid)) as table,
     exists(select from tree where relkind not in ('r', 'p'))
       or exists(select from types where oid < ${FIRST_USER_OID} and typname ~ '^_?(reg|aclitem)') as "changesUnwritten"
-  from pg_current_snapshot() now`;
+  from txid_current_snapshot() now`;
 
 function readStanding({ session, facts }: ComparedTable, oid: number): Promise<Standing> {
   return session.repeatedValue(standingSchema, `select to_json(found) from (${STANDING}) found`, [oid, facts.relations]);
@@ -104,5 +104,8 @@ function writtenSince(side: ComparedTable, xid: string): ComparedTable {
   // As an OID an age is unsigned, so a frozen row from before a wraparound does not pass for one from the future.
   // In a subquery age() is not run while planning, which would fix its idea of now before the snapshot is taken.
   const isRecent = `age(r.row_xmin)::oid <= (select age('${BigInt.asUintN(32, BigInt(xid))}'::xid)::oid)`;
-  return { ...side, recentChecksum: `case when ${isRecent} then ${side.checksum} else ${checksum(side.identity)} end` };
+  return {
+    ...side,
+    recentChecksum: `case when ${isRecent} then ${side.checksum} else ${checksum(side.hashes, side.identity)} end`,
+  };
 }

@@ -3,7 +3,7 @@ import { type ComparedTable, type Comparison, scanPieces } from './comparison.ts
 import { selectByKey } from './select-by-key.ts';
 import { printed } from './sql/comparable.ts';
 import { outgoing, transferIn } from './sql/encoding.ts';
-import { exactValues, hashOf } from './sql/hashes.ts';
+import { exactValues } from './sql/hashes.ts';
 import type { Key } from './sql/keys.ts';
 
 /** How many equal rows of a keyless table one read locates, and so one write can change. */
@@ -91,20 +91,20 @@ function rowFields(side: ComparedTable, key: string, { values }: ReadOptions): s
     ${moved} collate "C" as moved, ${system}`;
 }
 
-function digest({ byColumn }: ReadOptions): string {
-  if (!byColumn) return `${hashOf('content')}::text`;
-  return `array_to_string(array(select ${hashOf('array[field]')} from unnest(content) field), ',')`;
+function digest({ hashes }: ComparedTable, { byColumn }: ReadOptions): string {
+  if (!byColumn) return `${hashes.ofByteaArray('content')}::text`;
+  return `array_to_string(array(select ${hashes.ofByteaArray('array[field]')} from unnest(content) field), ',')`;
 }
 
-function cells({ readsCells, content }: ComparedTable): string {
+function cells({ readsCells, content, hashes }: ComparedTable): string {
   if (!readsCells) return '';
   const fields = content.map((_, place) => `content[${place + 1}]`);
-  return `, array[${fields.map((field) => `case when ${field} is not null then ${hashOf(`array[${field}]`)}::text end`)}] as cells`;
+  return `, array[${fields.map((field) => `case when ${field} is not null then ${hashes.ofByteaArray(`array[${field}]`)}::text end`)}] as cells`;
 }
 
 async function keyedQuery(side: ComparedTable, keys: Key[], options: ReadOptions): Promise<Statement> {
   const query = `
-    select key, ${digest(options)} as digest, 1 as copies, coalesce(place || xmin, ${digest(options)}) as version, xmax,
+    select key, ${digest(side, options)} as digest, 1 as copies, coalesce(place || xmin, ${digest(side, options)}) as version, xmax,
       key_bytes + pg_column_size(content) as bytes, coalesce(place, '') as places, moved as values ${cells(side)}
     from (${await selectByKey(side, keys, rowFields(side, 'wanted.key', options))} offset 0) found`;
   return [query, [keys]];
@@ -112,9 +112,9 @@ async function keyedQuery(side: ComparedTable, keys: Key[], options: ReadOptions
 
 function keylessQueries(side: ComparedTable, keys: Key[], options: ReadOptions): Statement[] {
   const query = (condition: string): string => `
-    select key::text, ${digest(options)} as digest, count(*)::float8 as copies,
-      concat(count(*), ':', coalesce(sum(hashtextextended(place || xmin, 0)), min(${hashOf('content')}))) as version,
-      coalesce(sum(hashtextextended(xmax, 0)) filter (where xmax <> '0'), 0)::text as xmax,
+    select key::text, ${digest(side, options)} as digest, count(*)::float8 as copies,
+      concat(count(*), ':', coalesce(sum(${side.hashes.ofText('place || xmin')}), min(${side.hashes.ofByteaArray('content')}))) as version,
+      coalesce(sum(${side.hashes.ofText('xmax')}) filter (where xmax <> '0'), 0)::text as xmax,
       max(key_bytes + pg_column_size(content)) as bytes,
       array_to_string((array_agg(place))[1:${MOST_COPIES}], ' ') as places, min(moved) as values ${cells(side)}
     from (

@@ -143,7 +143,7 @@ export class Slice {
 
   /** Only its end, which moves whenever a later transaction ends, and the number of those still open: the whole can be long. */
   #snapshot(): Promise<string> {
-    const query = `select concat(pg_snapshot_xmax(now), ':', (select count(*) from pg_snapshot_xip(now))) from pg_current_snapshot() now`;
+    const query = `select concat(txid_snapshot_xmax(now), ':', (select count(*) from txid_snapshot_xip(now))) from txid_current_snapshot() now`;
     return this.#comparison.source.session.value(z.string(), query);
   }
 }

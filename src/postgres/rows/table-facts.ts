@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import type { Table } from '../../core/model/structure.ts';
+import { partitionTree } from '../../core/sql/portable.ts';
+import { catalogColumn } from '../../core/sql/versioned.ts';
 import { elementOf } from '../catalog/structure.ts';
 import type { Session } from '../session.ts';
 
@@ -11,6 +13,8 @@ const columnFactsSchema = z.object({
   isEnum: z.boolean(),
   /** The function in pg_catalog that gives the type's binary form, if that form means the same on every server. */
   sendFunction: z.string().nullable(),
+  /** A composite type with a float among its fields, all of which are built in. */
+  isRecordWithFloats: z.boolean(),
   /** Where the comparison operators of the type live. */
   operatorSchema: z.string(),
   /** The same on two servers if they sort the column's text alike; null for a type without collation. */
@@ -63,7 +67,7 @@ const OPERATOR_SCHEMA = `coalesce((
 /** Only types below this have the same OID in every version, and the binary form of an array holds its element's. */
 const FIRST_GENERATED_OID = 10_000;
 
-const COLUMNS = `
+const columns = (session: Session): string => `
   with recursive typed as (
     select attnum, atttypid as type, atttypmod as modifier from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped
     union all
@@ -71,15 +75,17 @@ const COLUMNS = `
   select a.attname as name, format_type(t.oid, -1) as base, typed.modifier, t.typtype = 'e' as "isEnum",
     (select p.proname from pg_proc p where p.oid = t.typsend and e.oid < ${FIRST_GENERATED_OID} and e.typtype in ('b', 'r', 'm')
       and e.typsend::oid <> 0 and e.typname !~ '^(reg|xml|refcursor|pg_)') as "sendFunction",
+    (select coalesce(bool_and(f.atttypid < ${FIRST_GENERATED_OID}) and bool_or(f.atttypid = any('{float4,float8}'::regtype[]::oid[])), false)
+      from pg_attribute f where f.attrelid = e.typrelid and f.attnum > 0 and not f.attisdropped) as "isRecordWithFloats",
     ${OPERATOR_SCHEMA} as "operatorSchema", ${COLLATION} as collation,
-    a.attnotnull as "notNull", a.attgenerated <> '' as generated, a.attidentity = 'a' as "alwaysIdentity"
+    a.attnotnull as "notNull", ${catalogColumn(session, 'a', 'attgenerated')} <> '' as generated, a.attidentity = 'a' as "alwaysIdentity"
   from typed join pg_type t on t.oid = typed.type and t.typtype <> 'd' join pg_type e on e.oid = ${elementOf('t')}
   join pg_attribute a on a.attrelid = $1 and a.attnum = typed.attnum order by a.attnum`;
 
-const INDEXES = `
+const indexes = (session: Session): string => `
   select to_json(array(
     select case when class.opcdefault and i.indcollation[place] = a.attcollation and i.indoption[place] = 0 then a.attname end
-    from generate_series(0, i.indnkeyatts - 1) place join pg_opclass class on class.oid = i.indclass[place]
+    from generate_series(0, ${catalogColumn(session, 'i', 'indnkeyatts')} - 1) place join pg_opclass class on class.oid = i.indclass[place]
     left join pg_attribute a on a.attrelid = i.indrelid and a.attnum = i.indkey[place] order by place))
   from pg_index i join pg_class x on x.oid = i.indexrelid join pg_am method on method.oid = x.relam
   where i.indrelid = $1 and i.indisvalid and i.indpred is null and method.amname = 'btree'
@@ -87,13 +93,13 @@ const INDEXES = `
 
 const ROWS_PER_UNANALYZED_PAGE = 100;
 
-const FACTS = `
+const facts = (session: Session): string => `
   with tree as (
     select c.oid, c.reltuples, c.relpages, coalesce(pg_relation_size(c.oid), 0) / current_setting('block_size')::int as pages
-    from pg_class c where c.oid = any($1::oid || array(select relid::oid from pg_partition_tree($1::oid))))
+    from pg_class c where c.oid = any(array(select relid from ${partitionTree('$1')} part)))
   select json_build_object(
-    'columns', array(select to_json(found) from (${COLUMNS}) found),
-    'indexes', array(${INDEXES}),
+    'columns', array(select to_json(found) from (${columns(session)}) found),
+    'indexes', array(${indexes(session)}),
     'relations', array(select oid::int8 from tree),
     'estimatedRows', (select coalesce(sum(pages * case
       when reltuples > 0 and relpages > 0 then reltuples / relpages else ${ROWS_PER_UNANALYZED_PAGE} end), 0) from tree),
@@ -105,5 +111,5 @@ const FACTS = `
 
 /** What comparing and writing rows needs to know beyond a table's structure. */
 export function readTableFacts(session: Session, table: Table): Promise<TableFacts> {
-  return session.repeatedValue(tableFactsSchema, FACTS, [table.oid]);
+  return session.repeatedValue(tableFactsSchema, facts(session), [table.oid]);
 }

@@ -1,6 +1,9 @@
 import * as z from 'zod';
 import type { Table } from '../../core/model/structure.ts';
+import { collationName, partitionAncestors, partitionTree } from '../../core/sql/portable.ts';
+import { catalogColumn } from '../../core/sql/versioned.ts';
 import type { Session } from '../session.ts';
+import { filterColumns } from '../wanted-shape.ts';
 
 /**
  * An index that refuses a row because of another row: a unique index, or that of an exclusion constraint. Two rows collide if
@@ -33,27 +36,30 @@ export type EnforcingIndex = z.infer<typeof enforcingIndexSchema>;
 /** The strategy number of equality in a B-tree. */
 const EQUAL = 3;
 
-const KEYS = `
+const keyCount = (session: Session): string => catalogColumn(session, 'i', 'indnkeyatts');
+const generation = (session: Session): string => catalogColumn(session, 'a', 'attgenerated');
+
+const keysOf = (session: Session): string => `
   select json_agg(json_build_object('expression', coalesce(pg_get_indexdef(i.indexrelid, k + 1, false), ''),
-      'collation', nullif(i.indcollation[k], 0)::regcollation::text,
+      'collation', ${collationName('i.indcollation[k]')},
       'operator', format('operator(%s.%s)', o.oprnamespace::regnamespace, o.oprname)) order by k)
-  from generate_series(0, i.indnkeyatts - 1) k join pg_operator o on o.oid = coalesce(
+  from generate_series(0, ${keyCount(session)} - 1) k join pg_operator o on o.oid = coalesce(
     (select conexclop[k + 1] from pg_constraint where (conrelid, conindid) = (i.indrelid, i.indexrelid) and conexclop is not null),
     (select m.amopopr from pg_opclass c join pg_amop m on (m.amopfamily, m.amoplefttype, m.amoprighttype, m.amopstrategy)
       = (c.opcfamily, c.opcintype, c.opcintype, ${EQUAL}) where c.oid = i.indclass[k]))`;
 
-const IS_KEY = 'a.attnum = any((i.indkey::int2[])[0:i.indnkeyatts - 1])';
+const isKey = (session: Session): string => `a.attnum = any((i.indkey::int2[])[0:${keyCount(session)} - 1])`;
 
 // An index depends on its INCLUDE columns too, so pg_depend is asked only where indkey does not tell all.
 const IS_IN_EXPRESSION = `(i.indexprs is not null or i.indpred is not null) and exists(
   select from pg_depend d where (d.classid, d.objid, d.refclassid, d.refobjid, d.refobjsubid)
     = ('pg_class'::regclass, i.indexrelid, 'pg_class'::regclass, i.indrelid, a.attnum))`;
 
-// A column that a partition key reads depends internally on its own table.
+// A key's expression is kept as a tree, in which a column is known by its number.
 const IS_IN_PARTITION_CONSTRAINT = `i.indrelid <> $1 and exists(
-  select from pg_partition_ancestors(i.indrelid) p join pg_attribute k on (k.attrelid, k.attname) = (p.relid, a.attname)
-  join pg_depend d on (d.classid, d.objid, d.objsubid, d.refobjid, d.deptype) = ('pg_class'::regclass, p.relid, k.attnum, p.relid, 'i')
-  where p.relid <> i.indrelid)`;
+  select from ${partitionAncestors('i.indrelid')} p join pg_attribute k on (k.attrelid, k.attname) = (p.relid, a.attname)
+  join pg_partitioned_table t on t.partrelid = p.relid
+  where p.relid <> i.indrelid and (k.attnum = any(t.partattrs::int2[]) or k.attnum in ${filterColumns('t.partexprs')}))`;
 
 // Before 15 it is the generated column that depends on the columns which it reads. From 15 on it is its expression.
 const IS_READ_BY_GENERATED = `exists(
@@ -65,27 +71,27 @@ const IS_READ_BY_GENERATED = `exists(
 const COLUMNS = 'pg_attribute a where a.attrelid = i.indrelid and a.attnum > 0';
 
 // A partition's index that is attached to its parent's is searched as part of that one.
-const ENFORCING_INDEXES = `
-  select x.relname as name, concat(case when x.relkind = 'i' then 'only ' end, i.indrelid::regclass) as rows, (${KEYS}) as keys,
+const enforcingIndexes = (session: Session): string => `
+  select x.relname as name, concat(case when x.relkind = 'i' then 'only ' end, i.indrelid::regclass) as rows, (${keysOf(session)}) as keys,
     pg_get_expr(i.indpred, i.indrelid) as predicate,
     case when i.indrelid <> $1 then pg_get_partition_constraintdef(i.indrelid) end as "partitionConstraint",
     array(select a.attname::text from ${COLUMNS} and a.attnum = any(used.columns) order by a.attnum) as columns,
     (select coalesce(json_agg(json_build_object('name', a.attname, 'expression', coalesce(pg_get_expr(e.adbin, e.adrelid), 'null'))), '[]')
       from pg_attrdef e, ${COLUMNS} and a.attnum = any(used.generated) and (e.adrelid, e.adnum) = (a.attrelid, a.attnum)) as generated,
-    array(select a.attname::text from ${COLUMNS} and a.attgenerated = ''
+    array(select a.attname::text from ${COLUMNS} and ${generation(session)} = ''
       and (a.attnum = any(used.columns) or ${IS_READ_BY_GENERATED}) order by a.attnum) as inputs,
     i.indexprs is null and i.indpred is null as plain, i.indisexclusion as exclusion, not i.indimmediate as deferrable,
     coalesce((to_jsonb(i) ->> 'indnullsnotdistinct')::bool, false) as "nullsCollide"
-  from (select $1::oid union select relid from pg_partition_tree($1)) tree(oid)
-  join pg_index i on i.indrelid = tree.oid join pg_class x on x.oid = i.indexrelid,
-  lateral (select array_agg(a.attnum), array_agg(a.attnum) filter (where a.attgenerated <> '')
-    from ${COLUMNS} and (${IS_KEY} or ${IS_IN_EXPRESSION} or ${IS_IN_PARTITION_CONSTRAINT})) used(columns, generated)
+  from ${partitionTree('$1')} tree
+  join pg_index i on i.indrelid = tree.relid join pg_class x on x.oid = i.indexrelid,
+  lateral (select array_agg(a.attnum), array_agg(a.attnum) filter (where ${generation(session)} <> '')
+    from ${COLUMNS} and (${isKey(session)} or ${IS_IN_EXPRESSION} or ${IS_IN_PARTITION_CONSTRAINT})) used(columns, generated)
   where (i.indisunique or i.indisexclusion) and i.indisready and (i.indrelid = $1 or not x.relispartition)
   order by i.indrelid <> $1, i.indisprimary desc, x.relname`;
 
 /** Those of a table and of its partitions, in enough detail to work out the entry that a row would have in each. */
 export async function readEnforcingIndexes(session: Session, table: Table): Promise<EnforcingIndex[]> {
-  const indexes = await session.rows(enforcingIndexSchema, ENFORCING_INDEXES, [table.oid]);
+  const indexes = await session.rows(enforcingIndexSchema, enforcingIndexes(session), [table.oid]);
   // pg_get_indexdef looks past the snapshot, and has nothing to print of an index that has just been dropped.
   return indexes.filter(({ keys }) => keys.every(({ expression }) => expression !== ''));
 }

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import type { Context } from '../../core/model/context.ts';
 import type { Lsn } from '../../core/model/lsn.ts';
+import { supports } from '../../core/model/versions.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
 import { UnreadableStream } from '../../supervisor/ports/engine.ts';
 import type { Session } from '../session.ts';
@@ -91,7 +92,8 @@ async function openSlot(
   { spec, snapshot }: Context,
   applied: Lsn,
 ): Promise<{ slot: string; reader: string; isCopy: boolean }> {
-  const copy = (snapshot.source?.freeSlots ?? 0) > 0 ? await copySlot(session, spec.slotName, applied) : undefined;
+  const mayCopy = supports(session, 'slotCopies') && (snapshot.source?.freeSlots ?? 0) > 0;
+  const copy = mayCopy ? await copySlot(session, spec.slotName, applied) : undefined;
   // SQL_ASCII may hold any bytes, and a conversion to UTF-8 would refuse them.
   if (snapshot.source?.encoding === 'SQL_ASCII') await session.script("set client_encoding = 'SQL_ASCII'");
   return copy

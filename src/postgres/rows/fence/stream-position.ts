@@ -19,7 +19,7 @@ const positionSchema = z.object({
 type Position = z.infer<typeof positionSchema>;
 
 const positionQuery = (source: Session): string => `
-  select pg_current_snapshot()::text as snapshot,
+  select txid_current_snapshot()::text as snapshot,
     ${walPosition(source, 'insertPosition')}::text as inserted,
     ${walPosition(source, 'flushPosition')}::text as flushed,
     (select confirmed_flush_lsn::text from pg_replication_slots where slot_name = $1) as confirmed,

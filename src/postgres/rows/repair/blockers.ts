@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { DIFFERENCE_KINDS } from '../../../core/model/row-task.ts';
 import { identifier } from '../../../core/sql/quote.ts';
+import { catalogColumn } from '../../../core/sql/versioned.ts';
 import { DatabaseFailure } from '../../../supervisor/failure.ts';
+import type { Session } from '../../session.ts';
 import type { Comparison } from '../comparison.ts';
 import { readRows } from '../row-versions.ts';
 import type { Key } from '../sql/keys.ts';
@@ -16,7 +18,7 @@ const indexSchema = z.object({
 type Index = z.infer<typeof indexSchema>;
 
 // These expressions are the subscriber's own, and it runs them on every write anyway.
-const EXCLUSIVE_INDEXES = `
+const exclusiveIndexes = (session: Session): string => `
   select distinct coalesce(pg_get_expr(i.indpred, i.indrelid), 'true') as predicate,
     coalesce(to_jsonb(i)->'indnullsnotdistinct', 'false') as "nullsCollide",
     (select jsonb_agg(jsonb_build_object(
@@ -27,7 +29,7 @@ const EXCLUSIVE_INDEXES = `
             select m.amopopr from pg_opclass c join pg_amop m on m.amopfamily = c.opcfamily and m.amopstrategy = 3
               and m.amoplefttype = c.opcintype and m.amoprighttype = c.opcintype
             where c.oid = i.indclass[part - 1])))) order by part)
-      from generate_series(1, i.indnkeyatts) part) as parts
+      from generate_series(1, ${catalogColumn(session, 'i', 'indnkeyatts')}) part) as parts
   from pg_index i left join pg_constraint k on k.conindid = i.indexrelid and k.conexclop is not null
   where i.indrelid = any($1::oid[]) and (i.indisunique or i.indisexclusion) and i.indisready`;
 
@@ -52,7 +54,7 @@ export async function untangle(
   candidatesAhead: () => Promise<Key[]>,
 ): Promise<Untangling> {
   const { session, facts } = comparison.subscriber;
-  const indexes = await session.rows(indexSchema, EXCLUSIVE_INDEXES, [facts.relations]);
+  const indexes = await session.rows(indexSchema, exclusiveIndexes(session), [facts.relations]);
   const known = new Set(blocked);
   const limit = Date.now() + SEARCH_MS;
   let frontier = blocked;

@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { formatTableName } from '../../../core/model/table-name.ts';
 import { identifier, identifiers, qualified } from '../../../core/sql/quote.ts';
+import { catalogColumn } from '../../../core/sql/versioned.ts';
 import { Failure } from '../../../supervisor/failure.ts';
+import type { Session } from '../../session.ts';
 import type { ComparedTable, Comparison } from '../comparison.ts';
 import { splitPlace } from '../row-versions.ts';
 import type { PairedColumn } from '../sql/comparable.ts';
@@ -68,14 +70,15 @@ async function update(comparison: Comparison, rows: unknown[]): Promise<void> {
   );
 }
 
-const STORED_COLUMNS = `
-  select array(select attname::text from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped and attgenerated = '')`;
+const storedColumns = (session: Session): string => `
+  select array(select attname::text from pg_attribute a
+    where attrelid = $1 and attnum > 0 and not attisdropped and ${catalogColumn(session, 'a', 'attgenerated')} = '')`;
 
 /** A unique index checks each row as it is updated, so rows that swapped a value must all be gone before any is back. */
 async function replace(comparison: Comparison, rows: unknown[]): Promise<void> {
   const { task, subscriber } = comparison;
   // Read under the lock, or a column that was added a moment ago would lose its values.
-  const names = await subscriber.session.value(z.array(z.string()), STORED_COLUMNS, [task.subscriber.oid]);
+  const names = await subscriber.session.value(z.array(z.string()), storedColumns(subscriber.session), [task.subscriber.oid]);
   const values = names.map((name) => {
     const column = subscriber.moved.find(({ own }) => own.name === name);
     return column ? newValue(comparison, column) : `target.${identifier(name)}`;

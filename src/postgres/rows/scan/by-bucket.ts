@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type ComparedTable, type Comparison, scanPieces } from '../comparison.ts';
 import { transferIn } from '../sql/encoding.ts';
-import { exactValues, hashOf } from '../sql/hashes.ts';
+import { exactValues } from '../sql/hashes.ts';
 import { type Cursor, type Scanner, type ScanStep, unequalKeys } from './scanner.ts';
 
 const BUCKETS = 16_384;
@@ -65,10 +65,10 @@ function hashesUtf8({ source }: Comparison): boolean {
 
 async function total(side: ComparedTable, group: string, condition: string, values: unknown[]): Promise<Totals> {
   const totals: Totals = new Map();
-  const content = hashOf(exactValues(side.content));
+  const content = side.hashes.ofByteaArray(exactValues(side.content));
   for (const piece of scanPieces(side)) {
     const query = `
-      select ${group}::text as name, count(*)::float8 as count, sum(hashint4extended(0, key # content)) as sum
+      select ${group}::text as name, count(*)::float8 as count, sum(${side.hashes.mixed('key # content')}) as sum
       from (select ${side.key} as key, ${content} as content from ${side.rows} r where ${piece} offset 0) hashed
       where ${condition} group by ${group}`;
     for (const { name, count, sum } of await side.session.rows(groupSchema, query, values)) {

@@ -1,14 +1,10 @@
 import { identifier } from '../../../core/sql/quote.ts';
+import type { Hashes } from '../../../core/sql/versioned.ts';
 import { commonType, comparable, type PairedColumn, printed } from './comparable.ts';
 import { bytesOf } from './encoding.ts';
 
 /** Types whose binary forms are equal exactly if their texts are, in every version. */
 const PLAIN_TYPES = /^(boolean|smallint|integer|bigint|uuid|bytea|text|character varying|date|timestamp with(out)? time zone)$/;
-
-/** md5 is slower and missing under FIPS, and bytea has no hash function that SQL may call before 18. */
-export function hashOf(byteaArray: string): string {
-  return `hash_array_extended(${byteaArray}, 0)`;
-}
 
 function isUnconverted(column: PairedColumn): boolean {
   return comparable(column) === `r.${column.alias}`;
@@ -31,7 +27,7 @@ export function exactValues(columns: PairedColumn[]): string {
  * A cheap 64-bit hash of a row, to be summed. Different rows get different checksums, but equal ones may too (NaN has
  * many bit patterns), so a mismatch only nominates a row: the hash of its exact values decides.
  */
-export function checksum(columns: PairedColumn[]): string {
+export function checksum({ areExtended, ofByteaArray, mixed }: Hashes, columns: PairedColumn[]): string {
   const hashes: string[] = [];
   const binary: string[] = [];
   for (const [place, column] of columns.entries()) {
@@ -42,13 +38,15 @@ export function checksum(columns: PairedColumn[]): string {
       binary.push(exactBytes(column));
       continue;
     }
-    const direct = directHash(type, `r.${column.alias}::${type}`, 2 * place + 1);
+    const direct = areExtended && directHash(type, `r.${column.alias}::${type}`, 2 * place + 1);
     if (direct) hashes.push(`coalesce(${direct}, 0)`);
-    else binary.push(`${identifier(sendFunction)}(r.${column.alias})`);
+    // The two sides' types may differ, as integer and bigint do, and a send function's bytes with them.
+    else
+      binary.push(column.own.base === column.other.base ? `${identifier(sendFunction)}(r.${column.alias})` : exactBytes(column));
   }
-  if (binary.length > 0) hashes.push(hashOf(`array[${binary.join(', ')}]`));
+  if (binary.length > 0) hashes.push(ofByteaArray(`array[${binary.join(', ')}]`));
   // Without this last mixing, two rows that swapped one of their values would leave the sum nearly as it was.
-  return columns.length === 1 ? hashes.join() : `hashint4extended(0, ${hashes.join(' # ')})`;
+  return columns.length === 1 ? hashes.join() : mixed(hashes.join(' # '));
 }
 
 /** Only for types whose hash function tells all values apart: that of numeric ignores sign and scale, that of float -0. */
