@@ -5,6 +5,7 @@ import type { Session } from './session.ts';
 import { rowsByKey } from './stream/row-keys.ts';
 
 const MOST_CHARACTERS = 500;
+const LEAD_CHARACTERS = 40;
 
 const heldSchema = z.object({ place: z.number(), texts: z.array(z.string().nullable()) });
 
@@ -13,25 +14,36 @@ export async function readCollisions(
   session: Session,
   { target, keys, sourceRows, columns }: CollisionQuery,
 ): Promise<Collision[]> {
+  const values = sourceRows.flatMap((row) => Object.values(row));
+  // No two values can agree for longer than this, so the rest of a longer one is never shown.
+  const enough = values.reduce((longest, text) => Math.max(longest, text?.length ?? 0), 0) + MOST_CHARACTERS + 1;
   // format() prints a value as the stream does, where a cast to text need not: true is t.
   const texts = columns
     .map((name) => `held.${identifier(name)}`)
-    .map((value) => `case when num_nulls(${value}) = 0 then left(format('%s', ${value}), ${MOST_CHARACTERS + 1}) end`);
-  const { from, values } = rowsByKey(target, keys);
-  const query = `select wanted.place::int, array[${texts.join(', ')}]::text[] as texts from ${from} order by wanted.place`;
+    .map((value) => `case when num_nulls(${value}) = 0 then left(format('%s', ${value}), ${enough}) end`);
+  const byKey = rowsByKey(target, keys);
+  const query = `select wanted.place::int, array[${texts.join(', ')}]::text[] as texts from ${byKey.from} order by wanted.place`;
 
-  return (await session.rows(heldSchema, query, values)).map(({ place, texts: held }) => ({
-    subscriber: shown(Object.fromEntries(columns.map((name, index) => [name, held[index] ?? null])), columns),
-    source: shown(sourceRows[place - 1] ?? {}, columns),
-  }));
+  return (await session.rows(heldSchema, query, byKey.values)).map(({ place, texts: held }) => {
+    const subscriber = Object.fromEntries(columns.map((name, index) => [name, held[index] ?? null]));
+    const source = Object.fromEntries(Object.entries(sourceRows[place - 1] ?? {}).filter(([name]) => columns.includes(name)));
+    return { subscriber: shown(subscriber, source), source: shown(source, subscriber) };
+  });
 }
 
-function shown(row: Collision['source'], columns: string[]): Collision['source'] {
-  const shortened = (text: string | null): string | null => {
-    const characters = [...(text ?? '')];
-    return characters.length > MOST_CHARACTERS ? `${characters.slice(0, MOST_CHARACTERS).join('')}…` : text;
-  };
+function shown(row: Collision['source'], other: Collision['source']): Collision['source'] {
+  const counterparts = new Map(Object.entries(other));
   return Object.fromEntries(
-    Object.entries(row).flatMap(([name, text]) => (columns.includes(name) ? [[name, shortened(text)]] : [])),
+    Object.entries(row).map(([name, text]) => [name, text && excerpt(text, counterparts.get(name) ?? '')]),
   );
+}
+
+/** A long value is shown from its start or, if the two agree for most of that, from shortly before they differ. */
+function excerpt(text: string, other: string): string {
+  const [characters, others] = [[...text], [...other]];
+  const firstDifference = characters.findIndex((character, place) => character !== others[place]);
+  const agreed = firstDifference < 0 ? characters.length : firstDifference;
+  const start = text === other || agreed < MOST_CHARACTERS - LEAD_CHARACTERS ? 0 : agreed - LEAD_CHARACTERS;
+  const end = start + MOST_CHARACTERS;
+  return `${start > 0 ? '…' : ''}${characters.slice(start, end).join('')}${characters.length > end ? '…' : ''}`;
 }

@@ -39,7 +39,7 @@ describe.concurrent('a stream that stops', () => {
       // The server counts the 30 seconds, so it may as well do the waiting.
       await t.subscriber('select pg_sleep(28)');
       const finding = await t.finds('apply-blocked');
-      expect(finding.message).toContain(String(pid));
+      expect(finding.message).toContain(`a lock on public.t that the subscriber's process ${pid} holds`);
       expect((await t.health()).status).toBe('stalled');
       await t.subscriber(...statementsIn(finding));
       await t.converges();

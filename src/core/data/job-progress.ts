@@ -87,7 +87,11 @@ export function nextTask(
     (names) => names.length > 0 && names.every((name) => alike.includes(name)),
   );
   // A verify can still say something about the columns that both sides have. It then clears no suspicion.
-  const isPartial = mode === 'verify' && pair.syncState === 'ready' && alike.length > 0 && alike.length < pair.columns.length;
+  const lacksColumns = pair.syncState === 'ready' && alike.length < pair.columns.length;
+  // Before a resync, a person can still ask what it would delete. Only its publication says which rows an adopted link has.
+  const isInGap =
+    state.gap !== undefined && job.by !== THE_SERVICE && !job.cutover && (pair.published !== undefined || !spec.adopt);
+  const isPartial = mode === 'verify' && alike.length > 0 && (lacksColumns || isInGap);
   if (obstacle && !isPartial) return waiting(work, obstacle, now);
 
   const filled = mode === 'fill' ? columnsToFill(context, job, pair, work) : undefined;
@@ -100,12 +104,12 @@ export function nextTask(
     fillColumns: pair.columns.flatMap(({ source }) => (filled?.includes(source.attnum) ? [source.name] : [])),
     computed: computedColumns(context, pair).map(({ source }) => source.name),
     key: key ?? [],
-    rowFilter: pair.published?.rowFilter ?? null,
+    rowFilter: pair.published ? pair.published.rowFilter : (pair.selection?.where ?? null),
     ignores: ignoredDifferences(context, pair, mode),
     mayDelete: !job.keepsExtra,
     carriedBack: context.snapshot.subscriber?.carriedBack.includes(pair.subscriber.oid) ?? false,
     stale: pair.stored.data.suspicions.some(({ leftovers }) => leftovers),
-    slotName: spec.slotName,
+    slotName: isInGap && mode === 'verify' ? undefined : spec.slotName,
     since,
     removals: work.loaded?.removals,
     // The routine verify rests between rounds instead, when it holds no session and keeps no other job waiting.
@@ -123,6 +127,7 @@ export function nextTask(
     ...task.ignores,
     ...task.computed,
     ...(since ? ['incremental'] : []),
+    ...(task.slotName === undefined ? ['no stream'] : []),
     // What the routine verify had counted before another job proved the table equal no longer holds.
     ...(job.routine ? [pair.stored.data.verifiedAt] : []),
   ]);

@@ -70,24 +70,25 @@ export function describeKey(key: Record<string, string>): string {
   return `(${Object.keys(key).join(', ')}) = (${Object.values(key).join(', ')})`;
 }
 
+/** Rows of the subscriber that one action deletes. */
+export interface Removal extends RowConflict {
+  /** Only transactions behind the stalled one collide with them. */
+  isAhead: boolean;
+  keys: Conflict['keys'];
+  proposal: Proposal;
+}
+
 /**
  * The rows that the next transactions will meet are offered too, to spare a stall and an approval for each. They are an action
  * of their own, so that a person can still decide on one transaction at a time.
  */
-export function removeConflictingRows(context: Context): Proposal[] {
+export function removals(context: Context): Removal[] {
   const met = rowConflicts(context);
   if (met.length === 0) return [];
   const ofStalled = met.map((each) => {
-    const { keys, laterKeys } = each.conflict;
     const cause = causeFor(context, each);
     // A table that will be repaired anyway needs no such choice.
-    return removal(
-      context,
-      each,
-      cause,
-      cause === 'judgement' ? keys : [...keys, ...laterKeys],
-      'The stalled transaction collides',
-    );
+    return removal(context, each, cause, cause === 'judgement' ? ['keys'] : ['keys', 'laterKeys']);
   });
   const ahead = [
     ...met.filter((each) => causeFor(context, each) === 'judgement'),
@@ -96,12 +97,19 @@ export function removeConflictingRows(context: Context): Proposal[] {
   // Behind a migration, the table as it is now does not tell which rows will be in the way.
   const ofLater = ahead
     .filter(({ pair, conflict }) => conflict.laterKeys.length > 0 && pair.stored.changed === undefined)
-    .map((each) => removal(context, each, 'judgement', each.conflict.laterKeys, 'Transactions behind the stalled one collide'));
+    .map((each) => removal(context, each, 'judgement', ['laterKeys']));
   return [...ofStalled, ...ofLater];
 }
 
-function removal(context: Context, found: RowConflict, cause: Cause, keys: Conflict['keys'], subject: string): Proposal {
+export function removeConflictingRows(context: Context): Proposal[] {
+  return removals(context).map(({ proposal }) => proposal);
+}
+
+function removal(context: Context, found: RowConflict, cause: Cause, lists: ('keys' | 'laterKeys')[]): Removal {
   const { pair, conflict } = found;
+  const keys = lists.flatMap((list) => conflict[list]);
+  const isAhead = !lists.includes('keys');
+  const subject = isAhead ? 'Transactions behind the stalled one collide' : 'The stalled transaction collides';
   const { source, subscriber } = pair;
   const { statements, waitingFor } = asReplica(context, subscriber);
   // A row that collided on another index may be one that the source has too, with another value there.
@@ -109,17 +117,21 @@ function removal(context: Context, found: RowConflict, cause: Cause, keys: Confl
   const deletingJobs = context.jobs.filter(({ keepsExtra }) => !keepsExtra);
   const areGivenUp = isUnderWay(deletingJobs, source.oid, ['repair', 'resync']) || originOfExtraRows(context, pair) === 'source';
   const origin = cause !== 'judgement' && areGivenUp ? 'source' : 'subscriber';
-  return {
+  const work = onSubscriber(...statements, ...deletions(subscriber, keys));
+  // An approval is for the rows as the person saw them, so it lapses when one of them is written.
+  const approvalKey = [work.statements, lists.map((list) => conflict.versions[list])];
+  const proposal: Proposal = {
     kind: 'remove-conflicting-rows',
     cause,
     table: pair.name,
     reason: `${subject} on ${conflict.constraint} with ${keys.length === 1 ? 'a row' : `${keys.length} rows`} of the subscriber.`,
     hazards: [loss('deletes-rows', origin, "The subscriber's version is lost for good, and the source's takes its place.")],
-    work: onSubscriber(...statements, ...deletions(subscriber, keys)),
+    work: { ...work, approvalKey },
     waitingFor,
     before: cause === 'judgement' && isOnKey(found) ? [] : onRows(removed),
     after: [TRY_AGAIN],
   };
+  return { ...found, isAhead, keys, proposal };
 }
 
 function deletions(table: Table, keys: Conflict['keys']): string[] {

@@ -103,7 +103,8 @@ function whyNotStreaming(context: Context): string {
 function checkBlocked({ state, now }: Context, { blocked }: Subscription): Finding[] {
   const seconds = blocked?.seconds ?? (now - (state.stream.blockedSince ?? now)) / 1000;
   if (!blocked || seconds < BLOCKED_LIMIT_SECONDS) return [];
-  const message = `Apply has waited ${Math.round(seconds)} s for a lock that the subscriber's process ${blocked.byPids.join(', ')} holds.`;
+  const lock = blocked.table ? `a lock on ${blocked.table}` : 'a lock';
+  const message = `Apply has waited ${Math.round(seconds)} s for ${lock} that the subscriber's process ${blocked.byPids.join(', ')} holds.`;
   return [
     critical(
       'apply-blocked',

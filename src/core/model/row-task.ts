@@ -52,8 +52,8 @@ export interface RowTask {
   carriedBack: boolean;
   /** It may hold rows that the source has lost. One of them can look right because an equal row is on its way. */
   stale: boolean;
-  /** The slot whose confirmed position tells how far the subscriber has applied. */
-  slotName: string;
+  /** The slot whose confirmed position tells how far the subscriber has applied. Undefined if the stream is lost. */
+  slotName: string | undefined;
   /** For a verify: the slice keeps the key of every row that differs, and ends once it has this many. */
   keysWanted?: number;
   /** Makes a verify incremental: the horizon of a job that found the rows equal. */

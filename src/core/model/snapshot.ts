@@ -200,7 +200,7 @@ export interface Subscription {
   /** For one that makes its own slot: it has not finished setting itself up, so the slot may be missing. */
   starting?: boolean;
   /** Set while a worker waits for a lock. */
-  blocked: { byPids: number[]; seconds: number | null } | null;
+  blocked: { byPids: number[]; seconds: number | null; table: string | null } | null;
   /** By the OID of the subscriber's table. */
   tables: { oid: number; state: 'waiting' | 'copying' | 'ready'; xmin?: string | null }[];
 }

@@ -56,7 +56,7 @@ const subscriptionSchema = z.object({
   workedThrough: lsnSchema.nullable().default(null),
   copyWorkerPid: z.number().nullable(),
   catchingUp: z.array(z.number()).default([]),
-  blocked: z.object({ byPids: z.array(z.number()), seconds: z.number().nullable() }).nullable(),
+  blocked: z.object({ byPids: z.array(z.number()), seconds: z.number().nullable(), table: z.string().nullable() }).nullable(),
   tables: z.array(z.object({ oid: z.number(), state: z.enum(['waiting', 'copying', 'ready']), xmin: z.string().nullish() })),
 });
 

@@ -120,10 +120,17 @@ export function readAdmin(session: Session): Promise<SourceAdmin> {
   return readFields(session, schema, `${serverFields(session)}, ${roles}, ${expired}`);
 }
 
-/** Who keeps these worker processes waiting for a lock, and for how long. 13 does not record since when. */
+/**
+ * Who keeps these worker processes waiting for a lock, for how long, and on which table. 13 does not record since when.
+ * A wait for a row names only a transaction. The row is then in a table that both of them write to.
+ */
 export function blockedField(pids: string): string {
   return rowOf(`
-    select pg_blocking_pids(pid) as "byPids", extract(epoch from now() - (to_jsonb(l) ->> 'waitstart')::timestamptz) as seconds
+    select pg_blocking_pids(pid) as "byPids", extract(epoch from now() - (to_jsonb(l) ->> 'waitstart')::timestamptz) as seconds,
+      coalesce(relation::regclass::text, (
+        select string_agg(distinct c.oid::regclass::text, ' or ') from pg_locks own join pg_locks other using (database, relation)
+          join pg_class c on c.oid = own.relation and c.relkind = 'r'
+        where own.pid = l.pid and other.pid = any(pg_blocking_pids(l.pid)) and other.mode <> 'AccessShareLock')) as "table"
     from pg_locks l where not granted and pid in (${pids}) limit 1`);
 }
 

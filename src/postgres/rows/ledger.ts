@@ -1,4 +1,4 @@
-import { NO_ROWS, type RowCounts, type RowProgress } from '../../core/model/row-task.ts';
+import { DIFFERENCE_KINDS, type DifferenceKind, NO_ROWS, type RowCounts, type RowProgress } from '../../core/model/row-task.ts';
 import type { Confirmed } from './batch.ts';
 import { type Checkpoint, loadCheckpoint, storedCheckpoint } from './checkpoint.ts';
 import type { Comparison } from './comparison.ts';
@@ -11,11 +11,17 @@ import type { Cursor } from './scan/scanner.ts';
 const MOST_SAMPLES = 10;
 const NEARLY_DONE = 0.99;
 
+interface Sample {
+  key: RowCounts['sampleKeys'][number];
+  kind: DifferenceKind | null;
+}
+
 /** What has been established about a table, and the RowProgress that carries it from slice to slice. */
 export class Ledger {
   readonly state: Checkpoint;
   readonly #comparison: Comparison;
-  readonly #samples: RowCounts['sampleKeys'];
+  /** By the key as JSON, since a later pass finds a row again. */
+  readonly #samples: Map<string, Sample>;
   /** What was reported last. An ANALYZE between two slices changes the estimate of the rows, and progress must not go back. */
   readonly #fraction: number;
   #rows: number;
@@ -27,7 +33,12 @@ export class Ledger {
     this.#comparison = comparison;
     this.#rows = resumable ? (previous?.counts.rows ?? 0) : 0;
     this.#fraction = resumable ? (previous?.fraction ?? 0) : 0;
-    this.#samples = [...(previous?.counts ?? NO_ROWS).sampleKeys];
+    const { sampleKeys, sampleKinds } = previous?.counts ?? NO_ROWS;
+    this.#samples = new Map(sampleKeys.map((key, place) => [JSON.stringify(key), { key, kind: sampleKinds?.[place] ?? null }]));
+  }
+
+  hasKeysWanted(): boolean {
+    return this.#samples.size >= (this.#comparison.task.keysWanted ?? Number.POSITIVE_INFINITY);
   }
 
   advance(cursor: Cursor | undefined, rows: number): void {
@@ -45,8 +56,8 @@ export class Ledger {
       this.state[kind] = sum(this.state[kind], difference);
       this.state.repairedInPass ||= kind === 'repaired';
       this.state.obstacle ??= obstacle ?? null;
-      const isCounted = sizeOf(countedPart(this.#comparison, difference)) > 0;
-      if (pair && isCounted && this.#samples.length < MOST_SAMPLES) this.#addSample(pair);
+      const hasRoom = this.#comparison.task.keysWanted !== undefined || this.#samples.size < MOST_SAMPLES;
+      if (pair && hasRoom) this.#addSample(pair, countedPart(this.#comparison, difference));
     }
   }
 
@@ -64,7 +75,7 @@ export class Ledger {
     const equal = sizeOf(left) === 0 && !suspicion;
     const reasons = equal ? [] : [this.state.obstacle ?? suspicion, ...this.#reasonsForKeeping(left)];
     const obstacle = [...new Set(reasons)].filter(Boolean).join('; ');
-    if (equal && sizeOf(this.state.repaired) === 0) this.#samples.length = 0; // They are of rows whose change is ignored.
+    if (equal && sizeOf(this.state.repaired) === 0) this.#samples.clear(); // They are of rows whose change is ignored.
     return { counts: this.#counts(), fraction: 1, done: true, equal, ...(obstacle && { obstacle }) };
   }
 
@@ -81,12 +92,16 @@ export class Ledger {
   #counts(): RowCounts {
     const { repaired, unrepaired } = this.state;
     const found = sum(repaired, countedPart(this.#comparison, unrepaired));
-    return { rows: this.#rows, ...found, repaired: sizeOf(repaired), sampleKeys: this.#samples };
+    const samples = [...this.#samples.values()];
+    const sampleKeys = samples.map(({ key }) => key);
+    const sampleKinds = samples.length > 0 && { sampleKinds: samples.map(({ kind }) => kind) };
+    return { rows: this.#rows, ...found, repaired: sizeOf(repaired), sampleKeys, ...sampleKinds };
   }
 
-  #addSample(pair: RowPair): void {
-    const sample = sampleOf(this.#comparison, pair);
-    if (sample && !this.#samples.some((other) => JSON.stringify(other) === JSON.stringify(sample))) this.#samples.push(sample);
+  #addSample(pair: RowPair, counted: Difference): void {
+    const kind = DIFFERENCE_KINDS.find((each) => counted[each] > 0);
+    const key = kind && sampleOf(this.#comparison, pair);
+    if (kind && key) this.#samples.set(JSON.stringify(key), { key, kind });
   }
 }
 

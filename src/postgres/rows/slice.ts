@@ -55,7 +55,7 @@ export class Slice {
         const finished = ledger.state.cursor ? undefined : await this.#endPass(ledger);
         if (finished) return finished;
         batchMs = Date.now() - started;
-      } while (Date.now() + batchMs / 2 < this.#deadline.at);
+      } while (Date.now() + batchMs / 2 < this.#deadline.at && !ledger.hasKeysWanted());
       return ledger.unfinished();
     } catch (error) {
       if (error instanceof Stall) return ledger.unfinished(error.message);

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ROWS_SHOWN } from '../../core/model/collision.ts';
+import { digest } from '../../core/model/digest.ts';
 import type { Conflict } from '../../core/model/stalled-transaction.ts';
 import { columnNamed, lookupKey, sameNames, type Table } from '../../core/model/structure.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
@@ -9,6 +10,9 @@ import { type EnforcingIndex, readEnforcingIndexes } from './enforcing-indexes.t
 import { ROW_ADDRESS, typeFor } from './row-keys.ts';
 
 const MOST_KEYS = 10_000;
+/** Every check of a stalled link reads the source's rows, so only the first few of them may be large. */
+const LARGE_ROWS_SHOWN = 5;
+const LARGE_ROW_BYTES = 65_536;
 
 /** Queued changes where the subscriber can read them. */
 export interface Queue {
@@ -24,6 +28,7 @@ const hitSchema = z.object({
   place: z.coerce.number(),
   key: z.array(z.string()),
   entry: z.array(z.string()),
+  version: z.string(),
   source: z.record(z.string(), z.string().nullable()).nullable(),
 });
 
@@ -77,6 +82,8 @@ async function conflictOn(
   const named = (names: string[], values: string[]): Record<string, string> =>
     Object.fromEntries(names.map((name, place) => [name, values[place] ?? '']));
   const stalled = hits.filter(({ place }) => place < queue.laterFrom);
+  const later = hits.slice(stalled.length);
+  const versionOf = (some: typeof hits): string => digest(some.map(({ version }) => version));
   const expressions = index.keys.map(({ expression }) => expression);
   const isOnKey = index.plain && !index.exclusion && sameNames(index.columns, keyColumns);
   return [
@@ -84,7 +91,8 @@ async function conflictOn(
       target: target.oid,
       constraint: index.name,
       keys: stalled.map(({ key }) => named(keyColumns, key)),
-      laterKeys: hits.slice(stalled.length).map(({ key }) => named(keyColumns, key)),
+      laterKeys: later.map(({ key }) => named(keyColumns, key)),
+      versions: { keys: versionOf(stalled), laterKeys: versionOf(later) },
       otherIndex: isOnKey ? undefined : { columns: index.inputs, firstEntry: named(expressions, first.entry) },
       sourceRows: stalled.slice(0, ROWS_SHOWN).map(({ source }) => source ?? {}),
     },
@@ -151,21 +159,26 @@ function collisionQuery(
   });
   // The types of an exclusion constraint, such as box, need have no order to sort by.
   const sameRow = identity.exclusion ? texts(ids) : ids;
-  const held = `(select ${texts(keyColumns.map(identifier))}, ${entryOf(index)}, ${entryOf(identity)}
-    from ${index.rows} where ${index.predicate ?? 'true'}) held(key, ${keys}, ${ids})`;
+  // A role that may read only some columns may not read the system columns.
+  const version = target.unreadable.length === 0 ? 'xmin::text' : "''";
+  const held = `(select ${texts(keyColumns.map(identifier))}, ${version}, ${entryOf(index)}, ${entryOf(identity)}
+    from ${index.rows} where ${index.predicate ?? 'true'}) held(key, version, ${keys}, ${ids})`;
   return `
     with met as (
-      select change.place, held.key, ${texts(keys.map((key) => `entry.${key}`))} as entry, ${ids}
+      select change.place, held.key, held.version, ${texts(keys.map((key) => `entry.${key}`))} as entry, ${ids}
       from ${entries(queue, target, index, '(after || unset)', 'true')}, ${held} where ${clashes.join(' and ')}
       union all
-      select change.place, null, null, entry.* from ${entries(queue, target, identity, 'coalesce(before, after)', 'not inserts')}),
+      select change.place, null, null, null, entry.* from ${entries(queue, target, identity, 'coalesce(before, after)', 'not inserts')}),
     in_the_way as (
-      select distinct on (key) place, key, entry
+      select distinct on (key) place, key, version, entry
       from (select *, min(place) filter (where key is null) over (partition by ${sameRow}) as touched_at from met) met
-      where key is not null and (touched_at is null or touched_at > place) order by key, place)
-    select place, key, entry, case when row_number() over (order by place, key) <= ${ROWS_SHOWN}
-      then (select after from ${queue.from} where queued.place = hit.place limit 1) end as source
-    from (select * from in_the_way order by place, key limit ${MOST_KEYS}) hit order by place, key`;
+      where key is not null and (touched_at is null or touched_at > place) order by key, place),
+    hit as (select *, row_number() over (order by place, key) as rank from in_the_way order by place, key limit ${MOST_KEYS}),
+    shown as (
+      select distinct on (place) place, after from ${queue.from} where place in (select place from hit where rank <= ${ROWS_SHOWN}))
+    select place, key, version, entry,
+      case when rank <= ${LARGE_ROWS_SHOWN} or rank <= ${ROWS_SHOWN} and octet_length(after::text) <= ${LARGE_ROW_BYTES} then after end as source
+    from hit left join shown using (place) order by rank`;
 }
 
 /** A value that the subscriber's type, or an index's function, refuses is another kind of stall. */

@@ -43,18 +43,19 @@ export function endOfLastRecord(inserted: bigint, pageBytes: bigint, segmentByte
 /** Tells from the source's slot how far the subscriber has applied. */
 export class StreamPosition {
   readonly #source: Session;
-  readonly #slotName: string;
+  readonly #slotName: string | undefined;
   readonly #deadline: Deadline;
   #appliedSnapshot: string | undefined;
 
-  constructor(source: Session, slotName: string, deadline: Deadline) {
+  constructor(source: Session, slotName: string | undefined, deadline: Deadline) {
     this.#source = source;
     this.#slotName = slotName;
     this.#deadline = deadline;
   }
 
-  /** Returns once the subscriber has applied every transaction that the source shows now. */
+  /** Returns once the subscriber has applied every transaction that the source shows now. With no stream, nothing is on its way. */
   async catchUp(): Promise<void> {
+    if (this.#slotName === undefined) return;
     const start = await this.#read();
     if (start.snapshot === this.#appliedSnapshot) return; // No transaction has ended since the last wait.
     // An asynchronous commit shows before it is written, and without the insert position only time tells that it has been.
