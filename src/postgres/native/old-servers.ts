@@ -139,7 +139,9 @@ export function advise(context: Context): Finding[] {
   const findings: Finding[] = [];
   if (snapshot.source?.sendsNoTruncate && !spec.merge) {
     const message = `Before PostgreSQL ${firstMajorWith('truncateReplication')}, TRUNCATE is not replicated. The next check notices one, and the table is suspect until it is repaired.`;
-    findings.push(warning('caution', message, 'None, unless the subscriber must follow at once. Then have the application use DELETE.'));
+    findings.push(
+      warning('caution', message, 'None, unless the subscriber must follow at once. Then have the application use DELETE.'),
+    );
   }
   const partitioned = snapshot.source?.sendsPartitions ? pairs.filter(({ source }) => source.partitioning) : [];
   if (partitioned.length > 0) {
