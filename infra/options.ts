@@ -14,7 +14,7 @@ export interface ReplOrchestratorOptions {
   readonly intervalSeconds?: number;
   /** The longest that one check may take, and so the longest table rewrite. From 60 to 900. @default 300 */
   readonly checkTimeoutSeconds?: number;
-  /** How many check functions run at once. Each checks up to ten links side by side. @default 20 */
+  /** How many check functions run at once. Each checks up to 25 links side by side. @default 20 */
   readonly checkConcurrency?: number;
   /** How many job functions run at once, over all links. @default 10 */
   readonly jobConcurrency?: number;
@@ -30,7 +30,7 @@ export interface ReplOrchestratorOptions {
   readonly secretArns?: readonly string[];
   /** Customer-managed KMS keys that those secrets are encrypted with. */
   readonly secretKeyArns?: readonly string[];
-  /** How long a secret is used without reading it again, unless it rotates or a login fails. @default 3600 */
+  /** How long a secret is used without reading it again, unless it rotates or a login fails. @default 7200 */
   readonly secretCacheSeconds?: number;
   /** Database roles that the service may log in as with IAM, each as `RESOURCE_ID/ROLE`. */
   readonly iamDatabaseUsers?: readonly string[];
@@ -116,7 +116,7 @@ export const optionFields = {
   secretPrefix: textLike(/^[\w/+=.@-]+$/, 'the start of a secret name, without *, such as replorch/').default('replorch/'),
   secretArns: listOf(secretArn).default([]),
   secretKeyArns: listOf(textLike(/^arn:[\w-]+:kms:[\w-]+:\d{12}:key\/[\w-]+$/, 'the ARN of a KMS key')).default([]),
-  secretCacheSeconds: wholeNumber(0, 3600, 3600),
+  secretCacheSeconds: wholeNumber(0, 7200, 7200),
   iamDatabaseUsers: listOf(
     textLike(/^(db|cluster)-[A-Z0-9]+\/[^\s*?]+$/, 'a resource id and a role, such as db-ABCDEFGHIJKL01234/replorch'),
   ).default([]),

@@ -26,8 +26,6 @@ import { JOB_TIMEOUT_SECONDS, type Storage } from './storage.ts';
 
 /** API Gateway gives up at 30 s. */
 const API_TIMEOUT_SECONDS = 29;
-/** The links of a batch are checked side by side, so a silent server takes up a tenth of a function and not a whole one. */
-const CHECKS_IN_A_BATCH = 10;
 
 const WILDCARDS =
   'Lambda requires the network interface actions on all resources. The other wildcards are the secrets under the prefix and the streams of each listed log group.';
@@ -95,7 +93,8 @@ export function addWorkers(scope: Construct, options: Options, surroundings: Sur
   const reportBatchItemFailures = true;
   check.addEventSource(
     new SqsEventSource(checkQueue, {
-      batchSize: CHECKS_IN_A_BATCH,
+      // A message names as many links as one function can hold.
+      batchSize: 1,
       maxConcurrency: options.checkConcurrency,
       reportBatchItemFailures,
     }),

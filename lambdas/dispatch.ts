@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { groupLinks } from '../src/aws/check-messages.ts';
 import { publishFleetMetrics } from '../src/aws/metrics.ts';
-import { dueSeconds } from '../src/supervisor/triggers/schedule.ts';
+import { dueSeconds, MINUTE_SECONDS } from '../src/supervisor/triggers/schedule.ts';
 import { commonServices } from './wiring/common-services.ts';
 import { readEnvironment, triggerEnvironment } from './wiring/environment.ts';
 
@@ -16,9 +17,16 @@ export function createHandler(): (event: unknown) => Promise<void> {
     publishFleetMetrics(env.REPLORCH_NAME, links, now);
     // The event's own time, because a late start could fall into the next minute.
     const delays = dueSeconds(scheduledSchema.safeParse(event).data?.time ?? now, env.REPLORCH_INTERVAL_SECONDS);
-    const requests = delays.flatMap((delay) =>
-      links.map(({ name }) => ({ link: name, reason: 'schedule' as const, dueAt: now + delay * 1000 })),
+    // A second apart, so that a few instances do all the work. Each further one would read every secret and table again.
+    const spreadSeconds = Math.min(env.REPLORCH_INTERVAL_SECONDS, MINUTE_SECONDS);
+    const groups = groupLinks(links);
+    const messages = delays.flatMap((delay) =>
+      groups.map((names, place) => ({
+        links: names,
+        reason: 'schedule' as const,
+        dueAt: now + (delay + (place % spreadSeconds)) * 1000,
+      })),
     );
-    await checks.send(requests, ({ dueAt = now }) => (dueAt - now) / 1000);
+    await checks.send(messages, ({ dueAt = now }) => (dueAt - now) / 1000);
   };
 }

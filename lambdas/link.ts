@@ -27,13 +27,25 @@ export function createHandler(): (event: CdkCustomResourceEvent, context: Contex
         ? `${read(event.ResourceProperties).Spec.name}/${event.RequestId}`
         : event.PhysicalResourceId;
     const resource = new LinkResource(client, declared, id);
-    await patiently(context, () => {
+    const work = (): Promise<void> => {
       if (event.RequestType === 'Delete') return resource.delete();
       const wanted = read(event.ResourceProperties);
       if (event.RequestType === 'Create') return resource.create(wanted);
       // The rollback of a malformed spec has that as its old properties, and nothing to undo.
       return resource.update(wanted, propertiesSchema.safeParse(event.OldResourceProperties).data ?? wanted);
-    });
+    };
+    try {
+      await patiently(context, work);
+    } catch (error) {
+      // The CDK's framework does not pass on the Delete that follows a failed Create, and a slot must not stay behind.
+      if (event.RequestType === 'Create')
+        await resource.undoCreate().catch((cause: unknown) => {
+          throw new Error(
+            `${explanationOf(error)} The link may exist all the same, since ${explanationOf(cause)} Look with: replorch list`,
+          );
+        });
+      throw error;
+    }
     return id;
   };
 

@@ -33,18 +33,31 @@ export class LinkResource {
   async create(wanted: Properties): Promise<void> {
     const [link, earlier] = await this.#read();
     const isJustCreated = link && this.#mayHaveCreated && changesOf(link, wanted.Spec).length === 0;
-    if (link && !isJustCreated) return this.#takeOver(link, earlier, wanted);
+    if (link && !isJustCreated) {
+      this.#mayHaveCreated = false;
+      return this.#takeOver(link, earlier, wanted);
+    }
     if (!link) {
       // Preflight needs the link's hosts to be allowed.
       await this.#declared.put(this.#declaration(wanted));
       this.#mayHaveCreated = true;
       await this.#client.create(wanted.Spec).catch(async (error: unknown) => {
-        if (error instanceof ApiError && !error.transient) await this.#declared.delete(this.#name);
+        if (error instanceof ApiError && !error.transient) {
+          this.#mayHaveCreated = false;
+          await this.#declared.delete(this.#name);
+        }
         throw error;
       });
     }
     const { createdAt } = await this.#client.get(this.#name);
     await this.#declared.put({ ...this.#declaration(wanted), createdAt });
+  }
+
+  /** After `create` has failed for good: deletes the link, if this request has made it. */
+  async undoCreate(): Promise<void> {
+    if (!this.#mayHaveCreated) return;
+    if (await this.#link()) await this.#client.delete(this.#name);
+    await this.#declared.delete(this.#name);
   }
 
   /** A failed update is followed by one back to the old properties, and the stack is stuck if that fails too. */

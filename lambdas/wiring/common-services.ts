@@ -1,5 +1,6 @@
 import { Logger as PowertoolsLogger } from '@aws-lambda-powertools/logger';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { type CheckMessage, groupLinks } from '../../src/aws/check-messages.ts';
 import { CLIENT_SETTINGS } from '../../src/aws/client-settings.ts';
 import { DeclaredLinks } from '../../src/aws/declared-links.ts';
 import { Queue } from '../../src/aws/queue.ts';
@@ -12,7 +13,7 @@ import type { CheckRequest } from '../../src/supervisor/triggers/check-request.t
 import type { CommonEnvironment } from './environment.ts';
 
 export interface CommonServices extends Pick<Services, 'registry' | 'jobs' | 'fleet' | 'log'> {
-  checks: Queue<CheckRequest>;
+  checks: Queue<CheckMessage>;
   declared: DeclaredLinks;
   home: Home;
 }
@@ -42,5 +43,5 @@ export async function lookNow(
 ): Promise<void> {
   if (links.length === 0) return;
   log.info(`Asking for a check after ${cause}.`, { links: links.map(({ name }) => name) });
-  await checks.send(links.map(({ name }) => ({ link: name, reason, dueAt: Date.now() })));
+  await checks.send(groupLinks(links).map((names) => ({ links: names, reason, dueAt: Date.now() })));
 }

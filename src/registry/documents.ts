@@ -1,12 +1,13 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import isEqual from 'fast-deep-equal';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import type { Key, RegistryTable } from '../supervisor/ports/registry-table.ts';
+import { shortId } from './items.ts';
 
 /** DynamoDB bills a write by the size of the whole item, so anything larger is kept where a quiet tick does not rewrite it. */
-const INLINE_BYTES = 1500;
+export const INLINE_BYTES = 1500;
 /** An item holds 400 KB at most. */
 const CHUNK_BYTES = 350_000;
 const CACHE_CHARACTERS = 48_000_000;
@@ -49,21 +50,32 @@ export class Documents {
   async write(pk: string, value: unknown, { previous, expiresAt, apart }: WriteOptions = {}): Promise<StoredDocument> {
     const text = JSON.stringify(value);
     if (previous && 'id' in previous && this.#cache.get(previous.id)?.text === text) return previous;
-    const bytes = Buffer.from(text);
-    const hash = createHash('sha256').update(bytes).digest('base64url').slice(0, 16);
+    const hash = hashOf(text);
     if (previous?.hash === hash) return previous;
-    const packed = gzipSync(bytes);
+    const packed = gzipSync(text);
     if (!apart && packed.length <= INLINE_BYTES) return { hash, inline: packed };
-    const chunks = chunksOf(packed);
-    const document = { hash, id: randomUUID(), chunks: chunks.length };
-    await this.#table.putAll(chunkKeys(pk, document).map((key, place) => ({ ...key, data: chunks[place], expiresAt })));
+    const document = await this.#putChunks(pk, hash, packed, expiresAt);
     this.#cache.set(document.id, { text, isValid: false });
     return document;
   }
 
+  /** For a caller who keeps the value itself, so that its text would only double the memory. */
+  writeUncached(pk: string, value: unknown): Promise<StoredDocument> {
+    const text = JSON.stringify(value);
+    return this.#putChunks(pk, hashOf(text), gzipSync(text));
+  }
+
+  async readUncached<Value>(pk: string, document: StoredDocument, schema: z.ZodType<Value>): Promise<Value> {
+    return schema.parse(JSON.parse(gunzipSync(await this.#bytesOf(pk, document)).toString()));
+  }
+
+  async readText(pk: string, document: StoredDocument): Promise<string> {
+    return (await this.#cached(pk, document)).text;
+  }
+
   async read<Value>(pk: string, document: StoredDocument, schema: z.ZodType<Value>): Promise<Value> {
-    if ('inline' in document) return schema.parse(JSON.parse(gunzipSync(document.inline).toString()));
-    const cached = this.#cache.get(document.id) ?? (await this.#fetch(pk, document));
+    if ('inline' in document) return this.readUncached(pk, document, schema);
+    const cached = await this.#cached(pk, document);
     const value: unknown = JSON.parse(cached.text);
     if (cached.isValid) return value as Value;
     const parsed = schema.parse(value);
@@ -79,19 +91,31 @@ export class Documents {
     return this.#table.deleteAll(chunked.flatMap((document) => chunkKeys(pk, document)));
   }
 
-  async #fetch(pk: string, document: { id: string; chunks: number }): Promise<Cached> {
+  async #putChunks(pk: string, hash: string, packed: Uint8Array, expiresAt?: number): Promise<StoredDocument & { id: string }> {
+    const document = { hash, id: shortId(), chunks: Math.ceil(packed.length / CHUNK_BYTES) };
+    const chunkAt = (place: number): Uint8Array => packed.subarray(place * CHUNK_BYTES, (place + 1) * CHUNK_BYTES);
+    await this.#table.putAll(chunkKeys(pk, document).map((key, place) => ({ ...key, data: chunkAt(place), expiresAt })));
+    return document;
+  }
+
+  async #cached(pk: string, document: StoredDocument): Promise<Cached> {
+    const known = 'id' in document && this.#cache.get(document.id);
+    if (known) return known;
+    const cached = { text: gunzipSync(await this.#bytesOf(pk, document)).toString(), isValid: false };
+    if ('id' in document) this.#cache.set(document.id, cached);
+    return cached;
+  }
+
+  async #bytesOf(pk: string, document: StoredDocument): Promise<Uint8Array> {
+    if ('inline' in document) return document.inline;
     const items = await Promise.all(chunkKeys(pk, document).map((key) => this.#table.get(key)));
     if (items.includes(undefined)) throw new DocumentReplaced(`the document ${document.id} is gone`);
-    const packed = Buffer.concat(items.map((item) => bytesSchema.parse(item?.data)));
-    const cached = { text: gunzipSync(packed).toString(), isValid: false };
-    this.#cache.set(document.id, cached);
-    return cached;
+    return Buffer.concat(items.map((item) => bytesSchema.parse(item?.data)));
   }
 }
 
-export function chunksOf(bytes: Uint8Array): Uint8Array[] {
-  const starts = Array.from({ length: Math.ceil(bytes.length / CHUNK_BYTES) }, (_, place) => place * CHUNK_BYTES);
-  return starts.map((start) => bytes.subarray(start, start + CHUNK_BYTES));
+function hashOf(text: string): string {
+  return createHash('sha256').update(text).digest('base64url').slice(0, 16);
 }
 
 function chunkKeys(pk: string, { id, chunks }: { id: string; chunks: number }): Key[] {

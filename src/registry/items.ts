@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import { describeError } from '../core/model/redact.ts';
 import { Failure } from '../supervisor/failure.ts';
@@ -9,6 +10,9 @@ const FORMAT_VERSION = 3;
 const itemSchema = z.looseObject({ pk: z.string(), sk: z.string(), formatVersion: z.number() });
 
 export const daysFromNow = (days: number): number => Math.floor(Date.now() / 1000) + days * 86_400;
+
+/** Random, and less than half as long as a UUID. Every check writes a link's item, which holds several. */
+export const shortId = (): string => randomBytes(12).toString('base64url');
 
 /** All links share a partition, so that listing them is one consistent query with no index. */
 export const LINKS = 'links';

@@ -42,15 +42,20 @@ export class TableJobStore implements JobStore {
     const [pk, prefix] = [partitionOf(linkId), `work#${jobId}#`];
     const ended = this.#ended.get(pk + prefix) ?? [];
     const last = ended.at(-1);
-    const [item, items] = await Promise.all([
-      this.#table.get({ pk, sk: `job#${jobId}` }),
+    const [order, items] = await Promise.all([
+      this.getOrder(linkId, jobId),
       this.#table.query(pk, { prefix, after: last && prefix + last.oid }),
     ]);
-    if (!item) return undefined;
-    const order = await this.#documents.read(pk, documentSchema.parse(item.order), jobOrderSchema);
+    if (!order) return undefined;
     const works = [...ended, ...items.map(({ work }) => tableWorkSchema.parse(JSON.parse(z.string().parse(work))))];
     this.#ended.set(pk + prefix, endedFromTheStart(order, works));
     return { ...order, work: new Map(works.map((work) => [work.oid, work])) };
+  }
+
+  async getOrder(linkId: string, jobId: string): Promise<OrderedJob | undefined> {
+    const pk = partitionOf(linkId);
+    const item = await this.#table.get({ pk, sk: `job#${jobId}` });
+    return item && this.#documents.read(pk, documentSchema.parse(item.order), jobOrderSchema);
   }
 
   async recent(linkId: string, limit: number): Promise<string[]> {

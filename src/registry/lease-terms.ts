@@ -1,5 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import type { Condition } from '../supervisor/ports/registry-table.ts';
+import { shortId } from './items.ts';
 
 /** Covers the difference between two holders' clocks, and the write that ends a call. */
 const GRACE_MS = 5000;
@@ -12,7 +12,7 @@ export interface LeaseAttributes {
 
 /** Says when a lease may be taken. TTL deletes "within a few days", so a lease compares the time itself. */
 export class LeaseTerms {
-  readonly #process = randomUUID();
+  readonly #process = shortId();
   readonly #soleProcess: boolean;
 
   /** With `soleProcess`, the caller knows that no other process uses the table, so any other's lease is a dead one's. */
@@ -21,7 +21,7 @@ export class LeaseTerms {
   }
 
   offer(until: number): LeaseAttributes {
-    return { leaseHolder: `${this.#process}/${randomUUID()}`, leaseUntil: until + GRACE_MS };
+    return { leaseHolder: `${this.#process}/${shortId()}`, leaseUntil: until + GRACE_MS };
   }
 
   /** What `free` asks of the table, for an item that has been read. */

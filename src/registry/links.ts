@@ -1,9 +1,7 @@
-import { randomBytes } from 'node:crypto';
-import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import type { FleetEvent, LinkEvent } from '../core/model/event.ts';
-import { type Link, type LinkSummary, linkSummarySchema, locationsSchema, summarize } from '../core/model/link.ts';
+import { type Link, type LinkSummary, locationsSchema } from '../core/model/link.ts';
 import { isSame } from '../core/model/same.ts';
 import { linkSpecSchema } from '../core/model/spec.ts';
 import { workingStateSchema } from '../core/model/state.ts';
@@ -19,25 +17,33 @@ import {
   type PageRequest,
   type Registry,
 } from '../supervisor/ports/registry.ts';
-import type { Condition, Item, Key, RegistryTable } from '../supervisor/ports/registry-table.ts';
+import type { Condition, Key, RegistryTable } from '../supervisor/ports/registry-table.ts';
 import { cursorAt, positionOf } from './cursors.ts';
+import { deltaOrDocumentSchema, documentBehind, readDelta, writeDelta } from './deltas.ts';
 import { bytesSchema, DocumentReplaced, type Documents, documentSchema, type StoredDocument } from './documents.ts';
 import { EventLog } from './events.ts';
 import * as format1 from './format-1.ts';
 import { frozen } from './frozen.ts';
-import { LINKS, partitionOf } from './items.ts';
+import { LINKS, partitionOf, shortId } from './items.ts';
 import { heldBy, type LeaseAttributes, type LeaseTerms, unchangedOrHeldBy } from './lease-terms.ts';
-import { type StoredTables, TableStates } from './table-states.ts';
+import { packSummary, unpackSummary } from './summaries.ts';
+import { documentsOf, type StoredTables, TableStates } from './table-states.ts';
 
 const READ_TRIES = 4;
 /** Removing a link must fit in a call. Events and jobs that are left beyond this expire by themselves. */
 const MOST_ITEMS_PURGED = 5000;
 
+const WRITE_UNIT_BYTES = 1024;
+/** What a link's item takes besides its name, its summary and the delta of its state. */
+const FIXED_BYTES = 450;
+/** No delta stays below this for long. */
+const LEAST_ROOM_BYTES = 200;
+
 const MOST_BASELINES_CACHED = 2000;
 
 const stateSchema = z.object({ working: workingStateSchema, report: reportSchema, locations: locationsSchema });
 
-/** What the link knows of its schema. Formats 1 and 2 had the tables' states here, and not the pages of their index. */
+/** What the link knows of its schema. Formats 1 and 2 had the tables' states here, and not their pages. */
 const baselineSchema = schemaStateSchema.extend({ tables: z.array(documentSchema) });
 
 type Baseline = z.infer<typeof baselineSchema>;
@@ -53,11 +59,17 @@ const headSchema = z.object({
   summary: bytesSchema,
   spec: documentSchema,
   baseline: documentSchema,
-  state: documentSchema,
+  state: deltaOrDocumentSchema,
 });
 type Head = z.infer<typeof headSchema>;
 
-const PARTS = ['spec', 'baseline', 'state'] as const;
+const documentsIn = ({ spec, baseline, state }: Head): StoredDocument[] => [spec, baseline, documentBehind(state)];
+
+/** How large the delta of the state may be before the link's item takes one more write unit. */
+function roomBeside(name: string, summary: Uint8Array): number {
+  const taken = FIXED_BYTES + name.length + summary.length;
+  return Math.ceil((taken + LEAST_ROOM_BYTES) / WRITE_UNIT_BYTES) * WRITE_UNIT_BYTES - taken;
+}
 
 /** A link as it is stored. `tables` is missing until it has been saved in the present format. */
 interface Stored {
@@ -83,7 +95,7 @@ export class TableRegistry implements Registry {
   constructor(table: RegistryTable, documents: Documents, terms: LeaseTerms) {
     this.#table = table;
     this.#documents = documents;
-    this.#tableStates = new TableStates(table, documents);
+    this.#tableStates = new TableStates(documents);
     this.#events = new EventLog(table, documents);
     this.#terms = terms;
   }
@@ -103,7 +115,7 @@ export class TableRegistry implements Registry {
   getBrief(name: string): Promise<BriefLink | undefined> {
     return this.#read<BriefLink>(name, async (head) => {
       if (head.formatVersion === 1) return (await this.#unpack(head)).link;
-      const { working, locations } = await this.#documents.read(partitionOf(head.id), head.state, stateSchema);
+      const { working, locations } = await readDelta(this.#documents, partitionOf(head.id), head.state, stateSchema);
       return { id: head.id, locations, state: working };
     });
   }
@@ -122,9 +134,7 @@ export class TableRegistry implements Registry {
   async list({ limit, cursor }: PageRequest): Promise<Page<LinkSummary>> {
     const found = await this.#table.query(LINKS, { after: positionOf(cursor), limit: limit + 1 });
     const last = found.length > limit ? found[limit - 1] : undefined;
-    const summaryOf = ({ summary }: Item): LinkSummary =>
-      linkSummarySchema.parse(JSON.parse(inflateRawSync(bytesSchema.parse(summary)).toString()));
-    return { items: found.slice(0, limit).map(summaryOf), nextCursor: last && cursorAt(last.sk) };
+    return { items: found.slice(0, limit).map(({ summary }) => unpackSummary(summary)), nextCursor: last && cursorAt(last.sk) };
   }
 
   async acquire(name: string, until: number, { lazily = false } = {}): Promise<Lease | 'busy' | 'missing'> {
@@ -178,10 +188,14 @@ export class TableRegistry implements Registry {
     const lost = (): LeaseLost => (claim && stored === first ? new Outrun(name) : new LeaseLost(name));
     const store = async (lease: LeaseAttributes): Promise<void> => {
       const previous = stored;
-      const { head, tables } = await this.#pack(link, previous);
+      const isQuietCheck = claim !== undefined && previous === first && lease.leaseUntil === 0;
+      const { head, tables } = await this.#pack(link, previous, isQuietCheck).catch((error: unknown) => {
+        // Only another's save removes a document that the link's item named when it was read.
+        throw error instanceof DocumentReplaced ? lost() : error;
+      });
       if (!(await this.#table.put({ ...keyOf(name), ...head, ...lease }, condition))) throw lost();
       stored = { head, tables };
-      const replaced = PARTS.filter((part) => head[part] !== previous.head[part]).map((part) => previous.head[part]);
+      const replaced = documentsIn(previous.head).filter((document) => !documentsIn(head).includes(document));
       // Only the lease's end waits for this. An item that stays behind does no harm, and goes with the link.
       tidied = Promise.allSettled([
         tidied,
@@ -212,28 +226,30 @@ export class TableRegistry implements Registry {
   }
 
   async #purge(link: Link): Promise<void> {
-    await this.#tableStates.removeAll(partitionOf(link.id));
+    this.#tableStates.forget(partitionOf(link.id));
     await this.#table.deleteAll(await this.#table.query(partitionOf(link.id), { limit: MOST_ITEMS_PURGED }));
   }
 
-  async #pack(link: Link, previous?: Stored): Promise<Required<Stored>> {
+  async #pack(link: Link, previous?: Stored, isAtRest = false): Promise<Required<Stored>> {
     const { id, createdAt, report, locations } = link;
     const pk = partitionOf(id);
     const baseline = Object.fromEntries(schemaStateSchema.keyof().options.map((key) => [key, link.state[key]]));
     const working = Object.fromEntries(Object.entries(link.state).filter(([key]) => !(key in baseline)));
-    const write = (part: (typeof PARTS)[number], value: unknown): Promise<StoredDocument> =>
-      this.#documents.write(pk, value, { previous: previous?.head[part], apart: part !== 'state' });
+    const write = (part: 'spec' | 'baseline', value: unknown): Promise<StoredDocument> =>
+      this.#documents.write(pk, value, { previous: previous?.head[part], apart: true });
     const tables = await this.#tableStates.write(pk, link.state.tables, previous?.tables);
-    const newBaseline = { ...baseline, tables: tables.pages };
+    const newBaseline = { ...baseline, tables: documentsOf(tables) };
     const isAsRead = previous && isSame(this.#cachedBaseline(previous.head), newBaseline);
+    const summary = packSummary(link);
+    const roomBytes = isAtRest ? roomBeside(link.spec.name, summary) : undefined;
     const head = {
       id,
       createdAt,
-      revision: randomBytes(12).toString('base64url'),
-      summary: deflateRawSync(JSON.stringify(summarize(link))),
+      revision: shortId(),
+      summary,
       spec: await write('spec', link.spec),
       baseline: isAsRead ? previous.head.baseline : await write('baseline', newBaseline),
-      state: await write('state', { working, report, locations }),
+      state: await writeDelta(this.#documents, pk, { working, report, locations }, { previous: previous?.head.state, roomBytes }),
     };
     return { head, tables };
   }
@@ -242,8 +258,8 @@ export class TableRegistry implements Registry {
   async #unpack(head: Head): Promise<Opened> {
     const { id, createdAt, formatVersion } = head;
     const pk = partitionOf(id);
-    const read = <Value>(part: (typeof PARTS)[number], schema: z.ZodType<Value>): Promise<Value> =>
-      this.#documents.read(pk, head[part], schema);
+    const read = <Value>(part: 'spec' | 'baseline' | 'state', schema: z.ZodType<Value>): Promise<Value> =>
+      readDelta(this.#documents, pk, head[part], schema);
     const spec = await read('spec', linkSpecSchema);
     if (formatVersion === 1) {
       const { memory, ...rest } = await read('state', format1.stateSchema);

@@ -3,10 +3,10 @@ import fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { createHandler as createDispatcher } from '../../lambdas/dispatch.ts';
 import { queueHandler } from '../../lambdas/wiring/queue-handler.ts';
+import { checkMessageSchema } from '../../src/aws/check-messages.ts';
 import { parseMessage, Queue } from '../../src/aws/queue.ts';
 import { Fleet } from '../../src/supervisor/fleet.ts';
 import { answerRequest } from '../../src/supervisor/triggers/answer-request.ts';
-import { checkRequestSchema } from '../../src/supervisor/triggers/check-request.ts';
 import { startStub } from '../infra/support/http-stub.ts';
 
 let sqs;
@@ -33,18 +33,25 @@ test('at an interval of 5 s the dispatcher sends each link twelve delayed messag
   const env = { NAME: 'test', ACCOUNT: '1', TABLE: 'table', CHECK_QUEUE_URL: `${sqs.url}/1/checks`, INTERVAL_SECONDS: '5' };
   for (const [name, value] of Object.entries(env)) vi.stubEnv(`REPLORCH_${name}`, value);
   vi.stubEnv('POWERTOOLS_METRICS_DISABLED', 'true');
-  const links = Array.from({ length: 23 }, (_, index) => ({ name: `link-${index}`, findingCodes: [], checkedAt: '2030-01-01' }));
+  const links = Array.from({ length: 30 }, (_, index) => ({
+    name: `link-${index}`,
+    tableCount: index === 3 ? 10_000 : 10,
+    findingCodes: [],
+    checkedAt: '2030-01-01',
+  }));
   vi.spyOn(Fleet.prototype, 'all').mockResolvedValue(links);
   await createDispatcher()({ time: '2030-01-01T00:00:17Z' });
 
   expect(Math.max(...batches().map(({ length }) => length))).toBe(10);
+  const messages = batches()
+    .flat()
+    .map(({ MessageBody, DelaySeconds }) => ({ ...JSON.parse(MessageBody), DelaySeconds }))
+    .sort((one, other) => one.DelaySeconds - other.DelaySeconds);
+  // The large link has a message to itself.
+  expect(messages.slice(0, 4).map((message) => message.links.length)).toEqual([3, 1, 25, 1]);
   for (const { name } of links) {
-    const own = batches()
-      .flat()
-      .filter(({ MessageBody }) => JSON.parse(MessageBody).link === name);
-    expect(own.map(({ DelaySeconds }) => DelaySeconds).sort((a, b) => a - b)).toEqual([
-      0, 5, 10, 15, 20, 25, 30, 35, 40, 45, 50, 55,
-    ]);
+    const delays = messages.filter((message) => message.links.includes(name)).map(({ DelaySeconds }) => DelaySeconds);
+    expect(delays.map((delay) => delay - delays[0])).toEqual([0, 5, 10, 15, 20, 25, 30, 35, 40, 45, 50, 55]);
   }
 });
 
@@ -57,10 +64,10 @@ test('a refused message is an error, and the others are still sent', async () =>
 });
 
 test('a message is understood or refused with what is expected, and never quoted', () => {
-  expect(parseMessage(checkRequestSchema, '\uFEFF{"link": "orders"}\r\n')).toEqual({ link: 'orders', reason: 'event' });
+  expect(parseMessage(checkMessageSchema, '\uFEFF{"link": "orders"}\r\n')).toEqual({ link: 'orders', reason: 'event' });
   fc.assert(
     fc.property(fc.oneof(fc.string(), fc.json()), (body) => {
-      expect(() => parseMessage(checkRequestSchema, body)).toThrow(/^The message is not one .*"NAME"}\.$/);
+      expect(() => parseMessage(checkMessageSchema, body)).toThrow(/^The message is not one .*"NAME"}\.$/);
     }),
     { seed: 3 },
   );

@@ -55,6 +55,21 @@ export function linkSteps() {
     await inReports('drop table if exists products');
   });
 
+  test('a Create that fails after it has made the link takes that away again', async () => {
+    const usual = account.afterApiCall;
+    let hasCreated = false;
+    account.afterApiCall = (method, answer) => {
+      const fails = hasCreated;
+      hasCreated = method === 'POST';
+      return fails ? { status: 400, body: { error: 'It broke.', code: 'malformed' } } : answer;
+    };
+    const reason = await stack.deploy({ A: {} }).finally(() => {
+      account.afterApiCall = usual;
+    });
+    expect([reason, (await stored()).code, await slots()]).toEqual(['It broke.', 'not-found', []]);
+    await inReports('drop table if exists products');
+  });
+
   test('the link is created with only the rights that addLink gave, though the first answer is lost', async () => {
     const usual = account.afterApiCall;
     account.afterApiCall = (method, answer) => (method === 'POST' ? { status: 503, body: { message: 'Unavailable' } } : answer);

@@ -18,7 +18,8 @@ import { expressionsOf, keyConditionOf } from './expressions.ts';
 const BATCH_SIZE = 25;
 /** At some 8 ms each, that is about the 1,000 writes a second that a partition takes. */
 const REQUESTS_AT_ONCE = 8;
-const THROTTLED_PAUSE_MS = 100;
+/** DynamoDB hands back what it has throttled of a batch, and the SDK does not send that again. */
+const THROTTLED_PAUSES_MS = [50, 100, 200, 400, 800, 1600];
 
 type WriteRequest = NonNullable<BatchWriteCommandInput['RequestItems']>[string][number];
 
@@ -98,11 +99,15 @@ export class DynamoTable implements RegistryTable {
   deleteAll(keys: readonly Key[]): Promise<void> {
     const pending: WriteRequest[] = keys.map(({ pk, sk }) => ({ DeleteRequest: { Key: { pk, sk } } }));
     return inParallel(async () => {
-      while (pending.length > 0) {
+      for (let throttles = 0; pending.length > 0; ) {
         const command = new BatchWriteCommand({ RequestItems: { [this.#name]: pending.splice(0, BATCH_SIZE) } });
         const throttled = (await sent(this.#client.send(command)))?.UnprocessedItems?.[this.#name] ?? [];
         pending.push(...throttled);
-        if (throttled.length > 0) await sleep(THROTTLED_PAUSE_MS);
+        throttles = throttled.length > 0 ? throttles + 1 : 0;
+        if (throttles === 0) continue;
+        const pauseMs = THROTTLED_PAUSES_MS[throttles - 1];
+        if (pauseMs === undefined) throw registryFailure(new Error('DynamoDB keeps throttling'));
+        await sleep(pauseMs * (0.5 + Math.random()));
       }
     });
   }

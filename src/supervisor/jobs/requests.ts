@@ -27,6 +27,8 @@ import { dispatchJobs, orderJob, unsettledJobs } from './order.ts';
 
 const MOST_ACTIVE_JOBS = 20;
 const JOBS_LISTED = 20;
+/** Each table of a job is an item to read and a part of the answer, so of a large link fewer of the ended jobs are listed. */
+const MOST_TABLES_LISTED = 20_000;
 
 export function startJob(
   services: Services,
@@ -110,13 +112,20 @@ export async function readJob(services: Services, name: string, jobId: string): 
 
 export async function listJobs(services: Services, name: string): Promise<JobView[]> {
   const link = await getBriefLink(services, name);
-  const jobs = await Promise.all((await services.jobs.recent(link.id, JOBS_LISTED)).map((id) => services.jobs.get(link.id, id)));
+  const jobs: Job[] = [];
+  let tablesListed = 0;
+  for (const id of await services.jobs.recent(link.id, JOBS_LISTED)) {
+    const isUnderWay = link.state.jobs.includes(id) || link.state.cutover?.jobId === id;
+    const job = tablesListed < MOST_TABLES_LISTED || isUnderWay ? await services.jobs.get(link.id, id) : undefined;
+    if (job) jobs.push(job);
+    tablesListed += job?.tables.length ?? 0;
+  }
   // A process that died between storing a job and adding it to its link left one that nobody was told of and nothing will run.
   const wasOrdered = (job: Job): boolean =>
     job.cutover
       ? job.cutover.outcome !== undefined || link.state.cutover?.jobId === job.id
       : !isActive(job) || link.state.jobs.includes(job.id);
-  return jobs.flatMap((job) => (job && wasOrdered(job) ? [viewJob(withCutover(job, link), services.clock())] : []));
+  return jobs.filter(wasOrdered).map((job) => viewJob(withCutover(job, link), services.clock()));
 }
 
 /** Lanes notice at the end of their slice. What was repaired stays repaired. */

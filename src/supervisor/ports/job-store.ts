@@ -10,6 +10,8 @@ export interface LaneLease {
 export interface JobStore {
   put(linkId: string, job: OrderedJob): Promise<void>;
   get(linkId: string, jobId: string): Promise<Job | undefined>;
+  /** Without its tables' work, which is most of what a large job takes to read. */
+  getOrder(linkId: string, jobId: string): Promise<OrderedJob | undefined>;
   /** The ids of the newest jobs, newest first. */
   recent(linkId: string, limit: number): Promise<string[]>;
   saveWork(linkId: string, jobId: string, work: TableWork): Promise<void>;

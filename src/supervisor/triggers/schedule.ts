@@ -1,4 +1,4 @@
-const MINUTE_SECONDS = 60;
+export const MINUTE_SECONDS = 60;
 
 /**
  * The seconds after the start of a minute at which links are due. They are multiples of the interval since the epoch,

@@ -62,7 +62,7 @@ export const sourceSecret = (username, password) => ({ ...servers.source.endpoin
 export const summaryOf = async (name) =>
   (await account.call('GET', '/replications')).body.replications.find((link) => link.name === name);
 export const eventsOf = async (name) => (await account.call('GET', `/replications/${name}/events`)).body.events;
-export const linksIn = ({ messages }) => messages.map(({ link }) => link).sort();
+export const linksIn = ({ messages }) => messages.flatMap(({ link, links = [link] }) => links).sort();
 
 export async function scheduleUntil(name, wanted) {
   let last;

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { Outrun } from '../../../src/supervisor/ports/registry.ts';
 import { A_WHILE_AGO, emptyRegistry, inAMinute, linkNamed, TABLE_KINDS } from './embedded.ts';
@@ -17,6 +18,33 @@ describe.for(TABLE_KINDS)('in %s', (kind) => {
     expect([await other.acquire('orders', inAMinute()), await lazily()]).toEqual(['busy', 'busy']);
     await lease.saveAndRelease();
     expect(await lazily()).toHaveProperty('link');
+  });
+
+  test('quiet checks store only what has changed of the state, whoever makes them, and leave nothing behind', async (context) => {
+    const { registry, open, items } = await emptyRegistry(context, kind);
+    const link = linkNamed('orders');
+    const noise = (bytes) => randomBytes(bytes).toString('base64');
+    link.state.declined = [noise(800)];
+    await registry.create(link);
+    const registries = [registry, open().registry];
+    const bases = new Set();
+    for (let check = 0; check < 30; check++) {
+      const lease = await registries[check % 2].acquire('orders', inAMinute(), { lazily: true });
+      lease.link.state.declined = [...lease.link.state.declined, noise(30)];
+      await lease.saveAndRelease();
+      expect(await open().registry.get('orders')).toEqual(lease.link);
+      const { state } = (await items()).find(({ pk }) => pk === 'links');
+      expect(state.delta.length).toBeLessThan(500);
+      bases.add(state.base.id);
+    }
+    expect(bases.size).toBeOneOf([2, 3]);
+    // The link's own item, its spec, its baseline and one base.
+    expect(await items()).toHaveLength(4);
+
+    const lease = await registry.acquire('orders', inAMinute());
+    lease.link.state.declined = [noise(50_000)];
+    await lease.saveAndRelease();
+    expect([await open().registry.get('orders'), (await items()).length]).toEqual([lease.link, 4]);
   });
 
   test('of many lazy leases one wins', async (context) => {

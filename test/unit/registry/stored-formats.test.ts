@@ -78,8 +78,8 @@ describe.for(FORMATS)('a data folder in %s', (format) => {
     for (const { summary } of meaning) await (await services.registry.acquire(summary.name, inAMinute())).saveAndRelease();
     const withoutSummary = ({ summary: _, ...rest }) => rest;
     expect((await readEverything(openAnew())).map(withoutSummary)).toEqual(meaning.map(withoutSummary));
-    const tables = meaning.flatMap(({ link }) => Object.keys(link.state.tables));
-    expect((await items()).filter(({ sk }) => sk.startsWith('table#'))).toHaveLength(tables.length);
+    const versions = (await items()).filter(({ pk }) => pk === 'links').map(({ formatVersion }) => formatVersion);
+    expect(versions).toEqual(meaning.map(() => 3));
   });
 
   test('comes back from a backup', async (context) => {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { unmapped } from '../../../src/core/tables/source-table.ts';
 import { registryIn } from '../../../src/registry/open.ts';
@@ -24,7 +25,6 @@ async function change(registry, tables, until = inAMinute()) {
 }
 
 const tablesIn = async ({ registry }) => (await registry.get('orders')).state.tables;
-const tableItems = async (items) => (await items()).filter(({ sk }) => sk.startsWith('table#'));
 
 /** The table as a process sees it that dies after this many writes. The last may be a batch of which only a part arrives. */
 function dyingAfter(table, writes) {
@@ -41,7 +41,7 @@ function dyingAfter(table, writes) {
 }
 
 describe.for(TABLE_KINDS)("in %s, a link's tables", (kind) => {
-  test('are written and read one by one, and removed with the link', async (context) => {
+  test('are written and read a page at a time, and removed with the link', async (context) => {
     const { registry, table, open, items } = await emptyRegistry(context, kind);
     const link = linkOf(600);
     await registry.create(link);
@@ -50,17 +50,18 @@ describe.for(TABLE_KINDS)("in %s, a link's tables", (kind) => {
     expect(before).toEqual(link.state.tables);
 
     const lease = await change(registry, { 7: tableNamed('public.renamed'), 8: { ...link.state.tables[8] } });
-    const [putAll, query] = [vi.spyOn(table, 'putAll'), vi.spyOn(table, 'query')];
+    const [putAll, itemsBefore] = [vi.spyOn(table, 'putAll'), await items()];
     await lease.saveAndRelease();
-    // The table, its page of the index, and the list of the pages.
-    const written = putAll.mock.calls.flat(2).map(({ sk }) => /^(table#\d+|chunk)/.exec(sk)[0]);
-    expect(written).toEqual(['table#7', 'chunk', 'chunk']);
+    // The table's page, and the list of the pages.
+    expect(putAll.mock.calls.flat(2)).toHaveLength(2);
+    expect(await items()).toHaveLength(itemsBefore.length);
 
+    const get = vi.spyOn(table, 'get');
     const after = await tablesIn(other);
     expect(Object.keys(after).filter((oid) => after[oid] !== before[oid])).toEqual(['7']);
     expect(after[7].name).toBe('public.renamed');
-    expect(query).not.toHaveBeenCalled();
-    expect(await tableItems(items)).toHaveLength(600);
+    // Those two, and the link's own item.
+    expect(get).toHaveBeenCalledTimes(3);
 
     await (await registry.acquire('orders', inAMinute())).remove();
     expect(await items()).toEqual([]);
@@ -81,7 +82,7 @@ describe.for(TABLE_KINDS)("in %s, a link's tables", (kind) => {
     expect(() => stored.data.suspicions.push({})).toThrow(TypeError);
   });
 
-  test('are all old or all new wherever the process dies, and a later save removes the items that it left', async (context) => {
+  test('are all old or all new wherever the process dies, and what it left goes with the link', async (context) => {
     const changes = { 1: tableNamed('public.one'), 2: tableNamed('public.two'), 3: undefined, 9: tableNamed('public.nine') };
     const names = (tables) => Object.values(tables).map(({ name }) => name.slice('public.'.length));
     const { table, open, items } = await emptyRegistry(context, kind);
@@ -96,9 +97,9 @@ describe.for(TABLE_KINDS)("in %s, a link's tables", (kind) => {
       const next = open();
       outcomes.add(names(await tablesIn(next)).join());
       await (await change(next.registry, {})).saveAndRelease();
-      expect(await tableItems(items)).toHaveLength(4);
       expect(await tablesIn(open())).toEqual(await tablesIn(next));
       await (await next.registry.acquire('orders', inAMinute())).remove();
+      expect(await items()).toEqual([]);
     }
     expect([...outcomes]).toEqual(['t1,t2,t3,t4', 'one,two,t4,nine']);
   });
@@ -113,15 +114,28 @@ describe.for(TABLE_KINDS)("in %s, a link's tables", (kind) => {
       expect(await tablesIn(reader)).toEqual({ 1: tableNamed('public.fresh'), 2: tableNamed('public.t2') });
   });
 
-  test('that a reader saw while they were being saved are not taken for leftovers', async (context) => {
-    const { registry, table, open } = await emptyRegistry(context, kind);
-    await registry.create(linkOf(2));
-    const reader = open();
-    const lease = await change(registry, { 1: tableNamed('public.new') });
-    const put = table.put.bind(table);
-    vi.spyOn(table, 'put').mockImplementationOnce((...given) => tablesIn(reader).then(() => put(...given)));
+  test('come back as they were saved, whichever come, go and change', async (context) => {
+    const { registry, open, items } = await emptyRegistry(context, kind);
+    await registry.create(linkOf(300));
+    const registries = [registry, open().registry];
+    const edit = fc.record({
+      from: fc.integer({ min: 1, max: 500 }),
+      count: fc.nat(200),
+      name: fc.option(fc.string()),
+      by: fc.nat(1),
+    });
+    const property = fc.asyncProperty(edit, async ({ from, count, name, by }) => {
+      const entries = Array.from({ length: count }, (_, place) => [from + place, name === null ? undefined : tableNamed(name)]);
+      const lease = await change(registries[by], Object.fromEntries(entries));
+      await lease.saveAndRelease();
+      for (const reader of [{ registry: registries[1 - by] }, open()])
+        expect(await tablesIn(reader)).toEqual(lease.link.state.tables);
+    });
+    await fc.assert(property, { seed: 1, numRuns: 12 });
+    const lease = await registry.acquire('orders', inAMinute());
+    lease.link.state.tables = {};
     await lease.saveAndRelease();
-    await (await change(reader.registry, { 2: tableNamed('public.newer') })).saveAndRelease();
-    expect(await tablesIn(open())).toEqual({ 1: tableNamed('public.new'), 2: tableNamed('public.newer') });
+    // The link's own item, its spec and the empty list of pages.
+    expect(await items()).toHaveLength(3);
   });
 });
