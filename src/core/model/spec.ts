@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isIdentifier } from '../sql/quote.ts';
 import { credentialIdSchema, hostSchema, plainText, portSchema, sslModeSchema } from './credential.ts';
-import { parsePattern } from './patterns.ts';
+import { matchesAny, parsePattern, patternsOf } from './patterns.ts';
 import { strictObject } from './strict-object.ts';
 import { formatTableName, parseTableName, splitTableName } from './table-name.ts';
 
@@ -204,8 +204,11 @@ export function publicationsOf({ publicationName, otherPublications = [] }: Link
 /** In `schemas`, it stands for every schema of the database, now and later. */
 export const EVERY_SCHEMA = '*';
 
-export function listsSchema({ schemas = [] }: Pick<LinkSpec, 'schemas'>, schema: string): boolean {
-  return schemas.includes(schema) || schemas.includes(EVERY_SCHEMA);
+/** Where every schema is asked for, excluding all tables of one leaves that schema out, with its other objects. */
+export function listsSchema({ schemas = [], exclude }: Pick<LinkSpec, 'schemas' | 'exclude'>, schema: string): boolean {
+  if (schemas.includes(schema)) return true;
+  const wholeSchemas = patternsOf(exclude, 2).filter(([, table]) => table === '*');
+  return schemas.includes(EVERY_SCHEMA) && !matchesAny(wholeSchemas, [schema]);
 }
 
 export function mirrors({ mirror }: Pick<LinkSpec, 'mirror'>): boolean {
