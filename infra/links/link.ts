@@ -12,7 +12,7 @@ import type { LogFilters } from '../log-filters.ts';
 import type { Options } from '../options.ts';
 import type { LinkGrants } from './grants.ts';
 import { type LinkProps, readLinkProps, type Side } from './props.ts';
-import { type DatabaseServer, portOf } from './server.ts';
+import { openPort } from './security-rules.ts';
 
 /** The parts of the service that a link builds on. */
 export interface LinkHost {
@@ -58,10 +58,10 @@ export class ReplicationLink extends Construct {
     );
 
     if (props.openSecurityGroups ?? true) {
-      open(host.connections, source.server, 'repl-orchestrator');
-      open(host.connections, subscriber.server, 'repl-orchestrator');
-      open(subscriber.server?.connections, source.server, 'Logical replication');
-      if (props.openWayBack) open(source.server?.connections, subscriber.server, 'Logical replication');
+      openPort(this, host.connections, source.server, 'repl-orchestrator');
+      openPort(this, host.connections, subscriber.server, 'repl-orchestrator');
+      openPort(this, subscriber.server?.connections, source.server, 'Logical replication');
+      if (props.openWayBack) openPort(this, source.server?.connections, subscriber.server, 'Logical replication');
     }
   }
 
@@ -108,18 +108,5 @@ export class ReplicationLink extends Construct {
     // RDS makes the group when the server first writes to it.
     if (server) filter.node.addDependency(server);
     return [...needed, filter];
-  }
-}
-
-/** The CDK names a rule after its groups, so links share it, and a renamed link keeps it. */
-function open(from: Connections | undefined, to: DatabaseServer | undefined, description: string): void {
-  if (!from || !to) return;
-  for (const client of from.securityGroups) {
-    for (const group of to.connections.securityGroups) {
-      // In the client's stack, which refers to the server's already.
-      group.addIngressRule(client, portOf(to), description, true);
-      // Connections.allowTo would warn of a rule that is not needed, and so fail a synthesis with --strict.
-      if (!client.allowAllOutbound) client.addEgressRule(group, portOf(to), description);
-    }
   }
 }

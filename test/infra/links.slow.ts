@@ -193,9 +193,9 @@ describe('addLink', () => {
 
   test('can turn the routine verify off', () => {
     const { stack, orchestrator } = newOrchestrator();
-    orchestrator.addLink('Orders', { ...good, verifyEverySeconds: 0 });
+    orchestrator.addLink('Orders', { ...good, verifyEverySeconds: 0, releaseAtBytes: 2 ** 30 });
     const link = resourceOf(Template.fromStack(stack).toJSON(), 'Custom::ReplorchLink');
-    expect(JSON.parse(resolved(link.Properties.Spec))).toMatchObject({ verifyEverySeconds: 0 });
+    expect(JSON.parse(resolved(link.Properties.Spec))).toMatchObject({ verifyEverySeconds: 0, releaseAtBytes: 2 ** 30 });
   });
 
   test('shares rules, grants and filters between links on servers of another stack, whatever the links are called', () => {
@@ -216,6 +216,24 @@ describe('addLink', () => {
     expect([template, theirs].flatMap((each) => resourcesOf(each, 'AWS::EC2::SecurityGroupIngress'))).toHaveLength(4);
     expect(resourcesOf(template, 'AWS::Logs::SubscriptionFilter')).toHaveLength(1);
     expect(resourcesOf(template, 'AWS::IAM::Policy').filter(({ id }) => id.includes('Grants'))).toHaveLength(3);
+  });
+
+  test("opens the way back between servers of two stacks, with the rules in the link's", () => {
+    const { stack: network, vpc } = newStack();
+    const [east, west, stack] = ['East', 'West', 'Service'].map((id) => new Stack(network.node.root, id));
+    const sides = {
+      source: { server: addServers(east, vpc).shop, database: 'shop' },
+      subscriber: { server: addServers(west, vpc).reports },
+    };
+    const orchestrator = new ReplOrchestrator(stack, 'Replication', { vpc });
+    for (const name of ['a', 'b']) orchestrator.addLink(name, { name, schemas: [name], ...sides, openWayBack: true });
+    const rules = [east, west, stack].map((each) =>
+      resourcesOf(Template.fromStack(each).toJSON(), 'AWS::EC2::SecurityGroupIngress'),
+    );
+    expect(rules.map(({ length }) => length)).toEqual([0, 0, 4]);
+    const between = rules[2].filter(({ Properties }) => Properties.Description === 'Logical replication');
+    for (const link of resourcesOf(Template.fromStack(stack).toJSON(), 'Custom::ReplorchLink'))
+      expect(link.DependsOn).toEqual(expect.arrayContaining(between.map(({ id }) => id)));
   });
 
   test("refuses more secrets than a role's policies hold", () => {

@@ -64,6 +64,29 @@ export function stallSteps() {
     await arrival('users', id);
   });
 
+  test('a paused link is released at its limit, which raises the alarm and sends one message and one event', async () => {
+    await account.call('POST', '/replications/users/pause');
+    await onSource("select pg_logical_emit_message(true, 'filler', repeat('x', 2 * 1048576))");
+    await Promise.all([account.minute(), account.notifications(), account.statusEvents()]);
+    expect(readingOf('Released')).toBe(0);
+    await account.call('PATCH', '/replications/users', { releaseAtBytes: 2 ** 20 });
+    await until('the alarm', () => account.minute().then(() => readingOf('Released') === 1));
+    expect(await onSource("select from pg_replication_slots where slot_name = 'users'")).toEqual([]);
+    const told = (await account.notifications()).filter(({ MessageAttributes }) => MessageAttributes.released);
+    expect(told).toMatchObject([{ Subject: expect.stringMatching(/^users is released/) }]);
+    expect((await account.statusEvents()).filter(({ detail }) => detail.released)).toMatchObject([{ detail: { link: 'users' } }]);
+    const { events } = (await account.call('GET', `/events?since=${new Date(Date.now() - 600_000).toISOString()}`)).body;
+    expect(events).toContainEqual(
+      expect.objectContaining({ replication: 'users', message: expect.stringContaining('releaseAtBytes was') }),
+    );
+
+    await account.call('PATCH', '/replications/users', { releaseAtBytes: null });
+    expect((await account.call('POST', '/replications/users/resync')).status).toBe(202);
+    await scheduleUntil('users', 'healthy');
+    await account.minute();
+    expect(readingOf('Released')).toBe(0);
+  });
+
   test('the error in the exported log reaches an operator without its password, and is not stored', async () => {
     await onSubscriber(
       `create function refuse() returns trigger language plpgsql as $$ begin raise 'audit is down: password=%', '${PASSWORD}'; end $$`,
