@@ -6,7 +6,7 @@ import { type CheckRequest, checkRequestSchema } from '../supervisor/triggers/ch
 // One invocation takes one message, and checks its links side by side. They share the time spent waiting, which Lambda bills.
 // They also share its memory, so a large link has a message to itself.
 
-const MOST_LINKS = 25;
+export const MOST_LINKS = 25;
 const MOST_TABLES = 2000;
 
 export const checkMessageSchema = z.union([

@@ -28,8 +28,8 @@ export class Fleet {
   }
 
   /** May be a few seconds old, so that many ticks share one reading. */
-  recent(): Promise<LinkSummary[]> {
-    return this.#last && Date.now() - this.#last.at < RECENT_MS ? this.#last.summaries : this.all();
+  recent(maxAgeMs = RECENT_MS): Promise<LinkSummary[]> {
+    return this.#last && Date.now() - this.#last.at < maxAgeMs ? this.#last.summaries : this.all();
   }
 
   forget(): void {

@@ -2,6 +2,8 @@ import type { Context } from '../core/model/context.ts';
 import { identityOf } from '../core/model/snapshot.ts';
 import type { LinkConnections } from './connections.ts';
 
+const UNHURRIED_MS = 10 * 60_000;
+
 /**
  * The tables that other links write to, where the subscriber's catalog does not tell, when something is about to depend on it:
  * a repair must not delete another source's rows. A link of this installation knows its own tables. Any other
@@ -24,7 +26,10 @@ export async function findSharedTables(
     (feeds.length > 0 && pairs.some(({ joining }) => joining));
   if (!subscriber || !matters) return undefined;
 
-  const siblings = (await services.fleet.recent()).filter(
+  // Every busy link comes here at every check, and reading the whole fleet that often would cost more than the checks.
+  // So a sibling may be noticed late where no other subscription shows and rows are only being compared.
+  const onlyReads = feeds.length === 0 && !isSuspect && stalled === undefined && jobs.every(({ kind }) => kind === 'verify');
+  const siblings = (await services.fleet.recent(onlyReads ? UNHURRIED_MS : undefined)).filter(
     ({ name, engine, subscriberIdentity, subscriptionName }) =>
       name !== link.spec.name &&
       subscriberIdentity === identityOf(subscriber) &&

@@ -1,28 +1,23 @@
 import assert from 'node:assert/strict';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import PQueue from 'p-queue';
 import { parseOptions } from '../../infra/options.ts';
 import { openRegistry } from '../../src/aws/registry/open.ts';
 import { REGION, TABLE } from '../soak/cloud.ts';
 import { Deployment, sqsEvent } from '../soak/deployment.ts';
 import { startPair } from '../support/servers.ts';
+import { Meter, totalOf } from './capacity.ts';
 import { becomesHealthy, withTables } from './many-tables.ts';
 import { summarize } from './measure.ts';
-import { monthlyCost } from './prices.ts';
+import { monthlyCost, monthlyJobCost } from './prices.ts';
 
-const LINKS = 10;
-const MINUTES = 40;
+const LINKS = Number(process.env.REPLORCH_BENCH_LINKS ?? 100);
+const MINUTES = 12;
+/** What a check writes varies over an hour or so. A few of the links are followed for longer, to average that. */
+const FOLLOWED = { links: 3, minutes: 150 };
 const FLEETS = [1, 100, 1000];
 /** What the stack creates, whatever the number of links. */
 const ALARMS = 8;
-
-/** As DynamoDB counts it: each attribute's name and value, and a few bytes for a map and each of its entries. */
-function sizeOf(item) {
-  const sizeOfValue = ({ S, N, B, M }) => {
-    if (M) return 3 + Object.keys(M).length + sizeOf(M);
-    return N ? Math.ceil(N.length / 2) + 1 : Buffer.byteLength(S ?? B, B ? 'base64' : 'utf8');
-  };
-  return Object.entries(item).reduce((sum, [name, value]) => sum + name.length + sizeOfValue(value), 0);
-}
 
 async function addLink(deployment, servers) {
   const t = await withTables(deployment, servers, 10);
@@ -39,18 +34,18 @@ async function addLink(deployment, servers) {
   });
   assert.equal(status, 201, JSON.stringify(body));
   await becomesHealthy(t);
-  return t.name;
+  return t;
 }
 
 /** A link keeps two hours of samples, and its item is at full size only then. */
-async function age({ url }, names) {
+async function age({ url }, links) {
   const client = new DynamoDBClient({
     endpoint: url,
     region: REGION,
     credentials: { accessKeyId: 'age', secretAccessKey: 'unused' },
   });
   const anyBytes = (most) => Math.floor(Math.random() * most);
-  for (const name of names) {
+  for (const { name } of links) {
     const lease = await openRegistry(client, TABLE).registry.acquire(name, Date.now() + 10_000);
     lease.link.state.samples = [...Array.from({ length: 23 }, (_, index) => 115 - 5 * index), 4, 3, 2, 1].map((minutes) => ({
       at: Date.now() - minutes * 60_000 + anyBytes(1000),
@@ -62,33 +57,62 @@ async function age({ url }, names) {
   client.destroy();
 }
 
-/** One minute's work: the dispatcher, then the batch of checks that it queued. */
-async function minute({ cloud, instances: [instance] }) {
-  const [bodies, calls] = [[], []];
-  cloud.onMessage = (_, body) => bodies.push(body);
-  cloud.intercept = async (call, answer) => {
-    const answered = await answer();
-    const item = call.input.Item ?? answered.body.Attributes ?? answered.body.Item;
-    calls.push({ operation: call.operation, bytes: item ? sizeOf(item) : 0 });
-    return answered;
-  };
-  const run = async (name, event) => {
-    const outcome = await instance.invoke(name, event, 300_000);
+/** One minute of an installation whose sources are written to. */
+class Minutes {
+  /** The invocations of the job function, which the routine verify causes. */
+  jobs = [];
+  #instance;
+  #meter;
+  #queued = { check: [], job: [] };
+
+  constructor({ cloud, instances: [instance] }) {
+    this.#instance = instance;
+    this.#meter = new Meter(cloud);
+    cloud.onMessage = (url, body) => this.#queued[url.split('/').at(-1)].push(body);
+  }
+
+  /** The dispatcher, and then each message that it has queued. */
+  async ofFleet(links) {
+    await this.#pass(links);
+    const dispatch = await this.#run('dispatch', {});
+    return { dispatch, check: await this.#checks() };
+  }
+
+  async ofSome(links) {
+    await this.#pass(links);
+    this.#queued.check.push(JSON.stringify({ links: links.map(({ name }) => name), reason: 'schedule' }));
+    return this.#checks();
+  }
+
+  async #pass(links) {
+    for (const body of this.#queued.job.splice(0)) this.jobs.push(await this.#run('job', sqsEvent([body])));
+    for (const t of links) await t.source('insert into t1 (id) select coalesce(max(id), 0) + 1 from t1');
+    await this.#instance.invoke('skip', 60_000, 1000);
+  }
+
+  async #checks() {
+    const runs = [];
+    for (const body of this.#queued.check.splice(0)) runs.push(await this.#run('check', sqsEvent([body])));
+    return { cpuMs: totalOf(runs, 'cpuMs'), calls: runs.flatMap(({ calls }) => calls) };
+  }
+
+  async #run(name, event) {
+    const outcome = await this.#instance.invoke(name, event, 300_000);
     assert.equal(outcome.error ?? outcome.result?.batchItemFailures[0], undefined);
-    return { cpuMs: outcome.cpuMs, calls: calls.splice(0) };
-  };
-  return { dispatch: await run('dispatch', {}), check: await run('check', sqsEvent(bodies)) };
+    return { cpuMs: outcome.cpuMs, calls: this.#meter.take() };
+  }
 }
 
-function usageOf({ calls }) {
-  const named = (pattern) => calls.filter(({ operation }) => pattern.test(operation));
-  const units = (pattern, size) =>
-    named(pattern).reduce((sum, { bytes }) => sum + Math.max(1, Math.ceil(bytes / size)), 0) / LINKS;
+/** For each check of one link. */
+function usageOf(calls, checks) {
+  const count = (test) => calls.filter(test).length / checks;
+  const items = calls.filter(({ pk, bytes }) => pk === 'links' && bytes);
   return {
-    writeUnits: units(/Put|Update|Delete|BatchWrite/, 1024),
-    readUnits: units(/GetItem|Query/, 4096),
-    secretReads: named(/GetSecretValue/).length / LINKS,
-    itemBytes: Math.max(...calls.map(({ bytes }) => bytes)),
+    writeUnits: totalOf(calls, 'writeUnits') / checks,
+    readUnits: totalOf(calls, 'readUnits') / checks,
+    documentsWritten: count(({ pk, operation }) => operation === 'PutItem' && pk !== 'links'),
+    secretReads: count(({ operation }) => operation === 'GetSecretValue'),
+    itemBytes: Math.round(totalOf(items, 'bytes') / items.length),
   };
 }
 
@@ -100,15 +124,19 @@ function tell(what, { calls }) {
 }
 
 async function measure(deployment, servers) {
-  const names = [];
-  while (names.length < LINKS) names.push(await addLink(deployment, servers));
-  await age(deployment.cloud, names);
+  const links = await new PQueue({ concurrency: 3 }).addAll(Array(LINKS).fill(() => addLink(deployment, servers)));
+  await age(deployment.cloud, links);
   const [instance] = deployment.instances;
   await instance.kill();
   await instance.start();
   const printed = instance.output.length;
-  const minutes = [];
-  while (minutes.length < MINUTES) minutes.push(await minute(deployment));
+  const [clock, minutes] = [new Minutes(deployment), []];
+  while (minutes.length < MINUTES) minutes.push(await clock.ofFleet(links));
+  const { replications } = (await deployment.call('GET', '/replications')).body;
+  assert.deepEqual(
+    replications.filter(({ status }) => status !== 'healthy'),
+    [],
+  );
   const [cold, warm] = [minutes[0], minutes.at(-1)];
   tell(`dispatch of ${LINKS} links`, warm.dispatch);
   tell('their checks', warm.check);
@@ -122,8 +150,26 @@ async function measure(deployment, servers) {
       minutes.slice(1).map((each) => each[name].cpuMs / LINKS),
       'ms',
     ) / 1000;
-  const [coldUsage, usage] = [usageOf(cold.check), usageOf(warm.check)];
-  console.log(`  a check: ${usage.writeUnits} write units, ${usage.readUnits} read units, an item of ${usage.itemBytes} bytes`);
+  const later = [];
+  while (later.length < FOLLOWED.minutes) later.push(await clock.ofSome(links.slice(0, FOLLOWED.links)));
+  const coldUsage = usageOf(cold.check.calls, LINKS);
+  const usage = {
+    ...usageOf(
+      later.flatMap(({ calls }) => calls),
+      FOLLOWED.links * FOLLOWED.minutes,
+    ),
+    readUnits: usageOf(warm.check.calls, LINKS).readUnits,
+  };
+  console.log(
+    `  a check: ${usage.writeUnits.toFixed(2)} write units, ${usage.readUnits.toFixed(2)} read units, an item of ${usage.itemBytes} bytes`,
+  );
+  const [jobCalls, linkMinutes] = [clock.jobs.flatMap(({ calls }) => calls), FOLLOWED.links * (MINUTES + FOLLOWED.minutes)];
+  const routine = monthlyJobCost({
+    runs: clock.jobs.length / linkMinutes,
+    writeUnits: totalOf(jobCalls, 'writeUnits') / linkMinutes,
+    readUnits: totalOf(jobCalls, 'readUnits') / linkMinutes,
+    cpuSeconds: totalOf(clock.jobs, 'cpuMs') / 1000 / linkMinutes,
+  });
   const tick = {
     ...usage,
     coldReadUnits: coldUsage.readUnits,
@@ -143,15 +189,22 @@ async function measure(deployment, servers) {
     );
     return total;
   });
-  const further = (totals.at(-1) - totals[0]) / (FLEETS.at(-1) - FLEETS[0]);
   return [
     { what: 'monthly cost of the first link', value: totals[0], unit: ' dollars' },
-    { what: 'monthly cost of each further link', value: further, unit: ' dollars', atMost: 0.2 },
+    { what: 'monthly cost of a link among 1,000', value: (100 * totals.at(-1)) / FLEETS.at(-1), unit: ' cents', atMost: 10 },
+    { what: "on top, the job function for a link's routine verify of one small table", value: 100 * routine, unit: ' cents' },
   ];
 }
 
 export default async () => {
-  const servers = await startPair();
+  const servers = await startPair({
+    max_connections: 2 * LINKS + 100,
+    max_replication_slots: LINKS + 20,
+    max_wal_senders: LINKS + 20,
+    max_logical_replication_workers: LINKS + 20,
+    max_worker_processes: LINKS + 40,
+    wal_receiver_status_interval: 10,
+  });
   let deployment;
   try {
     deployment = await Deployment.start(1);

@@ -1,3 +1,5 @@
+import { MOST_LINKS } from '../../src/aws/check-messages.ts';
+
 // List prices of us-east-1 in dollars, with no free tier, and the assumptions that docs/costs.md states.
 const PRICE = {
   writeUnit: 0.625e-6,
@@ -13,9 +15,9 @@ const PRICE = {
 };
 
 const MINUTES = 43_800;
-const BATCH = 10;
+const MESSAGES_IN_A_REQUEST = 10;
 /** Lambda gives a whole processor at 1,769 MB. */
-const PROCESSOR_SHARE = 1024 / 1769;
+export const PROCESSOR_SHARE = 1024 / 1769;
 /** The measured processor time is doubled for TLS, which loopback does without, and for a slower core. */
 const SLOWDOWN = 2;
 const WAITING_SECONDS = 0.15;
@@ -25,24 +27,36 @@ const LOG_BYTES_OF_A_CALL = 400;
 const IDLE_POLLS = 2 * 5 * 3;
 /** The instances of the check function that share the work, each with a cache of its own. Lambda starts with five. */
 const INSTANCES = 5;
+/** How often each of them lists all links. */
+const FLEET_READ_MINUTES = 10;
 
 /** The dollars of a month by service, for a check of each link once a minute. `tick` is what one check was measured to use. */
 export function monthlyCost(links, tick, { metrics, alarms, secretCacheSeconds }) {
-  const batches = Math.ceil(links / BATCH);
+  const batches = Math.ceil(links / MOST_LINKS);
   const checkSeconds = (links * tick.cpuSeconds * SLOWDOWN) / PROCESSOR_SHARE + batches * WAITING_SECONDS;
   const dispatchSeconds = WAITING_SECONDS + (links * tick.dispatchCpuSeconds * SLOWDOWN) / (PROCESSOR_SHARE / 2);
   // An instance meets a link every INSTANCES minutes, and reads its secrets again at the first meeting after they expire.
   const missed = INSTANCES / (INSTANCES + secretCacheSeconds / 60);
-  const readUnits = Math.ceil((links * tick.itemBytes) / 4096) + links * (tick.readUnits + missed * tick.coldReadUnits);
+  // The dispatcher reads every link's item, and the other instances read each document that one has written.
+  const readUnits =
+    (1 + INSTANCES / FLEET_READ_MINUTES) * Math.ceil((links * tick.itemBytes) / 4096) +
+    links * (tick.readUnits + missed * tick.coldReadUnits + (INSTANCES - 1) * tick.documentsWritten);
   const eachMinute = {
     DynamoDB: links * tick.writeUnits * PRICE.writeUnit + readUnits * PRICE.readUnit,
     Lambda: (batches + 1) * PRICE.invocation + (checkSeconds + dispatchSeconds / 2) * PRICE.gigabyteSecond,
     'Secrets Manager': links * missed * tick.coldSecretReads * PRICE.secretRead,
-    SQS: (3 * batches + IDLE_POLLS) * PRICE.queueRequest,
+    SQS: (Math.ceil(batches / MESSAGES_IN_A_REQUEST) + 2 * batches + IDLE_POLLS) * PRICE.queueRequest,
     Logs: ((batches + 1) * LOG_BYTES_OF_A_CALL + links * tick.logBytes + tick.dispatchLogBytes) * PRICE.logByte,
   };
   return {
     ...Object.fromEntries(Object.entries(eachMinute).map(([service, dollars]) => [service, dollars * MINUTES])),
     CloudWatch: metrics * PRICE.metric + alarms * PRICE.alarm + PRICE.dashboard,
   };
+}
+
+/** The dollars of a month for one link's routine verify in the job function, from what that used for each minute of the link. */
+export function monthlyJobCost({ runs, writeUnits, readUnits, cpuSeconds }) {
+  const seconds = (cpuSeconds * SLOWDOWN) / PROCESSOR_SHARE + runs * WAITING_SECONDS;
+  const calls = runs * (PRICE.invocation + 3 * PRICE.queueRequest + LOG_BYTES_OF_A_CALL * PRICE.logByte);
+  return MINUTES * (calls + seconds * PRICE.gigabyteSecond + writeUnits * PRICE.writeUnit + readUnits * PRICE.readUnit);
 }

@@ -42,7 +42,7 @@ export function rotationSteps() {
     await onSource(`alter role repl password '${PASSWORD}=%#&?$ 2'`);
     await rotate('repl', `${PASSWORD}=%#&?$ 2`);
     expect(await account.emit(labelUpdated(sourceArn))).toEqual(['rotation']);
-    expect((await account.drain('Checks')).messages).toMatchObject([{ link: 'orders', reason: 'rotation' }]);
+    expect((await account.drain('Checks')).messages).toMatchObject([{ links: ['orders'], reason: 'rotation' }]);
     await reconnect('orders');
     await expectRowsToFlow('orders');
   });

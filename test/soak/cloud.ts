@@ -73,6 +73,7 @@ export class Cloud {
 
   #answer({ operation, input }) {
     if (operation === 'Publish') return { status: 200, body: '<PublishResponse><PublishResult/></PublishResponse>' };
+    if (operation === 'PutEvents') return { status: 200, body: { FailedEntryCount: 0, Entries: [{ EventId: randomUUID() }] } };
     if (operation === 'GetSecretValue') {
       const secret = this.#secrets.get(input.SecretId);
       return secret ? { status: 200, body: secret } : awsError(400, 'ResourceNotFoundException');

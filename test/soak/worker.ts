@@ -5,12 +5,26 @@ import { createHandler as dispatch } from '../../lambdas/dispatch.ts';
 import { createHandler as job } from '../../lambdas/job.ts';
 import { createHandler as rotation } from '../../lambdas/rotation.ts';
 
-const handlers = { api: await api([]), check: await check([]), job: await job([]), dispatch: dispatch(), rotation: rotation() };
+// A benchmark lets minutes pass without waiting for them.
+const realNow = Date.now;
+let skippedMs = 0;
+Date.now = () => realNow() + skippedMs;
+
+const handlers = {
+  api: await api([]),
+  check: await check([]),
+  job: await job([]),
+  dispatch: dispatch(),
+  rotation: rotation(),
+  skip: async (ms) => {
+    skippedMs += ms;
+  },
+};
 
 process.on('disconnect', () => process.exit());
 process.on('message', async ({ id, name, event, endsAt }) => {
   const before = process.cpuUsage();
-  const outcome = await handlers[name](event, { getRemainingTimeInMillis: () => endsAt - Date.now() }).then(
+  const outcome = await handlers[name](event, { getRemainingTimeInMillis: () => endsAt - realNow() }).then(
     (result) => ({ result }),
     (error) => ({ error: String(error) }),
   );

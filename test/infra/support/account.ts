@@ -50,14 +50,8 @@ export class Account {
     for (const lambda of resourcesOf(template, 'AWS::Lambda::Function')) {
       if (lambda.id.includes('framework')) continue;
       const name = nameOf(lambda.id);
-      const properties = resolved(lambda.Properties, account.#known);
-      const folder = join(output, `asset.${properties.Code.S3Key.replace('.zip', '')}`);
-      for (const layer of properties.Layers ? resourcesOf(template, 'AWS::Lambda::LayerVersion') : []) {
-        const { Variables } = properties.Environment;
-        const opt = join(output, `asset.${layer.Properties.Content.S3Key.replace('.zip', '')}`);
-        Variables.REPLORCH_PG_BIN = Variables.REPLORCH_PG_BIN.replace('/opt', opt);
-        account.pgDump = join(Variables.REPLORCH_PG_BIN, 'pg_dump');
-      }
+      const { properties, folder } = unpacked({ template, output }, lambda, account.#known);
+      if (properties.Layers) account.pgDump = join(properties.Environment.Variables.REPLORCH_PG_BIN, 'pg_dump');
       account.#statements[name] = resolved(statementsOf(template, lambda), account.#known);
       account.functions[name] = new LocalLambda({ name, node, folder, properties, endpoint: account.#proxy.url });
     }
@@ -69,24 +63,8 @@ export class Account {
     await Promise.all([this.#proxy.stop(), this.#gateway.stop()]);
   }
 
-  /** What API Gateway sends for a signed call. A `userArn` of null leaves the authorizer out. */
   async call(method, path, body = undefined, userArn = CALLER) {
-    const [rawPath, rawQueryString = ''] = `/api/v1${path}`.split('?');
-    const response = await this.functions.api.invoke({
-      version: '2.0',
-      routeKey: `${method} /{proxy+}`,
-      rawPath,
-      rawQueryString,
-      headers: { 'content-type': 'application/x-www-form-urlencoded' },
-      requestContext: {
-        domainName: 'gateway.invalid',
-        http: { method, path: rawPath },
-        ...(userArn && { authorizer: { iam: { accountId: ACCOUNT, userArn } } }),
-      },
-      // The gateway encodes a body whose type is not text, and curl's default type is such a one.
-      body: body && Buffer.from(JSON.stringify(body)).toString('base64'),
-      isBase64Encoded: true,
-    });
+    const response = await this.functions.api.invoke(gatewayEvent(method, path, body, userArn));
     return { status: response.statusCode, body: JSON.parse(response.body) };
   }
 
@@ -226,3 +204,33 @@ export class Account {
 }
 
 export const nameOf = (logicalId) => /^Service(\w+)Function/.exec(logicalId)[1].toLowerCase();
+
+/** What API Gateway sends for a signed call. A `userArn` of null leaves the authorizer out. */
+export function gatewayEvent(method, path, body = undefined, userArn = CALLER) {
+  const [rawPath, rawQueryString = ''] = `/api/v1${path}`.split('?');
+  return {
+    version: '2.0',
+    routeKey: `${method} /{proxy+}`,
+    rawPath,
+    rawQueryString,
+    headers: { 'content-type': 'application/x-www-form-urlencoded' },
+    requestContext: {
+      domainName: 'gateway.invalid',
+      http: { method, path: rawPath },
+      ...(userArn && { authorizer: { iam: { accountId: ACCOUNT, userArn } } }),
+    },
+    // The gateway encodes a body whose type is not text, and curl's default type is such a one.
+    body: body && Buffer.from(JSON.stringify(body)).toString('base64'),
+    isBase64Encoded: true,
+  };
+}
+
+/** A function of the template, with the folders of its bundle and its layer on this machine. */
+export function unpacked({ template, output }, lambda, known) {
+  const folderOf = ({ S3Key }) => join(output, `asset.${S3Key.replace('.zip', '')}`);
+  const properties = resolved(lambda.Properties, known);
+  const { Variables } = properties.Environment;
+  for (const layer of properties.Layers ? resourcesOf(template, 'AWS::Lambda::LayerVersion') : [])
+    Variables.REPLORCH_PG_BIN = Variables.REPLORCH_PG_BIN.replace('/opt', folderOf(layer.Properties.Content));
+  return { properties, folder: folderOf(properties.Code) };
+}

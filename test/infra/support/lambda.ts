@@ -4,10 +4,15 @@ import { join } from 'node:path';
 import { until } from '../../support/until.ts';
 import { REGION } from './template.ts';
 
+/** Lambda's runtime gives the heap most of the function's memory. */
+const heapLimitOf = (megabytes) => `--max-old-space-size=${Math.round(0.9 * megabytes)}`;
+
 /** A function of the template, run from its bundle. As on Lambda, an instance is kept warm and takes one call at a time. */
 export class LocalLambda {
   output = '';
   nodeVersion;
+  /** The last call's processor time and its instance's peak memory, without the programs that it ran. */
+  usage;
   #idle = [];
   #all = [];
   #start;
@@ -25,7 +30,7 @@ export class LocalLambda {
       AWS_EC2_METADATA_DISABLED: 'true',
     };
     const args = [join(folder, `${file}.mjs`), exported, String(properties.Timeout)];
-    const options = { execPath: node, execArgv: [], env: this.#env, cwd: folder, silent: true };
+    const options = { execPath: node, execArgv: [heapLimitOf(properties.MemorySize)], env: this.#env, cwd: folder, silent: true };
     this.#start = () => fork(join(import.meta.dirname, 'runtime.mjs'), args, options);
   }
 
@@ -35,6 +40,7 @@ export class LocalLambda {
     instance.calls++;
     const answer = await this.#answerOf(instance);
     await until('the output of the call', () => (instance.stdout.match(/^END$/gm)?.length ?? 0) === instance.calls);
+    this.usage = answer.usage;
     this.#idle.push(instance);
     if (answer.error) throw new Error(answer.error);
     return answer.result;
@@ -44,6 +50,11 @@ export class LocalLambda {
   reconfigure(variables) {
     Object.assign(this.#env, variables);
     this.#idle = [];
+  }
+
+  /** The processes of the instances that are alive. */
+  get pids() {
+    return this.#all.flatMap(({ child }) => (child.exitCode === null && child.signalCode === null ? child.pid : []));
   }
 
   /** The JSON lines that it has printed: logs and metrics. */
