@@ -72,7 +72,8 @@ async function work(
   { by, deadline }: Call,
   { approve }: TickRequest,
 ): Promise<Outcome> {
-  const stopAt = Math.min(Date.now() + BUSY_LIMIT_MS, deadline - ROUND_MS);
+  const beganAt = Date.now();
+  let stopAt = Math.min(beganAt + BUSY_LIMIT_MS, deadline - ROUND_MS);
   const attempted: Action[] = [];
   const tries = new Map<string, Action[]>();
   const triesOf = (step: Step): Action[] => tries.get(step.action.id) ?? [];
@@ -84,6 +85,11 @@ async function work(
   const runRound = async (round: number): Promise<Outcome | undefined> => {
     // An approval may be of any table's step.
     const { context, conclusion } = await judge(connections, { full: approve !== undefined });
+    if (round === 0) {
+      // A large link's first observation can take all of that time. If there is time for another, the tick must still get to act.
+      const observingMs = Date.now() - beganAt;
+      stopAt = Math.max(stopAt, Math.min(Date.now() + BUSY_LIMIT_MS, deadline - ROUND_MS - observingMs));
+    }
     const atLimit = exceededLimit(context);
     if (atLimit) {
       await beginRelease(connections.services, lease, atLimit);

@@ -8,7 +8,7 @@ const TAKE_OVER_MS = 60_000;
 
 const writesLink = ({ operation, input }) => operation === 'PutItem' && input.Item.pk.S === 'links';
 /** A holder stores its intent just before it runs a statement. */
-const isAboutToAct = (call) => writesLink(call) && /\Wintent\W/.test(openedText(call.input));
+const isAboutToAct = (call) => writesLink(call) && /\Wintents\W+action\W/.test(openedText(call.input));
 
 /** Runs `work` with `meddle` between the functions and AWS. */
 async function meddling({ meddlers }, meddle, work) {

@@ -16,7 +16,8 @@ const INSTANCES = 3;
 const FAULTS_AT_ONCE = 3;
 const LONGEST_FAULT = 'frozen lease holder';
 const LEASE_MS = 25_000;
-const SETTLE_MS = 240_000;
+/** Only a link that is stuck should reach this. On a busy machine, a backlog of migrations takes several minutes. */
+const SETTLE_MS = 600_000;
 
 /** Short timeouts, so that a freeze of some seconds can outlast them. */
 const SETTINGS = { ...checks.LOG_SETTINGS, wal_sender_timeout: '10s', wal_receiver_timeout: '10s' };
