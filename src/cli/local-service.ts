@@ -35,6 +35,8 @@ export interface LocalOptions extends ExtensionOptions, CertificateFiles, Webhoo
 export interface LocalService {
   url: string;
   token: string;
+  /** Stores a secret, such as that of a link which is yet to be made. */
+  store(id: string, secret: Secret): Promise<unknown>;
   /** Lets running calls and checks end, then closes the registry. */
   stop(): Promise<void>;
 }
@@ -80,7 +82,7 @@ export async function startLocalService(options: LocalOptions, log: Logger): Pro
     if (certificate) undo.push(followRenewals(options, certificate, server.renew, log));
     scheduler.start(services, options.interval);
     undo.push(() => scheduler.stop(), server.close);
-    return { url: server.url, token, stop };
+    return { url: server.url, token, store: (id, secret) => services.credentials.put(id, secret), stop };
   } catch (error) {
     await stop();
     throw error;

@@ -47,7 +47,7 @@ async function cutOver(context: Context, name: string, flags: CutoverFlags & { d
   }
   const { source, subscriber } = locations;
   await confirm(`Move the writes from ${formatLocation(source)} to ${formatLocation(subscriber)}?`, flags);
-  const job = await attendCutover(context, name, { flags, request: { from } });
+  const job = await attendCutover(context, [{ name, request: { from } }], { flags });
   const next = job.state === 'succeeded' && flags.reverse ? [`To go back: replorch cutover ${name}`] : [];
   output.result(job, (safe) => [...cutoverView(safe), ...next]);
   if (job.state !== 'succeeded') process.exitCode = EXIT.failed;

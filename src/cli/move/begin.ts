@@ -9,15 +9,17 @@ import { createDatabase, databaseExists, dropDatabase } from '../../postgres/mov
 import { StatementFailure } from '../../supervisor/failure.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { confirm } from '../terminal/prompt.ts';
-import { findingsView } from '../views/health.ts';
-import { isObstacle, judged, stopsCopy } from './findings.ts';
+import { acceptanceOf, isObstacle, judged, located, merged, stopsCopy } from './findings.ts';
 import { noteOwnIdentities } from './identities.ts';
-import { inspect } from './inspect.ts';
-import { CREDENTIALS, type Move, scopeOf } from './move.ts';
-import { type Outlook, outlookView } from './outlook.ts';
+import { type Inspection, inspect } from './inspect.ts';
+import { credentialsOf, ignoresOf, type Move, type Moves, placeOf, scopeOf } from './move.ts';
+import type { MoveOptions } from './options.ts';
+import { type DatabaseOutlook, type Outlook, outlookOf, outlookView } from './outlook.ts';
 import { bringRoles } from './roles.ts';
 
-const NOT_MOVABLE = 'The database cannot be moved as it is. Nothing was changed.';
+const notMovable = ({ allDatabases }: MoveOptions): string =>
+  `The ${allDatabases ? 'cluster' : 'database'} cannot be moved as it is. Nothing was changed.`;
+
 /** What a link warns of that is no news to someone who moves a database into an empty one. */
 const EXPECTED: Finding['code'][] = ['table-missing', 'no-replica-identity', 'failover-unsafe', 'left-out'];
 
@@ -25,7 +27,8 @@ function specOf(move: Move): LinkInput {
   const { sourceAddress, targetAddress } = move.options;
   return {
     name: move.name,
-    ...CREDENTIALS,
+    sourceCredentialId: credentialsOf(move).source,
+    subscriberCredentialId: credentialsOf(move).target,
     ...scopeOf(move),
     mirror: 'all',
     createTables: true,
@@ -39,45 +42,81 @@ function specOf(move: Move): LinkInput {
   };
 }
 
-/** Tells what will be done and all that is in the way. Unless it is a dry run, it then asks, and makes the roles and the link. */
-export async function beginMove(move: Move): Promise<void> {
-  const { client, output, ends, options, record } = move;
-  const isNew = !(await databaseExists(ends.target));
-  // Only the server can tell what it would refuse, so a dry run needs the database too, for a moment.
-  const refusal = isNew ? await tryToCreate(move) : undefined;
-  if (refusal) return refuse(move, refusal);
-  let isKept = !isNew;
+/**
+ * Tells what will be done and all that is in the way, `ofCluster` included. Unless it is a dry run, it then asks, and makes the roles
+ * and the links.
+ */
+export async function beginMoves(moves: Moves, ofCluster: readonly Finding[]): Promise<void> {
+  const [first] = moves;
+  const { output, ends, options } = first;
+  // Only the server can tell what it would refuse, so a dry run needs each database too, for a moment.
+  const created = new Set<Move>();
   try {
-    const { owners, ...inspection } = await inspect(move, false);
-    const { findings: ofLink, actions } = await client.dryRun(specOf(move));
-    const isNews = (finding: Finding): boolean =>
-      isObstacle(finding) || !(EXPECTED.includes(finding.code) || finding.remedy.includes('--mirror '));
-    const findings = judged(move, [...inspection.findings, ...ofLink.filter(isNews)]);
-    const keyless = actions.flatMap(({ kind, table }) => (kind === 'set-replica-identity' && table) || []);
-    const outlook = { ...inspection, findings, keyless, scope: scopeOf(move), createsDatabase: isNew };
-    if (options.dryRun) return showDryRun(move, outlook);
+    const [inspected, findings]: [Inspected[], Finding[]] = [[], [...ofCluster]];
+    for (const move of moves) {
+      const isNew = !(await databaseExists(move.ends.target));
+      const refusal = isNew ? await tryToCreate(move) : undefined;
+      if (isNew && !refusal) created.add(move);
+      if (refusal) findings.push(refusal);
+      else inspected.push(await inspectWithLink(move, isNew));
+    }
+    const outlook = {
+      databases: inspected.map((each) => each.outlook),
+      findings: merged([...findings, ...inspected.flatMap((each) => each.findings)]),
+    };
+    if (options.dryRun) return showDryRun(first, outlook);
     output.show(outlook, (safe) => [...outlookView(safe, options), '']);
-    if (findings.some(stopsCopy)) throw new CommandError('attention', NOT_MOVABLE);
-    const question = `Copy ${formatLocation(ends.source)} to ${formatLocation(ends.target)}? You will be asked again before writes move.`;
-    await confirm(question, options);
-    move.signal.throwIfAborted();
-
-    isKept = true;
-    await record.save(scopeOf(move));
-    await noteOwnIdentities(move);
-    await bringRoles(move, owners);
-    // Whoever is to own something in the schema public needs the rights of the database's owner by then.
-    const ownership = `ALTER DATABASE ${identifier(ends.target.database)} OWNER TO ${identifier(inspection.source.owner)}`;
-    await patiently(ends.target, (session) => session.transaction(() => runScripts(session, [ownership])));
-    await client.create(specOf(move));
+    if (outlook.findings.some(stopsCopy)) throw new CommandError('attention', notMovable(options));
+    const destination = options.allDatabases ? `${ends.target.host}:${ends.target.port}` : formatLocation(ends.target);
+    await confirm(`Copy ${placeOf(first, ends.source)} to ${destination}? You will be asked again before writes move.`, options);
+    first.signal.throwIfAborted();
+    created.clear();
+    for (const each of inspected) await makeLink(each);
   } finally {
-    if (!isKept) await dropDatabase(ends.target);
+    for (const move of created) await dropDatabase(move.ends.target);
   }
+}
+
+interface Inspected extends Inspection {
+  move: Move;
+  outlook: DatabaseOutlook;
+}
+
+async function inspectWithLink(move: Move, isNew: boolean): Promise<Inspected> {
+  const inspection = await inspect(move, false);
+  const { findings: ofLink, actions } = await move.client.dryRun(specOf(move));
+  // The link would name each table of an owner whose rights are lacking.
+  const lacksOwner = inspection.findings.some(({ object }) => object?.startsWith('owner:'));
+  const isNews = (finding: Finding): boolean => {
+    if (lacksOwner && finding.code === 'missing-privilege' && finding.table) return false;
+    return isObstacle(finding) || !(EXPECTED.includes(finding.code) || finding.remedy.includes('--mirror '));
+  };
+  const findings = located(move, judged(ignoresOf(move), [...inspection.findings, ...ofLink.filter(isNews)]));
+  const keyless = actions.flatMap(({ kind, table }) => (kind === 'set-replica-identity' && table) || []);
+  const isProviders = (finding: Finding): boolean => move.record.now.providersOwn.ignore.includes(acceptanceOf(finding) ?? '');
+  return {
+    ...inspection,
+    move,
+    findings: findings.filter((each) => !isProviders(each)),
+    outlook: outlookOf(move, inspection, isNew, keyless),
+  };
+}
+
+async function makeLink({ move, owners, source }: Inspected): Promise<void> {
+  const { client, ends, record, cluster } = move;
+  await cluster?.save({ databases: [...new Set([...cluster.now.databases, ends.source.database])] });
+  await record.save(scopeOf(move));
+  await noteOwnIdentities(move);
+  await bringRoles(move, owners);
+  // Whoever is to own something in the schema public needs the rights of the database's owner by then.
+  const ownership = `ALTER DATABASE ${identifier(ends.target.database)} OWNER TO ${identifier(source.owner)}`;
+  await patiently(ends.target, (session) => session.transaction(() => runScripts(session, [ownership])));
+  await client.create(specOf(move));
 }
 
 export function showDryRun({ output, options }: Pick<Move, 'output' | 'options'>, outlook: Outlook): void {
   const isBlocked = outlook.findings.some(isObstacle);
-  const verdict = isBlocked ? NOT_MOVABLE : 'Nothing is in the way. Nothing was changed.';
+  const verdict = isBlocked ? notMovable(options) : 'Nothing is in the way. Nothing was changed.';
   output.result(outlook, (safe) => [...outlookView(safe, options), '', verdict]);
   if (isBlocked) process.exitCode = EXIT.attention;
 }
@@ -94,13 +133,4 @@ async function tryToCreate({ ends }: Move): Promise<Finding | undefined> {
     const message = `The target has no database ${database}, and refuses to create it: ${sentence(error.message)}`;
     return critical('unsupported', message, remedy, { object: `database:${database}` });
   }
-}
-
-function refuse({ output, options }: Move, finding: Finding): void {
-  if (!options.dryRun) {
-    output.show([finding], findingsView);
-    throw new CommandError('attention', NOT_MOVABLE);
-  }
-  output.result({ findings: [finding] }, ({ findings }) => [...findingsView(findings), '', NOT_MOVABLE]);
-  process.exitCode = EXIT.attention;
 }

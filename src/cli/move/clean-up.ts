@@ -1,6 +1,6 @@
 import { formatLocation } from '../../client/wording/condition.ts';
 import type { Leftover } from '../../core/link/tear-down.ts';
-import { isBeforePause } from '../../core/model/cutover.ts';
+import { isBeforePause, type LateWrite } from '../../core/model/cutover.ts';
 import { splitTableName } from '../../core/model/table-name.ts';
 import { DROP_FENCE } from '../../core/sql/fence.ts';
 import { qualified } from '../../core/sql/quote.ts';
@@ -15,7 +15,7 @@ import { confirm } from '../terminal/prompt.ts';
 import { hanging } from '../terminal/style.ts';
 import { sqlView } from '../views/plan.ts';
 import { noteIdentitiesSet } from './identities.ts';
-import { type End, type Move, otherEnd, primaryOf } from './move.ts';
+import { type End, type Move, type Moves, otherEnd, primaryOf } from './move.ts';
 import { isReleased } from './settle.ts';
 
 const ENDS = ['source', 'target'] as const;
@@ -27,11 +27,38 @@ interface Remainder {
   sql: string;
 }
 
-/** Ends the link, takes back what it altered, and says what is left. `hasLink` is false if an earlier clean-up got past the link. */
-export async function cleanUp(move: Move, hasLink: boolean): Promise<void> {
-  const { output, ends, options, record } = move;
-  const silent = await silentEnds(move);
+/** Ends the links, takes back what they altered, and says what is left. An earlier clean-up has deleted those that are not `linked`. */
+export async function cleanUp(moves: Moves, linked: readonly string[]): Promise<void> {
+  const [{ output, options }] = moves;
+  const silent: End[][] = [];
+  for (const move of moves) silent.push(await silentEnds(move));
   await confirm('End the move? Neither side will get the rows of the other any more, and --back will not be possible.', options);
+  // A cutover that was cut off in its pause goes by the first link's, so that one goes last.
+  const results: Cleaned[] = [];
+  for (const [place, move] of [...moves.entries()].reverse())
+    results.unshift(await cleanDatabase(move, silent[place] ?? [], linked.includes(move.name)));
+  const unseen = results.some(({ isOldSilent }) => isOldSilent)
+    ? ['The old primary does not answer, so what was written there after the switch is not known.']
+    : [];
+  const result = { written: results.flatMap(({ written }) => written), leftovers: results.flatMap(({ leftovers }) => leftovers) };
+  output.result(result, (safe) => [
+    'The move is forgotten. Tables and rows stay.',
+    ...(safe.written.length > 0 ? ['The primary lacks what was written on the old one after the switch:'] : []),
+    ...safe.written.map(({ message }) => hanging('  ! ', 4, message)),
+    ...unseen,
+    ...safe.leftovers.flatMap(({ message, sql }) => [hanging('', 0, message), ...sqlView(sql)]),
+  ]);
+  for (const { record } of moves) await record.save({ isCleaningUp: false });
+}
+
+interface Cleaned {
+  written: LateWrite[];
+  leftovers: Remainder[];
+  isOldSilent: boolean;
+}
+
+async function cleanDatabase(move: Move, silent: End[], hasLink: boolean): Promise<Cleaned> {
+  const { ends, options, record } = move;
   const left = hasLink ? await deleteLink(move, silent) : [];
   const old = otherEnd(record.now.primary);
   const written = silent.includes(old) ? [] : await writtenSinceSwitch(ends[old]);
@@ -49,17 +76,9 @@ export async function cleanUp(move: Move, hasLink: boolean): Promise<void> {
     if (sql) left.push({ end, message, sql });
   }
   left.push(...refused, ...silent.flatMap((end) => remaindersOn(move, end)));
-  const unseen = silent.includes(old)
-    ? ['The old primary does not answer, so what was written there after the switch is not known.']
-    : [];
-  output.result({ written, leftovers: left }, (safe) => [
-    'The move is forgotten. Tables and rows stay.',
-    ...(safe.written.length > 0 ? ['The primary lacks what was written on the old one after the switch:'] : []),
-    ...safe.written.map(({ message }) => hanging('  ! ', 4, message)),
-    ...unseen,
-    ...safe.leftovers.flatMap(({ message, sql }) => [hanging('', 0, message), ...sqlView(sql)]),
-  ]);
-  await record.save({ isCleaningUp: false });
+  const prefix = options.allDatabases ? `In ${ends.source.database}: ` : '';
+  const named = <Item extends { message: string }>(item: Item): Item => ({ ...item, message: prefix + item.message });
+  return { written: written.map(named), leftovers: left.map(named), isOldSilent: silent.includes(old) };
 }
 
 async function silentEnds({ ends, options }: Move): Promise<End[]> {

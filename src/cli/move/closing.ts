@@ -7,7 +7,7 @@ import type { End } from './move.ts';
 import type { MoveOptions } from './options.ts';
 
 /** How a run has ended, with the job of the cutover that it saw through, if there was one. */
-export type Ending = Partial<JobView> & { primary: End; accepted: string[] };
+export type Ending = Partial<JobView> & { primary: End; accepted: string[]; databases: string[] | undefined };
 
 /** Less than this is lost among the application's own waits. */
 const NOTICEABLE_MS = 50;
@@ -19,7 +19,7 @@ function describePause({ pauseMs, queuedMs = 0 }: NonNullable<JobView['cutover']
     : `${stood} Some may have waited behind the fence's DDL, for ${formatNumber(queuedMs)} ms in all.`;
 }
 
-export function closingView({ state, error, cutover, primary, accepted }: Ending, options: MoveOptions): string[] {
+export function closingView({ state, error, cutover, primary, accepted, databases }: Ending, options: MoveOptions): string[] {
   const findings = findingsView(cutover?.findings.filter(({ severity }) => severity !== 'info').map(forMove) ?? []);
   const pause = cutover ? describePause(cutover) : '';
   if (cutover && state !== 'succeeded') {
@@ -30,6 +30,7 @@ export function closingView({ state, error, cutover, primary, accepted }: Ending
     ? `Writes have moved to the ${primary}. ${pause} The old primary refuses them.`
     : `Writes go to the ${primary} already.`;
   const notes = [
+    databases && `That holds for each of these databases: ${databases.join(', ')}.`,
     accepted.length > 0 && `These were accepted, and are left behind or different: ${accepted.join(', ')}.`,
     options.reverse && (options.back ? 'To move them again, leave out --back.' : 'To go back, add --back.'),
     'When you are done with the old primary, add --clean-up.',

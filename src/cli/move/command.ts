@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { cutoverRequestSchema } from '../../core/model/cutover.ts';
 import { linkSpecSchema } from '../../core/model/spec.ts';
 import { numberFrom, repeated, share } from '../arguments.ts';
+import { iamOption } from '../connection/iam-option.ts';
 import { asEndpoint, resolveLogins } from '../connection/login.ts';
 import { outputOf } from '../context.ts';
 import { addCutoverOptions } from '../cutover/hooks.ts';
@@ -49,6 +50,7 @@ export function addMoveCommand(program: Command): void {
     .argument('<target-url>', 'the same for a database that is empty, or does not exist yet');
   addCutoverOptions(move)
     .option('--dry-run', 'say what is in the way, the steps and the size, and change nothing')
+    .option('--all-databases', 'move every database and role of the cluster, with one pause')
     .option('--schema <name>', 'move only this schema (repeatable)', repeated())
     .option('--exclude <pattern>', 'leave out these tables, such as public.audit_* (repeatable)', repeated())
     .option('--seeded', "the target holds an older copy: send only what differs, and delete the target's other rows")
@@ -63,6 +65,7 @@ export function addMoveCommand(program: Command): void {
     .option('--source-address <host:port>', "the source's address as the target's server sees it", address)
     .option('--target-address <host:port>', "the target's address as the source's server sees it", address)
     .option('--password-stdin', "read the passwords from standard input: the source's line, then the target's")
+    .addOption(iamOption())
     .action(async (sourceUrl: string, targetUrl: string) => {
       const options = move.optsWithGlobals<MoveOptions>();
       checkOptions(options);
@@ -70,5 +73,12 @@ export function addMoveCommand(program: Command): void {
       const { runMove } = await import('./run.ts');
       await runMove(outputOf(move), { source: asEndpoint(source), target: asEndpoint(target) }, options);
     });
-  withExamples(move, `move ${URLS} --dry-run`, `move ${URLS}`, `move ${URLS} --back`, `move ${URLS} --clean-up`);
+  withExamples(
+    move,
+    `move ${URLS} --dry-run`,
+    `move ${URLS}`,
+    `move ${URLS} --all-databases`,
+    `move ${URLS} --back`,
+    `move ${URLS} --clean-up`,
+  );
 }

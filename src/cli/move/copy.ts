@@ -11,7 +11,7 @@ import { hasOldWriter, isBuilding, tableBytes } from '../../postgres/move/conten
 import { CommandError } from '../exit.ts';
 import { follow } from '../follow.ts';
 import { findingsView } from '../views/health.ts';
-import { forMove, isObstacle } from './findings.ts';
+import { forMove, isObstacle, located } from './findings.ts';
 import { heading, type Move } from './move.ts';
 
 /** Long enough for the link to heal what it can. */
@@ -70,7 +70,7 @@ export async function awaitCopy(move: Move): Promise<void> {
   });
   if (health.status === 'healthy') return;
   const { findings } = await move.client.health(move.name, { values: true });
-  output.show(findings.map(forMove), findingsView);
+  output.show(located(move, findings.map(forMove)), findingsView);
   throw new CommandError('attention', 'The copy is held up. Remove the cause, and run the same command to go on.');
 }
 

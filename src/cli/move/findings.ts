@@ -1,13 +1,14 @@
 import { partsOf } from '../../client/wording/advice.ts';
 import { withAccepted } from '../../core/cutover/readiness.ts';
 import { cutoverRequestSchema } from '../../core/model/cutover.ts';
-import type { Finding } from '../../core/model/finding.ts';
+import { type Finding, worstFirst } from '../../core/model/finding.ts';
 import { shellWord } from '../../core/model/remedy.ts';
 import type { Move } from './move.ts';
 
 // A link words its findings for someone who has a service to ask. The one that `move` runs ends with the command.
 
 const ACCEPTABLE: Finding['code'][] = ['schema-differs', 'left-behind', 'data-differs', 'grants-differ'];
+const MOST_NAMED = 10;
 const OWN_FLAGS = /^--(ignore|exclude|schema|max-pause|source-address|target-address)\b/;
 export const TRY_AGAIN = 'Remove the cause, and run the same command again.';
 
@@ -54,6 +55,26 @@ export function forMove(finding: Finding): Finding {
 }
 
 /** With what --ignore accepts turned into notes, the worst first. */
-export function judged({ options }: Pick<Move, 'options'>, findings: readonly Finding[]): Finding[] {
-  return withAccepted(findings, cutoverRequestSchema.parse({ ignore: options.ignore })).map(forMove);
+export function judged(ignore: readonly string[], findings: readonly Finding[]): Finding[] {
+  return withAccepted(findings, cutoverRequestSchema.parse({ ignore })).map(forMove);
+}
+
+/** Among several databases, each finding says which it is about. Roles belong to the whole cluster. */
+export function located({ options, ends }: Pick<Move, 'options' | 'ends'>, findings: readonly Finding[]): Finding[] {
+  const isOfCluster = ({ object = '' }: Finding): boolean => /^(role|password|server):/.test(object);
+  return findings.map((finding) =>
+    options.allDatabases && !isOfCluster(finding)
+      ? { ...finding, message: `In ${ends.source.database}: ${finding.message}` }
+      : finding,
+  );
+}
+
+/** Each once, the worst first. */
+export function merged(findings: readonly Finding[]): Finding[] {
+  return worstFirst([...new Map(findings.map((finding) => [finding.message, finding])).values()]);
+}
+
+export function listed(names: readonly string[]): string {
+  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : '';
+  return `${names.slice(0, MOST_NAMED).join(', ')}${more}`;
 }

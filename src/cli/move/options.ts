@@ -9,6 +9,7 @@ export interface Address {
 
 export interface MoveOptions extends CutoverFlags, PasswordOptions, GlobalOptions {
   dryRun?: boolean;
+  allDatabases?: boolean;
   schema?: string[];
   exclude?: string[];
   jobs: number;

@@ -13,6 +13,9 @@ const clauses = z.record(z.string(), z.string()).default({});
 const recordSchema = z.object({
   schemas: z.array(z.string()).default([EVERY_SCHEMA]),
   exclude: z.array(z.string()).default([]),
+  /** What the source's provider keeps for itself: patterns that are excluded, and findings that are accepted without --ignore. */
+  providersOwn: z.object({ exclude: z.array(z.string()), ignore: z.array(z.string()) }).default({ exclude: [], ignore: [] }),
+  rolesCreated: z.array(z.string()).default([]),
   /** The login roles that were created without the password that they have on the other side. */
   rolesWithoutPassword: z.array(z.string()).default([]),
   /** By name, the replica identities other than DEFAULT that tables had before the link came to them. */
@@ -30,30 +33,52 @@ const recordSchema = z.object({
   /** The link is deleted or about to be, and the rest of the clean-up may be still to do. */
   isCleaningUp: z.boolean().default(false),
 });
-export type Remembered = z.infer<typeof recordSchema>;
 
-export class MoveRecord {
-  now: Remembered;
+/** What a move of a whole cluster remembers besides that of each database. */
+const clusterSchema = z.object({
+  /** Those that have a link, or are about to. The first one's fence decides the switch. */
+  databases: z.array(z.string()).default([]),
+  /** Those that --ignore has left behind. */
+  leftBehind: z.array(z.string()).default([]),
+});
+
+/** A file of the move's folder, which is replaced whole at each change. */
+class Stored<Fields> {
+  now: Fields;
   readonly #file: string;
 
-  private constructor(file: string, now: Remembered) {
+  constructor(file: string, now: Fields) {
     this.#file = file;
     this.now = now;
   }
 
-  static async open(folder: string): Promise<MoveRecord> {
-    const file = join(folder, 'move.json');
-    try {
-      return new MoveRecord(file, recordSchema.parse(existsSync(file) ? JSON.parse(await readFile(file, 'utf8')) : {}));
-    } catch {
-      const remedy =
-        'Restore it, or delete it: the move then goes on, but forgets --schema, --exclude and a command that it owes.';
-      throw new CommandError('failed', `${file} cannot be read. ${remedy}`);
-    }
+  /** The same fields, for a look at another database that is to store nothing. */
+  copy(): Stored<Fields> {
+    return new Stored(this.#file, this.now);
   }
 
-  async save(changes: Partial<Remembered>): Promise<void> {
+  async save(changes: Partial<Fields>): Promise<void> {
     this.now = { ...this.now, ...changes };
     await replaceFile(this.#file, JSON.stringify(this.now));
   }
+}
+
+async function open<Fields>(file: string, schema: z.ZodType<Fields>, remedy: string): Promise<Stored<Fields>> {
+  try {
+    return new Stored(file, schema.parse(existsSync(file) ? JSON.parse(await readFile(file, 'utf8')) : {}));
+  } catch {
+    throw new CommandError('failed', `${file} cannot be read. ${remedy}`);
+  }
+}
+
+export type MoveRecord = Stored<z.infer<typeof recordSchema>>;
+export type ClusterRecord = Stored<z.infer<typeof clusterSchema>>;
+
+export function openMoveRecord(folder: string, name: string): Promise<MoveRecord> {
+  const remedy = 'Restore it, or delete it: the move then goes on, but forgets --schema, --exclude and a command that it owes.';
+  return open(join(folder, `${name}.json`), recordSchema, remedy);
+}
+
+export function openClusterRecord(folder: string): Promise<ClusterRecord> {
+  return open(join(folder, 'cluster.json'), clusterSchema, 'Restore it, or write {"databases": [...]} in it, with their names.');
 }

@@ -1,17 +1,14 @@
 import { sentence } from '../../core/link/reachability.ts';
 import { critical, type Finding, warning } from '../../core/model/finding.ts';
 import { identifier } from '../../core/sql/quote.ts';
+import { readClusterSteps } from '../../postgres/move/cluster.ts';
 import { patiently } from '../../postgres/move/contents.ts';
-import { createRoles, grantOf, type RolesMade, readNeededRoles, readRoles, type ServerRole } from '../../postgres/move/roles.ts';
+import { createRoles, type RolesMade, type WantedRoles } from '../../postgres/move/create-roles.ts';
+import { grantOf, nameOfSetting } from '../../postgres/move/role-steps.ts';
+import { readMovableRoles, readRoles, type ServerRole } from '../../postgres/move/roles.ts';
 import type { Session } from '../../postgres/session.ts';
-import { PASSWORD_OF } from './findings.ts';
-import { heading, type Move } from './move.ts';
-
-export interface WantedRoles {
-  roles: ServerRole[];
-  /** Of the database and its objects. */
-  owners: string[];
-}
+import { listed, PASSWORD_OF } from './findings.ts';
+import { heading, type Subject } from './move.ts';
 
 export interface RoleReport {
   created: string[];
@@ -21,7 +18,7 @@ export interface RoleReport {
 
 /** Creates the roles in the session's transaction, and says what the target then still lacks of them. */
 export async function makeRoles(target: Session, wanted: WantedRoles, earlierWithout: readonly string[]): Promise<RoleReport> {
-  const { created, refused } = await createRoles(target, wanted.roles, wanted.owners);
+  const { created, refused } = await createRoles(target, wanted);
   const present = await readRoles(
     target,
     wanted.roles.map(({ name }) => name),
@@ -36,11 +33,14 @@ export async function makeRoles(target: Session, wanted: WantedRoles, earlierWit
       return usesPassword(theirs) && ours.canLogIn && (ours.password === undefined ? wasMadeWithout : ours.password === null);
     })
     .map(({ ours }) => ours.name);
-  const older = pairs.filter(({ ours }) => !created.includes(ours.name));
+  const isAltered = (name: string): boolean => wanted.isWholeCluster || [...created, ...wanted.createdBefore].includes(name);
+  const older = pairs.filter(({ ours }) => !isAltered(ours.name));
+  const withMd5 = pairs.filter(({ ours }) => isAltered(ours.name) && ours.canLogIn && ours.password?.startsWith('md5'));
   const findings = [
     ...refused.map(describeRefusal),
     ...withoutPassword.map(describeMissingPassword),
     ...older.flatMap(({ theirs, ours }) => describeDifferences(theirs, ours)),
+    ...describeMd5(withMd5.map(({ ours }) => ours.name)),
   ];
   return { created, withoutPassword, findings };
 }
@@ -60,12 +60,18 @@ function describeMissingPassword(role: string): Finding {
   return critical('grants-differ', message, remedy, { object: `${PASSWORD_OF}${role}` });
 }
 
+function describeMd5(roles: readonly string[]): Finding[] {
+  const message = `These roles have MD5 passwords, with which they cannot log in where pg_hba.conf asks for scram-sha-256: ${listed(roles)}.`;
+  const remedy = "Once the copy has begun, set each anew on the target with psql's \\password. Or have its pg_hba.conf say md5.";
+  return roles.length > 0 ? [warning('caution', message, remedy, { object: 'password:md5' })] : [];
+}
+
 /** A role that the target had already may serve other databases there, so only a person alters it. */
 function describeDifferences(theirs: ServerRole, ours: ServerRole): Finding[] {
   const { name } = theirs;
   const attributes = theirs.attributes.filter((each) => !ours.attributes.includes(each));
   const memberships = theirs.memberships.filter(({ role }) => !ours.memberships.some((each) => each.role === role));
-  const settings = theirs.settings.filter((each) => !ours.settings.includes(each)).map((each) => each.split('=')[0]);
+  const settings = theirs.settings.filter((each) => !ours.settings.includes(each)).map(nameOfSetting);
   const lacks = [
     ...attributes,
     ...memberships.map(({ role }) => `membership in ${role}`),
@@ -84,16 +90,27 @@ function describeDifferences(theirs: ServerRole, ours: ServerRole): Finding[] {
   return [warning('grants-differ', message, remedy.join(' '), { object: `role:${name}` })];
 }
 
+export function readWantedRoles(move: Subject, owners: string[]): Promise<WantedRoles> {
+  const isWholeCluster = Boolean(move.options.allDatabases);
+  return patiently(heading(move).source, async (session) => ({
+    roles: await readMovableRoles(session, isWholeCluster ? 'all' : owners),
+    further: isWholeCluster ? await readClusterSteps(session) : [],
+    owners,
+    createdBefore: move.record.now.rolesCreated,
+    isWholeCluster,
+  }));
+}
+
 /** Brings the roles for good. It runs again before the switch, since a role may have been made, or a password set, meanwhile. */
-export async function bringRoles(move: Move, owners: string[] = []): Promise<Finding[]> {
-  const { source, target } = heading(move);
+export async function bringRoles(move: Subject, owners: string[] = []): Promise<Finding[]> {
+  const { target } = heading(move);
   const { record } = move;
-  const roles = await patiently(source, (session) => readNeededRoles(session, owners));
+  const wanted = await readWantedRoles(move, owners);
   return patiently(target, (session) =>
     session.transaction(async () => {
-      const { findings, withoutPassword } = await makeRoles(session, { roles, owners }, record.now.rolesWithoutPassword);
+      const { findings, withoutPassword, created } = await makeRoles(session, wanted, record.now.rolesWithoutPassword);
       // Before the commit: after a kill, the next run finds the roles there, and could not tell how they were made.
-      await record.save({ rolesWithoutPassword: withoutPassword });
+      await record.save({ rolesWithoutPassword: withoutPassword, rolesCreated: [...wanted.createdBefore, ...created] });
       return findings;
     }),
   );

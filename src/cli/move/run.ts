@@ -4,28 +4,22 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ApiError } from '../../client/api-error.ts';
 import { ReplorchClient } from '../../client/client.ts';
-import { formatLocation } from '../../client/wording/condition.ts';
 import { sentence } from '../../core/link/reachability.ts';
-import { digest } from '../../core/model/digest.ts';
+import type { Endpoint } from '../../core/model/credential.ts';
 import { registryFolderOf } from '../../local/data-folder.ts';
 import { jsonLogger } from '../../local/json-logger.ts';
 import type { Ends } from '../../postgres/move/contents.ts';
-import { readFence } from '../../postgres/move/old-primary.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
 import { CommandError } from '../exit.ts';
 import { type LocalService, startLocalService } from '../local-service.ts';
 import { stopSignal } from '../stop-signal.ts';
 import type { Output } from '../terminal/output.ts';
 import { findingsView } from '../views/health.ts';
-import { checkLateWrites } from './back.ts';
-import { beginMove, showDryRun } from './begin.ts';
-import { cleanUp } from './clean-up.ts';
-import { forMove, judged, TRY_AGAIN, withoutService } from './findings.ts';
-import { inspect } from './inspect.ts';
-import { CREDENTIALS, heading, type Move, primaryOf, scopeOf } from './move.ts';
+import { carryOut, dryRunAgain, unknownMove } from './carry-out.ts';
+import { forMove, TRY_AGAIN, withoutService } from './findings.ts';
+import { openFolder } from './folder.ts';
+import { credentialsOf, inDatabase, linkNameOf, type Move, primaryOf, type Subject } from './move.ts';
 import type { MoveOptions } from './options.ts';
-import { MoveRecord } from './record.ts';
-import { goOn } from './steps.ts';
 
 const CHECK_EVERY_SECONDS = 1;
 
@@ -33,30 +27,40 @@ const INTERRUPTED = 'Interrupted. No write is lost. Run the same command to go o
 const STILL_COPYING =
   'The source keeps WAL for the move until it is over. If you will not go on with it soon, give it up: add --clean-up.';
 
-/** Runs the service in this process, on a data folder that belongs to these two databases. Passwords stay in memory. */
+/** Runs the service in this process, on a data folder that belongs to these two databases or clusters. Passwords stay in memory. */
 export async function runMove(output: Output, ends: Ends, options: MoveOptions): Promise<void> {
-  const name = `move_${digest([formatLocation(ends.source), formatLocation(ends.target)]).slice(0, 8)}`;
-  const ownFolder = join(options.dataDir, 'moves', name);
+  const ownFolder = join(options.dataDir, 'moves', linkNameOf(options.allDatabases ? inDatabase(ends, '') : ends));
   const isKnown = existsSync(registryFolderOf(ownFolder));
-  if (!isKnown && (options.back || options.cleanUp)) throw unknownMove(ends);
-  if (isKnown && options.dryRun) return dryRunAgain({ output, name, ends, options, record: await MoveRecord.open(ownFolder) });
+  if (!isKnown && (options.back || options.cleanUp)) throw unknownMove(ends, options);
+  if (isKnown && options.dryRun) return dryRunAgain(output, ends, options, await openFolder(ownFolder, ends, options));
 
-  const folder = options.dryRun ? await mkdtemp(join(tmpdir(), 'replorch-move-')) : ownFolder;
+  const path = options.dryRun ? await mkdtemp(join(tmpdir(), 'replorch-move-')) : ownFolder;
+  const folder = await openFolder(path, ends, options);
   const interruption = new AbortController();
   void stopSignal().then(() => interruption.abort(new CommandError('interrupted', INTERRUPTED)));
-  const service = await startService(folder, ends, options);
+  const service = await startService(path, folder.subjects, options);
   const client = new ReplorchClient({ url: service.url, token: service.token });
+  const run = { client, output, ends, options, cluster: folder.cluster, signal: interruption.signal };
+  const moves = folder.subjects.map((subject): Move => ({ ...run, ...subject }));
+  const add = async (database: string): Promise<Move> => {
+    const known = moves.find((move) => move.ends.source.database === database);
+    if (known) return known;
+    const move = { ...run, ...(await folder.open(database)) };
+    for (const [id, secret] of secretsOf(move)) await service.store(id, secret);
+    moves.push(move);
+    return move;
+  };
   let isForgotten = false;
   try {
-    const move = { client, output, name, ends, options, record: await MoveRecord.open(folder), signal: interruption.signal };
     try {
-      await carryOut(move);
+      await carryOut(run, [...moves], add);
     } finally {
       const [link] = await client.listAll();
-      const { isCleaningUp, rolesWithoutPassword } = move.record.now;
       // Roles that were made for a link which then could not be must still stop the switch.
-      isForgotten = !link && !isCleaningUp && (Boolean(options.cleanUp) || rolesWithoutPassword.length === 0);
-      if (link && !options.cleanUp && (await isBeforeFirstSwitch(move))) output.say(STILL_COPYING);
+      const isOver = ({ record: { now } }: Move): boolean =>
+        !now.isCleaningUp && (Boolean(options.cleanUp) || now.rolesWithoutPassword.length === 0);
+      isForgotten = !link && moves.every(isOver);
+      if (link && !options.cleanUp && (await isBeforeFirstSwitch({ client, name: link.name }))) output.say(STILL_COPYING);
     }
   } catch (error) {
     if (error instanceof DatabaseFailure)
@@ -64,13 +68,21 @@ export async function runMove(output: Output, ends: Ends, options: MoveOptions):
     throw error instanceof ApiError ? asOwnError(output, error) : error;
   } finally {
     await service.stop();
-    if (isForgotten) await rm(folder, { recursive: true, force: true });
+    if (isForgotten) await rm(path, { recursive: true, force: true });
   }
 }
 
-async function startService(dataDir: string, ends: Ends, options: MoveOptions): Promise<LocalService> {
+function secretsOf(subject: Subject): [string, Endpoint][] {
+  const { source, target } = credentialsOf(subject);
+  return [
+    [source, subject.ends.source],
+    [target, subject.ends.target],
+  ];
+}
+
+async function startService(dataDir: string, subjects: readonly Subject[], options: MoveOptions): Promise<LocalService> {
   const allowHost = [options.sourceAddress, options.targetAddress].flatMap((address) => address?.host ?? []);
-  const secrets = { [CREDENTIALS.sourceCredentialId]: ends.source, [CREDENTIALS.subscriberCredentialId]: ends.target };
+  const secrets = Object.fromEntries(subjects.flatMap(secretsOf));
   const log = jsonLogger((line) => appendFileSync(join(dataDir, 'service.log'), line));
   try {
     return await startLocalService(
@@ -83,36 +95,9 @@ async function startService(dataDir: string, ends: Ends, options: MoveOptions): 
   }
 }
 
-async function carryOut(move: Move): Promise<void> {
-  const { client, ends, options, record } = move;
-  const hasLink = (await client.listAll()).length > 0;
-  if (options.cleanUp && (hasLink || record.now.isCleaningUp)) return cleanUp(move, hasLink);
-  if (record.now.isCleaningUp) throw new CommandError('usage', 'This move is half cleaned up. Add --clean-up to finish that.');
-  if (!hasLink && (options.back || options.cleanUp)) throw unknownMove(ends);
-  if (!hasLink) await beginMove(move);
-  if (!options.dryRun) await goOn(move);
-}
-
-async function isBeforeFirstSwitch(move: Move): Promise<boolean> {
-  const { direction } = await move.client.get(move.name);
-  return direction === undefined && (await primaryOf(move)) === 'source';
-}
-
-/** A service would go on with the link at once, so none is started. */
-async function dryRunAgain(move: Omit<Move, 'client' | 'signal'>): Promise<void> {
-  const { output, ends, options } = move;
-  const [source, target] = await Promise.all([readFence(ends.source), readFence(ends.target)]);
-  const primary = source === 'closed' && target !== 'closed' ? 'target' : 'source';
-  if (primary === (options.back ? 'source' : 'target'))
-    return output.result({ primary }, () => [`Writes go to the ${primary} already.`]);
-  const { owners: _, findings, ...inspection } = await inspect(move, true);
-  const all = judged(move, [...findings, ...(await checkLateWrites(heading(move).target))]);
-  showDryRun(move, { ...inspection, findings: all, keyless: [], scope: scopeOf(move), createsDatabase: false });
-}
-
-function unknownMove({ source, target }: Ends): CommandError {
-  const remedy = 'Give the two URLs, in the order and with the --data-dir that the move was begun with.';
-  return new CommandError('usage', `No move from ${formatLocation(source)} to ${formatLocation(target)} is known. ${remedy}`);
+async function isBeforeFirstSwitch(link: Pick<Move, 'client' | 'name'>): Promise<boolean> {
+  const { direction } = await link.client.get(link.name);
+  return direction === undefined && (await primaryOf(link)) === 'source';
 }
 
 function asOwnError(output: Output, { message, findings = [], code }: ApiError): CommandError {

@@ -6,7 +6,7 @@ import { patient } from '../cutover/attend.ts';
 import { CommandError } from '../exit.ts';
 import { follow, followJob } from '../follow.ts';
 import { findingsView } from '../views/health.ts';
-import { forMove } from './findings.ts';
+import { forMove, located } from './findings.ts';
 import { type Move, otherEnd, primaryOf } from './move.ts';
 
 /** How long a step after the pause may go on failing before the command ends. */
@@ -61,7 +61,9 @@ export async function stay(move: Move): Promise<void> {
     const faults = (await client.health(name)).findings.filter(({ severity }) => severity === 'critical');
     const mark = digest(faults.map(({ code, table }) => [code, table]));
     if (mark !== told)
-      output.show(faults.map(forMove), (safe) => (safe.length > 0 ? findingsView(safe) : ['The replica follows again.']));
+      output.show(located(move, faults.map(forMove)), (safe) =>
+        safe.length > 0 ? findingsView(safe) : ['The replica follows again.'],
+      );
     told = mark;
   }
 }

@@ -91,9 +91,12 @@ function checkLargeObjects(context: Context, { largeObjects, largeObjectOwners }
     const message = `The source has ${largeObjects} large objects, which logical replication does not carry.`;
     return largeObjects > 0 ? [stays(message, 'Copy them with pg_dump', subject)] : [];
   }
-  if (largeObjectOwners.length === 0) return undefined;
-  const message = `The large objects would stay behind: the source's administrator may not read those of ${largeObjectOwners.join(', ')}.`;
-  return [stays(message, 'Give that login the rights of those roles', subject)];
+  return largeObjectOwners.length === 0 ? undefined : [unreadableLargeObjects(largeObjectOwners)];
+}
+
+export function unreadableLargeObjects(owners: readonly string[]): Finding {
+  const message = `The large objects would stay behind: the source's administrator may not read those of ${owners.join(', ')}.`;
+  return stays(message, `Grant that login the roles ${owners.join(', ')}`, { object: LARGE_OBJECTS });
 }
 
 /** Without a mirror of everything, nobody has asked for an extension's rows. Most extensions have none. */

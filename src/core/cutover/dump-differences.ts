@@ -1,4 +1,4 @@
-import { type DumpEntry, isAttributeEntry, labelOf, mayHoldSecrets, objectOf } from '../dump/entry.ts';
+import { type DumpEntry, isAttributeEntry, isPublicSchema, labelOf, mayHoldSecrets, objectOf } from '../dump/entry.ts';
 import type { Restoration } from '../dump/remainder.ts';
 import type { DumpScope } from '../dump/scope.ts';
 import { sentence } from '../link/reachability.ts';
@@ -66,7 +66,7 @@ export function checkDumps(
     // Of an object that the subscriber lacks, only the object itself is named.
     if (subject !== wanted && lacking.has(subject)) continue;
     const isOfRoles = kind === 'owner' || OF_ROLES.includes(wanted.type);
-    if (isOfRoles && !(error && wholeDatabase)) ofRoles.push(restoration);
+    if (isOfRoles && !(wholeDatabase && takesRightsAway(restoration, error))) ofRoles.push(restoration);
     else if (isOfRoles || error || !told.has(wanted.oid)) {
       const isCritical = error
         ? wholeDatabase || !OF_DATABASE.test(subject.type)
@@ -89,6 +89,14 @@ export function checkDumps(
     ...summarizeRights(context, ofRoles, wholeDatabase),
     ...announce(comparison),
   ];
+}
+
+/** Whether a role could do less on the subscriber. A GRANT that the login may not give is no error, but only has no effect. */
+function takesRightsAway({ kind, wanted, existing }: Restoration, error: string | undefined): boolean {
+  if (kind === 'owner') return !isPublicSchema(wanted);
+  const given = new Set(existing?.create.split('\n'));
+  const isLacking = (line: string): boolean => /^(ALTER DEFAULT PRIVILEGES .* )?GRANT /.test(line) && !given.has(line);
+  return error !== undefined || wanted.create.split('\n').some(isLacking);
 }
 
 function matters({ spec }: Context, { kind, wanted }: Restoration, subject: DumpEntry, wholeDatabase: boolean): boolean {

@@ -10,6 +10,7 @@ import { compareDefinitions, type DefinitionDifference, saysTheSame } from '../s
 import type { DifferenceKind } from '../schema/difference.ts';
 import { identifier } from '../sql/quote.ts';
 import { findDifferences } from '../tables/differences.ts';
+import { isProvidersOwn } from './providers-own.ts';
 
 /** pg_dump's comparison tells of these, and none of them refuses a cutover. */
 const MINOR: DefinitionKind[] = ['owner', 'grant', 'revocation', 'schema', 'comment', 'statistics', 'replica identity'];
@@ -147,14 +148,20 @@ export function runOrMirror({ spec }: Context, script: string, wholeDatabase: bo
   return `Make it equal yourself, or have the link copy the whole schema: replorch update ${spec.name} --mirror all`;
 }
 
-export function checkRoles({ source, subscriber }: Graphs): Finding[] {
-  const absent = [...source.roles.keys()].filter((role) => !subscriber.roles.has(role) && !/^(pg_|rds)/.test(role));
+export function checkRoles({ snapshot }: Context, { source, subscriber }: Graphs): Finding[] {
+  const provider = snapshot.source?.hosting;
+  const absent = [...source.roles.keys()].filter(
+    (role) => !subscriber.roles.has(role) && !role.startsWith('pg_') && !isProvidersOwn(provider, 'role', role),
+  );
   if (absent.length === 0) return [];
   // Those that this database names matter most.
   const used = new Set(source.all.flatMap(({ roles }) => roles));
   const named = absent.toSorted((one, other) => Number(used.has(other)) - Number(used.has(one))).slice(0, MOST_ROLES_NAMED);
   const more = absent.length > named.length ? ` and ${absent.length - named.length} more` : '';
   const creation = named.map((role) => `CREATE ROLE ${identifier(role)};`).join(' ');
-  const remedy = `Copy them, with their passwords, by pg_dumpall --roles-only. Or run on the subscriber: ${creation}`;
+  const copying = provider
+    ? 'Copy them by pg_dumpall --roles-only --no-role-passwords, and set their passwords'
+    : 'Copy them, with their passwords, by pg_dumpall --roles-only';
+  const remedy = `${copying}. Or run on the subscriber: ${creation}`;
   return [warning('grants-differ', `The subscriber lacks the roles ${named.join(', ')}${more}.`, remedy)];
 }

@@ -53,6 +53,6 @@ export function asWayBack(back: Context, findings: readonly Finding[]): Finding[
 export function checkOrigin({ snapshot }: Context, { mayAdvanceOrigins }: DatabaseProperties): Finding[] {
   if (mayAdvanceOrigins || !snapshot.subscriber) return [];
   const role = snapshot.subscriber.login.name;
-  const remedy = `Run on the source: ${grantOriginFunctions(snapshot.subscriber, ['pg_replication_origin_advance(text, pg_lsn)'])}`;
+  const remedy = `Go without one by adding \`--no-reverse\`, or run on the source: ${grantOriginFunctions(snapshot.subscriber, ['pg_replication_origin_advance(text, pg_lsn)'])}`;
   return [critical('missing-privilege', `${role} may not tell the way back's subscription where to start.`, remedy)];
 }

@@ -1,4 +1,4 @@
-import { identifier, qualified } from '../sql/quote.ts';
+import { identifier, literal, qualified } from '../sql/quote.ts';
 /** One entry of pg_dump's table of contents: an object, or the grants or the comment of one. */
 export interface DumpEntry {
   /** Its number within this dump, and those of the entries that must be restored before it. */
@@ -42,9 +42,10 @@ export function mayHoldSecrets({ type }: DumpEntry): boolean {
 
 /** Undefined for an entry that has no owner of its own, such as an index. */
 export function ownerStatement({ type, schema, name, owner, drop }: DumpEntry): string | undefined {
+  if (!owner) return undefined;
   const toOwner = ` OWNER TO ${identifier(owner)};`;
   if (OWNED_AS_DROPPED.includes(type)) return drop.trim().replace(/^DROP(.*);$/s, (_, object) => `ALTER${object}${toOwner}`);
-  if (!OWNED_BY_NAME.includes(type) || !owner) return undefined;
+  if (!OWNED_BY_NAME.includes(type)) return undefined;
   return `ALTER ${type} ${schema ? qualified({ schema, name }) : identifier(name)}${toOwner}`;
 }
 
@@ -53,6 +54,30 @@ export function creationScript(entry: DumpEntry): string {
   // For the schema `public`, pg_dump prints only a comment, since initdb has made it.
   const create = entry.create.replace(/^(--.*\n)+/, '');
   return `${create}\n${ownerStatement(entry) ?? ''}`.trim();
+}
+
+/**
+ * The script, as a login can run it that is no superuser. That may give an object only to a role which could create it, and a dump
+ * has its grants last. So the owner has that right for the length of the script.
+ */
+export function lendingCreate({ schema, owner }: DumpEntry, script: string): string {
+  if (!schema || !owner) return script;
+  const right = `create on schema ${identifier(schema)}`;
+  const lend = `begin if not has_schema_privilege(${literal(owner)}, ${literal(schema)}, 'create') then
+    grant ${right} to ${identifier(owner)}; set local replorch.lent = on; end if; exception when insufficient_privilege then null; end`;
+  const takeBack = `begin if current_setting('replorch.lent', true) = 'on' then
+    revoke ${right} from ${identifier(owner)}; set local replorch.lent = off; end if; end`;
+  return `do ${literal(lend)};\n${script}\n; do ${literal(takeBack)};`;
+}
+
+/** Running one of these again adds to what is there, and drops nothing. */
+export function isRepeatable({ type }: DumpEntry): boolean {
+  return [...ATTRIBUTES, 'DEFAULT ACL', 'DATABASE PROPERTIES'].includes(type);
+}
+
+/** Before 15 it belongs to the first superuser, whom no other login can give anything. */
+export function isPublicSchema({ type, name }: DumpEntry): boolean {
+  return type === 'SCHEMA' && name === 'public';
 }
 
 /** What `--ignore CODE:OBJECT` calls it, such as `event-trigger:audit` or `acl:public.TABLE orders`. */

@@ -1,11 +1,11 @@
 import { awaitingOwner, awaitsForcedOwner } from '../mirror/obstacles.ts';
 import type { Context } from '../model/context.ts';
-import { oidOf } from '../model/definition.ts';
+import { is, oidOf } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { mirrorsUnasked } from '../model/policy.ts';
 import { identifier, qualified } from '../sql/quote.ts';
 import type { DumpDifference } from './compare.ts';
-import { creationScript, isAttributeEntry, ownerStatement } from './entry.ts';
+import { creationScript, isAttributeEntry, isRepeatable, ownerStatement } from './entry.ts';
 import type { DumpScope } from './scope.ts';
 // What the mirror has no rule for is made from pg_dump's own statements, once a cutover has begun.
 
@@ -22,8 +22,10 @@ const MET_BY_APPLY = [
   ...['TRIGGER', 'RULE', 'ROW SECURITY'],
 ];
 
-/** Running one of these again adds to what is there, and drops nothing. */
-const REPEATABLE = ['ACL', 'DEFAULT ACL', 'COMMENT', 'SECURITY LABEL', 'DATABASE PROPERTIES'];
+/** A repair would fire these, so the mirror withholds them where the login cannot turn them off. */
+const FIRING = ['FK CONSTRAINT', 'TRIGGER', 'RULE'];
+const FIRES_FOR_APPLY = /^ALTER TABLE .* ENABLE (ALWAYS|REPLICA) (TRIGGER|RULE) /m;
+const FORCE_ROW_SECURITY = /^ALTER TABLE ONLY .* FORCE ROW LEVEL SECURITY;$/s;
 
 export function planRestorations(
   context: Context,
@@ -37,6 +39,7 @@ export function planRestorations(
   const forced = new Set<string | undefined>(awaitingOwner(context).map(({ name }) => name));
   const isDeferredOwner = ({ kind, wanted }: DumpDifference): boolean =>
     kind === 'owner' && (forced.has(scope.tableOf(wanted)) || (forced.size > 0 && wanted.type === 'SEQUENCE'));
+  const timeIfWithheld = withheldFrom(context, graphs, scope);
   const isMirror = spec.mirror === 'all' && mirrorsUnasked(spec);
   const planned = new Map<number, Restoration>();
   for (const difference of differences) {
@@ -47,10 +50,30 @@ export function planRestorations(
       .flatMap((id) => planned.get(id) ?? [])
       .filter(({ kind }) => kind === 'missing' || kind === 'changed');
     const script = scriptFor(difference);
-    const when = isDeferredOwner(difference) ? 'switch' : timeFor(difference, needs);
+    const when = isDeferredOwner(difference) ? 'switch' : (timeIfWithheld(difference) ?? timeFor(difference, needs));
     planned.set(wanted.id, { ...difference, script, when: isAskedFor ? when : 'never' });
   }
   return [...planned.values(), ...(isMirror ? deferredRefreshes(context, graphs, scope) : [])];
+}
+
+/**
+ * When to make what the mirror has withheld from a login that is no superuser. Apply fires no trigger, and no repair follows a
+ * cutover's verify. But an unlogged table is still written in the pause, and apply refuses a table whose policies hold for it.
+ */
+function withheldFrom(
+  { snapshot }: Context,
+  { source }: Graphs,
+  { entries }: DumpScope,
+): (difference: DumpDifference) => Restoration['when'] | undefined {
+  const oids = new Set(source.all.filter((each) => each.kind === 'table' && is(each, 'unlogged')).map(oidOf));
+  const unlogged = new Set(entries.filter(({ type, oid }) => type === 'TABLE' && oids.has(oid)).map(({ id }) => id));
+  return (difference) => {
+    const { kind, wanted } = difference;
+    if (wanted.type === 'TABLE') return FORCE_ROW_SECURITY.test(furtherStatements(difference) ?? '') ? 'switch' : undefined;
+    if (snapshot.subscriber?.bypassesTriggers || kind !== 'missing' || !FIRING.includes(wanted.type)) return undefined;
+    if (wanted.needs.some((id) => unlogged.has(id)) || FIRES_FOR_APPLY.test(wanted.create)) return 'switch';
+    return 'beforehand';
+  };
 }
 
 /** A dump of the schema leaves these out. They are what a whole dump calls MATERIALIZED VIEW DATA. */
@@ -78,7 +101,7 @@ function scriptFor(difference: DumpDifference): string {
   // A switch that was cut off is done again.
   if (wanted.type === 'EVENT TRIGGER')
     return `DROP EVENT TRIGGER IF EXISTS ${identifier(wanted.name)};\n${creationScript(wanted)}`;
-  if (!existing || REPEATABLE.includes(wanted.type)) return creationScript(wanted);
+  if (!existing || isRepeatable(wanted)) return creationScript(wanted);
   const further = furtherStatements(difference);
   if (further) return further;
   // A table holds rows, so it is never made anew.
@@ -94,7 +117,7 @@ function timeFor(difference: DumpDifference, needs: readonly Restoration[]): Res
   if (isAttributeEntry(wanted) && needs.some(({ when }) => when === 'never')) return 'never';
   if (needs.some(({ when }) => when === 'switch')) return 'switch';
   if (kind === 'changed') {
-    if (REPEATABLE.includes(wanted.type)) return 'beforehand';
+    if (isRepeatable(wanted)) return 'beforehand';
     return ['TRIGGER', 'RULE'].includes(wanted.type) && furtherStatements(difference) ? 'switch' : 'never';
   }
   if (wanted.type === 'EVENT TRIGGER') return 'switch';

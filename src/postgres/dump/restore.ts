@@ -1,9 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import { creationScript, type DumpEntry, mayHoldSecrets } from '../../core/dump/entry.ts';
+import * as z from 'zod';
+import { creationScript, type DumpEntry, lendingCreate, mayHoldSecrets } from '../../core/dump/entry.ts';
 import { safeMessage } from '../../core/model/server-error.ts';
 import { PINNED_SEARCH_PATH } from '../../core/sql/quote.ts';
 import { StatementFailure } from '../../supervisor/failure.ts';
 import type { Dumps } from '../../supervisor/ports/dumps.ts';
+import { IS_SUPERUSER } from '../catalog/server.ts';
 import type { Connections } from '../connections.ts';
 import type { Session } from '../session.ts';
 import { dumpSchema } from './pg-dump.ts';
@@ -11,7 +13,7 @@ import { readUnreadable } from './unreadable.ts';
 import { readDumpVersion } from './version.ts';
 
 /** Long enough for an index on a small table. One on a large table is the mirror's to build, or a person's. */
-const SCRIPT_TIMEOUT_MS = 20_000;
+const TRIAL_TIMEOUT_MS = 20_000;
 
 /** Runs scripts of pg_dump's in the caller's transaction. One that the server refuses is undone by itself, and its place has the error. */
 async function refusalsOf(session: Session, scripts: readonly string[]): Promise<(StatementFailure | undefined)[]> {
@@ -42,7 +44,9 @@ export async function tryEntries(
   session: Session,
   entries: readonly DumpEntry[],
 ): Promise<{ entry: DumpEntry; error: string }[]> {
-  const errors = await refusalsOf(session, entries.map(creationScript));
+  const isSuperuser = await session.value(z.boolean(), `select ${IS_SUPERUSER}`);
+  const scripts = entries.map((entry) => (isSuperuser ? creationScript(entry) : lendingCreate(entry, creationScript(entry))));
+  const errors = await refusalsOf(session, scripts);
   return entries.flatMap((entry, place) => {
     const error = errors[place];
     return error ? [{ entry, error: mayHoldSecrets(entry) ? safeMessage(error) : error.message }] : [];
@@ -70,9 +74,14 @@ export function dumpsOf(connections: Connections): Dumps {
     },
     run: async (scripts, ending) => {
       if (scripts.length === 0) return [];
-      return connections.apart('subscriber', { statementTimeoutMs: SCRIPT_TIMEOUT_MS }, (session) =>
-        session.transaction(() => runScripts(session, scripts), ending),
-      );
+      // A foreign key can take long, and a call that is cut off keeps those that it has made.
+      const [statementTimeoutMs, transactions] =
+        ending === 'commit' ? [connections.remainingMs, scripts.map((script) => [script])] : [TRIAL_TIMEOUT_MS, [scripts]];
+      return connections.apart('subscriber', { statementTimeoutMs }, async (session) => {
+        const errors: (string | undefined)[] = [];
+        for (const part of transactions) errors.push(...(await session.transaction(() => runScripts(session, part), ending)));
+        return errors;
+      });
     },
   };
 }

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import type { Endpoint } from '../../core/model/credential.ts';
+import type { Provider } from '../../core/model/provider.ts';
 import { qualifiedNameSchema } from '../../core/model/structure.ts';
 import { majorVersion } from '../../core/model/versions.ts';
 import { FENCE_SCHEMA, FENCE_TRIGGER } from '../../core/sql/fence.ts';
-import { actsAs, IS_SUPERUSER, readFields, rowsOf, walLevel } from '../catalog/server.ts';
+import { readFields, rowsOf, walLevel } from '../catalog/server.ts';
 import { readUnreadable, type Unreadable } from '../dump/unreadable.ts';
 import { type Session, withSession } from '../session.ts';
 import { readLocale } from './locale.ts';
@@ -34,9 +35,15 @@ const contentsSchema = z.object({
   /** Those that fire for replicated rows too. */
   eagerTriggers: z.array(z.string()),
   hasFence: z.boolean(),
-  maySubscribe: z.boolean(),
+  roles: z.array(z.string()),
+  extensions: z.array(z.string()),
+  availableExtensions: z.array(z.string()),
 });
-export type Contents = z.infer<typeof contentsSchema> & { locale: string; unreadable: Unreadable[] };
+export type Contents = z.infer<typeof contentsSchema> & {
+  locale: string;
+  unreadable: Unreadable[];
+  provider: Provider | undefined;
+};
 
 const contents = (session: Session): string => `${majorVersion(session)} as version, ${walLevel(session)} as "walLevel",
   (select pg_get_userbyid(datdba) from pg_database where datname = current_database()) as owner,
@@ -52,7 +59,8 @@ const contents = (session: Session): string => `${majorVersion(session)} as vers
   array(select format('%I on %s', tgname, tgrelid::regclass) from pg_trigger where tgenabled in ('A', 'R') and tgname <> '${FENCE_TRIGGER}'
     and tgrelid in (select oid ${TABLES}) order by 1) as "eagerTriggers",
   to_regnamespace('${FENCE_SCHEMA}') is not null as "hasFence",
-  ${IS_SUPERUSER} or ${actsAs('pg_create_subscription')} or ${actsAs('rds_superuser')} as "maySubscribe"`;
+  array(select rolname from pg_roles) as roles, array(select extname from pg_extension order by 1) as extensions,
+  array(select name from pg_available_extensions) as "availableExtensions"`;
 
 /** Sizing a table waits behind a migration's lock. */
 export function patiently<Result>(endpoint: Endpoint, work: (session: Session) => Promise<Result>): Promise<Result> {
@@ -66,6 +74,7 @@ export function readContents(endpoint: Endpoint): Promise<Contents> {
   return patiently(endpoint, async (session) => ({
     ...(await readFields(session, contentsSchema, contents(session))),
     locale: await readLocale(session),
+    provider: session.capabilities.hosting,
     unreadable: await readUnreadable(session),
   }));
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { compareDumps } from '../../core/dump/compare.ts';
-import { type DumpEntry, isAttributeEntry } from '../../core/dump/entry.ts';
+import { type DumpEntry, isAttributeEntry, isPublicSchema, isRepeatable } from '../../core/dump/entry.ts';
 import { setting } from '../catalog/server.ts';
 import { tryEntries } from '../dump/restore.ts';
 import type { Session } from '../session.ts';
@@ -19,7 +19,7 @@ export interface Trial {
   untried: number;
 }
 
-/** Makes what the target lacks of the source's schema, in the caller's transaction, which is then to be rolled back. */
+/** Makes what the target lacks of the source's schema, in the caller's transaction. */
 export async function trySchema(session: Session, source: readonly DumpEntry[], target: readonly DumpEntry[]): Promise<Trial> {
   const differences = compareDumps(source, target, { sameOids: new Set(), differInNotNullNames: false });
   // A table that the target has in another form is for the mirror to alter, so what is built on that cannot be tried yet.
@@ -28,10 +28,12 @@ export async function trySchema(session: Session, source: readonly DumpEntry[], 
     const isTable = wanted.type === 'TABLE';
     if ((kind === 'changed' && isTable) || wanted.needs.some((id) => awaited.has(id))) awaited.add(wanted.id);
     if (kind === 'missing') return awaited.has(wanted.id) ? [] : wanted;
+    if (kind === 'changed' && isRepeatable(wanted)) return wanted;
     return wanted.owner === existing?.owner ? [] : { ...wanted, create: '' };
   });
   const locks = await session.value(z.number(), `select ${setting('max_locks_per_transaction')} * ${setting('max_connections')}`);
   const firstUntried = entries.filter((entry) => !isAttributeEntry(entry))[Math.floor(locks / LOCKS_PER_OBJECT)];
   const tried = firstUntried ? entries.slice(0, entries.indexOf(firstUntried)) : entries;
-  return { refusals: await tryEntries(session, tried), untried: entries.length - tried.length };
+  const refusals = (await tryEntries(session, tried)).filter(({ entry }) => !isPublicSchema(entry));
+  return { refusals, untried: entries.length - tried.length };
 }

@@ -7,10 +7,11 @@ import {
 } from '../../core/cutover/dump-differences.ts';
 import { explainDifferences, oidsPrintedOtherwise } from '../../core/cutover/schema-differences.ts';
 import { compareDumps, onlyOnSubscriber } from '../../core/dump/compare.ts';
-import { type DumpEntry, withDatabaseName } from '../../core/dump/entry.ts';
+import { type DumpEntry, lendingCreate, withDatabaseName } from '../../core/dump/entry.ts';
 import { withoutMaintain } from '../../core/dump/releases.ts';
-import { planRestorations } from '../../core/dump/remainder.ts';
+import { planRestorations, type Restoration } from '../../core/dump/remainder.ts';
 import { DumpScope, isOurs } from '../../core/dump/scope.ts';
+import { withoutProvider } from '../../core/dump/without-provider.ts';
 import type { Context } from '../../core/model/context.ts';
 import type { CutoverRequest } from '../../core/model/cutover.ts';
 import type { Definition } from '../../core/model/definition.ts';
@@ -42,7 +43,8 @@ async function planFromDumps(
   if (!Array.isArray(ours)) return ours;
 
   const wholeDatabase = request.wholeDatabase ?? false;
-  const scope = new DumpScope(context, theirs, publicationsOf(context.spec), wholeDatabase);
+  const movable = withoutProvider(theirs, source?.hosting, (role) => graphs.subscriber.roles.has(role));
+  const scope = new DumpScope(context, movable, publicationsOf(context.spec), wholeDatabase);
   const differences = compareDumps(scope.entries, ours, {
     sameOids: oidsPrintedOtherwise(context, graphs, sameViews),
     differInNotNullNames: supports(source, 'notNullConstraints') !== supports(subscriber, 'notNullConstraints'),
@@ -83,15 +85,20 @@ export async function judgeSchema(
   if (!('scope' in plan)) return { findings: [...explained.map(({ finding }) => finding), plan], atSwitch: [] };
 
   // A move has no service to ask why the mirror could not make something, so that is tried too, for the server's error.
-  const tried = plan.restorations.filter(({ when, script }) => script !== '' && (when !== 'never' || wholeDatabase));
+  // A foreign key reads both of its tables, so it is not tried before it is made.
+  const isRestored = 'step' in request;
+  const tried = plan.restorations.filter(
+    ({ when, script, wanted }) =>
+      script !== '' && (when === 'never' ? wholeDatabase : isRestored || wanted.type !== 'FK CONSTRAINT'),
+  );
   const outcomes = await connections.databases.switchover.dumps.run(
-    tried.map(({ script }) => script),
+    tried.map((each) => runnable(context, each)),
     'rollback',
   );
   const errors = new Map(
     tried.flatMap((each, place) => (outcomes[place] === undefined ? [] : [[each, outcomes[place]] as const])),
   );
-  const comparison = { ...plan, errors, isRestored: 'step' in request };
+  const comparison = { ...plan, errors, isRestored };
   const findings = [...checkDumps(context, comparison, explained, wholeDatabase), ...plan.stale.map(leftFromSeed)];
   return { findings, atSwitch: scriptsAtSwitch(comparison) };
 }
@@ -99,7 +106,13 @@ export async function judgeSchema(
 /** Makes what the mirror has no rule for. What the server refuses is left for `judgeSchema` to name. */
 export async function restoreRemainder(connections: LinkConnections, compared: Compared, cutover: Cutover): Promise<void> {
   const plan = await planFromDumps(connections, compared, cutover);
-  const scripts =
-    'scope' in plan ? plan.restorations.filter(({ when }) => when === 'beforehand').map(({ script }) => script) : [];
-  await connections.databases.switchover.dumps.run(scripts, 'commit');
+  const due = 'scope' in plan ? plan.restorations.filter(({ when }) => when === 'beforehand') : [];
+  await connections.databases.switchover.dumps.run(
+    due.map((each) => runnable(compared.context, each)),
+    'commit',
+  );
+}
+
+function runnable({ snapshot }: Context, { wanted, script }: Restoration): string {
+  return snapshot.subscriber?.login.superuser ? script : lendingCreate(wanted, script);
 }

@@ -110,7 +110,8 @@ async function assessOnce(
     ...irreversible,
     ...checkReadiness(survey),
     ...schema.findings,
-    ...checkRoles(graphs),
+    // A move brings the roles that it needs by itself.
+    ...(request.wholeDatabase ? [] : checkRoles(context, graphs)),
     ...sequences.obstacles,
     ...refusals,
     ...lacking,

@@ -6,6 +6,6 @@ export interface Dumps {
   version(role: Role): Promise<string>;
   /** The database's schema, as a pg_dump of `major` or later prints it. It throws a Failure with pg_dump's own error. */
   read(role: Role, major: number): Promise<DumpEntry[]>;
-  /** Runs each script on the subscriber, in one transaction. One that fails is undone by itself, and its place has the error. */
+  /** Runs the scripts on the subscriber, and commits each or rolls all back. One that fails is undone by itself, and its place has the error. */
   run(scripts: readonly string[], ending: 'commit' | 'rollback'): Promise<(string | undefined)[]>;
 }
