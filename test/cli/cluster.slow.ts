@@ -48,8 +48,8 @@ describe.skipIf(process.env.REPLORCH_TEST_DOCKER === 'true')('move --all-databas
     onTestFinished(() => reference.destroy());
     tool('psql', ['-qX', urlOf(reference)], dumpAll(old));
 
-    const [dry, moving] = await runPage('docs/upgrade.md', folder, env, 'A whole cluster');
-    expect([dry.code, moving.code], dry.text + moving.text).toEqual([0, 0]);
+    const [moving] = await runPage('docs/upgrade.md', folder, env, 'A whole cluster');
+    expect(moving.code, moving.text).toBe(0);
     expect(moving.text).toContain('each of these databases: billing, shop.');
     expect(linesOf(fresh)).toEqual(linesOf(reference));
     expect([await writable(old), await writable(fresh)]).toEqual([

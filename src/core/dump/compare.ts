@@ -1,4 +1,5 @@
 import { type DumpEntry, ownerStatement } from './entry.ts';
+import { asAnyVersionPrints } from './old-servers.ts';
 /** One way in which pg_dump prints the subscriber otherwise than the source. */
 export interface DumpDifference {
   /** With `owner` and `tablespace`, nothing else of the entry differs. */
@@ -34,7 +35,7 @@ export function compareDumps(
   const isViewsQuery = ({ type, name }: DumpEntry): boolean => type === 'RULE' && name.endsWith(' _RETURN');
   const viewOf = (rule: DumpEntry): DumpEntry | undefined =>
     rule.needs.map((id) => byId.get(id)).find((need) => need?.type === 'VIEW' && rule.name === `${need.name} _RETURN`);
-  const textOf = ({ type, create }: DumpEntry): string => {
+  const textOf = (type: string, create: string): string => {
     // Grants are printed in the order in which they were given, which means nothing.
     if (type.endsWith('ACL')) return create.split('\n').toSorted().join('\n');
     return spellings.differInNotNullNames && type.endsWith('TABLE') ? create.replace(NOT_NULL_NAME, '') : create;
@@ -45,8 +46,9 @@ export function compareDumps(
     // Nothing is left of grants that were only of a privilege which the subscriber's version lacks.
     if (!existing) return wanted.create === '' ? [] : [{ kind: 'missing', wanted }];
     const { oid } = (isViewsQuery(wanted) && viewOf(wanted)) || wanted;
-    const isSame = textOf(wanted) === textOf(existing) || spellings.sameOids.has(oid);
-    if (!isSame || wanted.accessMethod !== existing.accessMethod) return [{ kind: 'changed', wanted, existing }];
+    const [theirs, ours] = [asAnyVersionPrints(wanted), asAnyVersionPrints(existing)];
+    const isSame = textOf(wanted.type, theirs.create) === textOf(wanted.type, ours.create) || spellings.sameOids.has(oid);
+    if (!isSame || theirs.accessMethod !== ours.accessMethod) return [{ kind: 'changed', wanted, existing }];
     if (wanted.owner !== existing.owner && ownerStatement(wanted)) return [{ kind: 'owner', wanted, existing }];
     return wanted.tablespace === existing.tablespace ? [] : [{ kind: 'tablespace', wanted, existing }];
   });

@@ -1,6 +1,7 @@
 import { type DatabaseProperties, databasePropertiesSchema } from '../../core/model/cutover.ts';
 import { FENCE_SCHEMA, FENCE_TRIGGER } from '../../core/sql/fence.ts';
 import { THIS_DATABASE } from '../../core/sql/locks.ts';
+import { catalogColumn } from '../../core/sql/versioned.ts';
 import { SUBSCRIBED_TABLES, subscriptions } from '../catalog/replication.ts';
 import { readFields, rowsOf } from '../catalog/server.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
@@ -9,9 +10,10 @@ import type { Session } from '../session.ts';
 const IN_EXTENSION = "exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')";
 const may = (privilege: string): string => `has_table_privilege(c.oid, '${privilege}')`;
 
-const UNSTREAMED = `
+const unstreamed = (session: Session): string => `
   select c.oid::int8, nspname as schema, relname as name, extname as extension, coalesce(filter, '') as filter,
-    array(select attname from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' order by attnum) as columns,
+    array(select attname from pg_attribute a where attrelid = c.oid and attnum > 0 and not attisdropped
+      and ${catalogColumn(session, 'a', 'attgenerated')} = '' order by attnum) as columns,
     concat_ws(':', c.oid, relfilenode, c.xmin) as version, coalesce(pg_relation_size(c.oid), 0) as bytes, pg_has_role(relowner, 'usage') as owned,
     has_schema_privilege(n.oid, 'usage') and ${may('select')} as readable,
     has_schema_privilege(n.oid, 'usage') and ${may('select')} and ${may('insert')} and ${may('delete')} as writable,
@@ -43,7 +45,7 @@ const REPLICA_SETTINGS = `
 
 const properties = (session: Session): string => `
   ${rowsOf(`select srrelid::int8 as oid, subname as subscription from ${SUBSCRIBED_TABLES} r join ${subscriptions(session)} s on s.oid = srsubid`)} as subscribed,
-  ${rowsOf(UNSTREAMED)} as unstreamed, array(select extname from pg_extension) as extensions,
+  ${rowsOf(unstreamed(session))} as unstreamed, array(select extname from pg_extension) as extensions,
   (select count(*) from pg_largeobject_metadata) as "largeObjects", pg_relation_size('pg_largeobject') as "largeObjectBytes",
   array(${UNREADABLE_LARGE_OBJECTS}) as "largeObjectOwners", array(${FOREIGN_SEQUENCES}) as "foreignSequences",
   ${rowsOf(REPLICA_SETTINGS)} as "replicaSettings",

@@ -3,6 +3,7 @@ import { actsAtOnce, type TableCopy } from '../../core/cutover/copies.ts';
 import type { Copied, UnstreamedTable } from '../../core/model/cutover.ts';
 import { AS_REPLICA } from '../../core/sql/fence.ts';
 import { identifiers, qualified } from '../../core/sql/quote.ts';
+import { hashesFor } from '../../core/sql/versioned.ts';
 import { copyBetween } from '../copy-between.ts';
 import { loadIndexExpressions } from '../index-expressions.ts';
 import type { Session } from '../session.ts';
@@ -16,8 +17,6 @@ const TABLES_AT_ONCE = 200;
 
 /** The pause uses the sessions of its trials again, and is spared this. */
 const withIndexesLoaded = new WeakSet<Session>();
-
-const hashOf = ({ columns }: UnstreamedTable): string => `hashtextextended(row(${identifiers(columns)})::text, 0)`;
 
 /** The rows that pg_dump would carry. An extension's filter is a whole clause, which may end in an ORDER BY or a comment. */
 function rowsOf(table: UnstreamedTable): string {
@@ -82,16 +81,17 @@ function appendNewRows(sides: Sides, table: TableCopy, isNew: string): Promise<b
 
 function replaceDifferingRows(sides: Sides, copy: TableCopy): Promise<void> {
   const table = copy.source;
+  const hash = hashesFor(sides.source, sides.subscriber).ofText(`row(${identifiers(table.columns)})::text`);
   const digests = (session: Session): Promise<Record<string, string>> =>
     session.value(
       z.record(z.string(), z.string()),
       `select coalesce(json_object_agg(bucket, digest), '{}') from (select hash & ${BUCKETS - 1} as bucket, count(*) || ' ' || sum(hash) as digest
-        from (select ${hashOf(table)} as hash from ${rowsOf(table)} offset 0) hashed group by 1) buckets`,
+        from (select ${hash} as hash from ${rowsOf(table)} offset 0) hashed group by 1) buckets`,
     );
   return writing(sides, copy, async () => {
     const [theirs, ours] = await Promise.all([digests(sides.source), digests(sides.subscriber)]);
     const differing = Object.keys({ ...theirs, ...ours }).filter((bucket) => theirs[bucket] !== ours[bucket]);
-    const differs = `${hashOf(table)} & ${BUCKETS - 1} in (select unnest('{${differing.map(Number)}}'::int8[]))`;
+    const differs = `${hash} & ${BUCKETS - 1} in (select unnest('{${differing.map(Number)}}'::int8[]))`;
     if (differing.some((bucket) => ours[bucket])) {
       const condition = table.filter === '' ? differs : `ctid = any(array(select ctid from ${rowsOf(table)} where ${differs}))`;
       await sides.subscriber.query(`delete from only ${qualified(table)} where ${condition}`);

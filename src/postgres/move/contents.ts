@@ -4,6 +4,7 @@ import type { Provider } from '../../core/model/provider.ts';
 import { qualifiedNameSchema } from '../../core/model/structure.ts';
 import { majorVersion } from '../../core/model/versions.ts';
 import { FENCE_SCHEMA, FENCE_TRIGGER } from '../../core/sql/fence.ts';
+import { partitionRoot } from '../../core/sql/portable.ts';
 import { readFields, rowsOf, walLevel } from '../catalog/server.ts';
 import { readUnreadable, type Unreadable } from '../dump/unreadable.ts';
 import { type Session, withSession } from '../session.ts';
@@ -49,7 +50,7 @@ const contents = (session: Session): string => `${majorVersion(session)} as vers
   (select pg_get_userbyid(datdba) from pg_database where datname = current_database()) as owner,
   array(select nspname ${SCHEMAS} order by 1) as schemas,
   ${rowsOf(`select nspname as schema, root.relname as name, sum(pg_table_size(part.oid)) as bytes
-    from pg_class part join pg_class root on root.oid = coalesce(pg_partition_root(part.oid), part.oid)
+    from pg_class part join pg_class root on root.oid = ${partitionRoot('part.oid')}
     join pg_namespace n on n.oid = root.relnamespace
     where part.oid in (select oid ${TABLES})
     group by root.oid, 1, 2 order by 1, 2`)} as tables,

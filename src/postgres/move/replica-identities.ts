@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { Endpoint } from '../../core/model/credential.ts';
 import { formatTableName, splitTableName } from '../../core/model/table-name.ts';
 import { lockExclusively } from '../../core/sql/locks.ts';
+import { partitionTree } from '../../core/sql/portable.ts';
 import { identifier, qualified } from '../../core/sql/quote.ts';
 import { StatementFailure } from '../../supervisor/failure.ts';
 import { patiently } from './contents.ts';
@@ -31,8 +32,7 @@ export function readUnusualIdentities(endpoint: Endpoint): Promise<TableIdentity
 
 /** Of these tables and their partitions. */
 export function readIdentitiesOf(endpoint: Endpoint, tables: readonly string[]): Promise<TableIdentity[]> {
-  const family = `select coalesce(relid, to_regclass(listed)) from unnest($1::text[]) listed
-    left join pg_partition_tree(to_regclass(listed)) on true`;
+  const family = `select relid from unnest($1::text[]) listed, ${partitionTree('to_regclass(listed)')} tree`;
   const names = tables.map((table) => qualified(splitTableName(table)));
   return patiently(endpoint, (session) => session.rows(tableSchema, `${TABLES} and c.oid in (${family})`, [names]));
 }

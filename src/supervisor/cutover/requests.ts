@@ -41,7 +41,7 @@ async function assessRequest(connections: LinkConnections, request: CutoverReque
 }
 
 async function hasCopiedBefore({ services: { jobs }, link }: LinkConnections): Promise<boolean> {
-  const recent = await Promise.all((await jobs.recent(link.id, MOST_JOBS_READ)).map((id) => jobs.get(link.id, id)));
+  const recent = await Promise.all((await jobs.recent(link.id, MOST_JOBS_READ)).map((id) => jobs.getOrder(link.id, id)));
   const cutovers = [link.state.cutover, ...recent.map((job) => job?.cutover)];
   return cutovers.some((cutover) => cutover?.steps.some(({ step }) => step === 'copying' || step === 'ready'));
 }

@@ -1,11 +1,12 @@
 import * as z from 'zod';
 import type { TableSizes } from '../../../core/model/snapshot.ts';
 import type { Table } from '../../../core/model/structure.ts';
+import { partitionTree } from '../../../core/sql/portable.ts';
 import type { Session } from '../../session.ts';
 
 const SIZES = `select json_build_object(
   'bytes', (select coalesce(sum(pg_table_size(part)), 0) from (
-    select given from unnest($1::oid[]) given union select relid from unnest($1::oid[]) given, pg_partition_tree(given)) parts(part)),
+    select distinct relid from unnest($1::oid[]) given, ${partitionTree('given')} tree) parts(part)),
   'isSelectable', (select coalesce(bool_and(has_table_privilege(given, 'select')), true) from unnest($1::oid[]) given))`;
 
 /** With their partitions and TOAST tables. */

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { RowTask } from '../../../core/model/row-task.ts';
+import { NEXT_XID } from '../../../core/sql/portable.ts';
 import { ownRows } from '../../../core/sql/quote.ts';
 import type { Session } from '../../session.ts';
 import type { TableFacts } from '../table-facts.ts';
@@ -10,7 +11,7 @@ import type { TableFacts } from '../table-facts.ts';
 export const markSchema = z.object({ xid: z.string().regex(/^\d+$/), bytes: z.number() });
 export type Mark = z.infer<typeof markSchema>;
 
-const MARK = `select json_build_object('xid', pg_snapshot_xmax(pg_current_snapshot())::xid::text,
+const MARK = `select json_build_object('xid', ${NEXT_XID}::text,
   'bytes', (select coalesce(sum(pg_relation_size(part)), 0) from unnest($1::oid[]) part))`;
 
 export function readMark(subscriber: Session, { relations }: TableFacts): Promise<Mark> {
