@@ -22,6 +22,7 @@ const SHAPES = {
     ...each(200, (n) => `create table p${n} partition of t for values with (modulus 200, remainder ${n})`),
     'insert into t select n, md5(n::text) from generate_series(1, 1000000) n',
   ],
+  'ten times the rows': filled('id bigint primary key, v text', 'n, md5(n::text)', 2e7),
   '5,000 large objects': ['select lo_from_bytea(0, repeat(md5(n::text), 300)::bytea) from generate_series(1, 5000) n'],
 };
 

@@ -43,6 +43,7 @@ describe.skipIf(process.env.REPLORCH_TEST_DOCKER === 'true')('a move without a s
     expect(await asApp("insert into t values (2, 'b') returning v, (table secrets) as seen, (table cache) as cached")).toEqual([
       { v: 'B', seen: 1, cached: 1 },
     ]);
+    expect(await fresh.run('shop', 'postgres', ['select count(*)::int from secrets'])).toEqual([{ count: 2 }]);
     await asApp('delete from t where id = 1');
     expect(await asApp('select id from child union all table cache')).toEqual([]);
     const asArchivist = (sql) => outcomeOf(fresh.run('shop', 'postgres', ['set role archivist', sql]));

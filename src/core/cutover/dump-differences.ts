@@ -31,10 +31,8 @@ function isComing({ errors, isRestored }: DumpComparison, restoration: Restorati
   return !errors.has(restoration) && (restoration.when === 'switch' || (restoration.when === 'beforehand' && !isRestored));
 }
 
-export function scriptsAtSwitch(comparison: DumpComparison): string[] {
-  return comparison.restorations
-    .filter((each) => each.when === 'switch' && isComing(comparison, each))
-    .map(({ script }) => script);
+export function dueAtSwitch(comparison: DumpComparison): Restoration[] {
+  return comparison.restorations.filter((each) => each.when === 'switch' && isComing(comparison, each));
 }
 
 /**

@@ -103,7 +103,7 @@ function scriptFor(difference: DumpDifference): string {
     return `DROP EVENT TRIGGER IF EXISTS ${identifier(wanted.name)};\n${creationScript(wanted)}`;
   if (!existing || isRepeatable(wanted)) return creationScript(wanted);
   const further = furtherStatements(difference);
-  if (further) return further;
+  if (further) return wanted.owner === existing.owner ? further : `${further}\n${ownerStatement(wanted) ?? ''}`;
   // A table holds rows, so it is never made anew.
   return wanted.type === 'TABLE' ? '' : `${existing.drop}${creationScript(wanted)}`;
 }

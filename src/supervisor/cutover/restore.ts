@@ -1,10 +1,4 @@
-import {
-  checkDumps,
-  type DumpComparison,
-  leftFromSeed,
-  scriptsAtSwitch,
-  undumpable,
-} from '../../core/cutover/dump-differences.ts';
+import { checkDumps, type DumpComparison, dueAtSwitch, leftFromSeed, undumpable } from '../../core/cutover/dump-differences.ts';
 import { explainDifferences, oidsPrintedOtherwise } from '../../core/cutover/schema-differences.ts';
 import { compareDumps, onlyOnSubscriber } from '../../core/dump/compare.ts';
 import { type DumpEntry, lendingCreate, withDatabaseName } from '../../core/dump/entry.ts';
@@ -100,7 +94,7 @@ export async function judgeSchema(
   );
   const comparison = { ...plan, errors, isRestored };
   const findings = [...checkDumps(context, comparison, explained, wholeDatabase), ...plan.stale.map(leftFromSeed)];
-  return { findings, atSwitch: scriptsAtSwitch(comparison) };
+  return { findings, atSwitch: dueAtSwitch(comparison).map((each) => runnable(context, each)) };
 }
 
 /** Makes what the mirror has no rule for. What the server refuses is left for `judgeSchema` to name. */
