@@ -42,6 +42,7 @@ export function obstacleTo(
     };
   return (
     roleObstacle(context, graphs, definition) ??
+    (pair || is(graphs.source.root(definition), 'unlogged') ? firingObstacle(context, definition) : undefined) ??
     (pair && streamObstacle(context, graphs, definition, pair)) ??
     applyObstacle(context, graphs, definition)
   );
@@ -101,16 +102,20 @@ function unsentKeyColumn(context: Context, source: DefinitionGraph, definition: 
   return isKey && sent.length > 0 ? lookupKey(table).find((name) => !sent.includes(name)) : undefined;
 }
 
-/** What would stop apply, or a repair. */
+/** A cutover makes these once it has written its last row. */
+function firingObstacle({ snapshot: { subscriber } }: Context, definition: Definition): Obstacle | undefined {
+  const canFire = definition.kind === 'trigger' || definition.kind === 'rule' || is(definition, 'foreign');
+  if (!subscriber || subscriber.bypassesTriggers || !canFire) return undefined;
+  const remedy = `A cutover makes it. To have it sooner, run on the subscriber: ${grantReplicaRole(subscriber)}`;
+  return { reason: 'a repair could not keep it from firing', remedy };
+}
+
+/** What would stop apply. */
 function streamObstacle(context: Context, { source }: Graphs, definition: Definition, pair: TablePair): Obstacle | undefined {
   const { kind } = definition;
   const server = context.snapshot.subscriber;
   if (!server) return undefined;
-  const { login, ownersApply, bypassesTriggers } = server;
-  if (!bypassesTriggers && (kind === 'trigger' || kind === 'rule' || is(definition, 'foreign'))) {
-    const remedy = `Run on the subscriber: ${grantReplicaRole(server)}`;
-    return { reason: 'a repair could not keep it from firing', remedy };
-  }
+  const { login, ownersApply } = server;
   if (is(definition, 'forced') && !login.superuser)
     return {
       reason: 'apply refuses a table whose policies hold for its owner',
