@@ -11,6 +11,7 @@ import { BRIEF_LOCK, createSchemas } from '../schema/alter-table.ts';
 import { isMirrored } from '../schema/dependents.ts';
 import { moveTable } from '../schema/rename-tables.ts';
 import { qualified } from '../sql/quote.ts';
+import { analyze } from '../sql/versioned.ts';
 import type { MirrorPlan } from './propose.ts';
 import type { Scope } from './scope.ts';
 import { type ChangeSql, drop, inBackground } from './statements.ts';
@@ -141,7 +142,12 @@ export function analyzeTables(context: Context, others: readonly Proposal[]): Pr
       object: 'statistics',
       reason: `The subscriber's planner needs statistics of ${nameTables(pairs)}.`,
       hazards: [],
-      work: inBackground(`analyze ${pairs.map(({ source, subscriber }) => qualified(subscriber ?? source)).join(', ')}`),
+      work: inBackground(
+        analyze(
+          context.snapshot.subscriber,
+          pairs.map(({ source, subscriber }) => qualified(subscriber ?? source)),
+        ),
+      ),
       waitingFor:
         ready.length === 0
           ? 'the first copy and the indexes'

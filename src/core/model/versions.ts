@@ -6,6 +6,8 @@ const NEWEST_TESTED_MAJOR = 19;
 
 /** The major version that brought each of the things that the service has to tell apart. */
 const SINCE = {
+  /** One ANALYZE takes several tables. */
+  analyzeSeveral: 11,
   /** A DO block may commit. */
   commitInDo: 11,
   /** INCLUDE */
@@ -35,6 +37,8 @@ const SINCE = {
   /** pg_copy_logical_replication_slot */
   slotCopies: 12,
 
+  /** Its libpq, with which a subscription connects, has the keyword channel_binding. */
+  channelBinding: 13,
   /** A partitioned table can be published, and subscribed to. Before, only its partitions can. */
   partitionedReplication: 13,
   /** The oldest version that the pglogical engine is written for. */

@@ -96,6 +96,11 @@ export function advanceSlotTo(server: Versioned | undefined, slot: string, lsn: 
   return supports(server, 'slotAdvance') ? `pg_replication_slot_advance(${slot}, ${lsn})` : consumeSlot(slot, lsn);
 }
 
+/** For these quoted tables. */
+export function analyze(server: Versioned | undefined, tables: readonly string[]): string {
+  return `analyze ${tables.join(supports(server, 'analyzeSeveral') ? ', ' : '; analyze ')}`;
+}
+
 /** How a definition begins as a later server prints it, and the words that an older one has for the same. */
 const OLDER_WORDS: [Feature, RegExp, string][] = [
   ['procedures', /^(CREATE (?:CONSTRAINT )?TRIGGER .*?) EXECUTE FUNCTION /s, '$1 EXECUTE PROCEDURE '],

@@ -21,8 +21,8 @@ const TABLES = `select c.oid, nspname as schema, relname as name, t.xmin::text a
 
 const largeObjects = (withPages: boolean): string =>
   withPages
-    ? `select oid, concat_ws(' ', m.xmin, coalesce(pages, 0)) as version from pg_largeobject_metadata m
-      left join (select loid as oid, sum(xmin::text::int8) as pages from pg_largeobject group by 1) written using (oid)`
+    ? `select m.oid, concat_ws(' ', m.xmin, coalesce(pages, 0)) as version from pg_largeobject_metadata m
+      left join (select loid, sum(xmin::text::int8) as pages from pg_largeobject group by 1) written on loid = m.oid`
     : 'select oid, xmin::text as version from pg_largeobject_metadata';
 
 const NOTES = `select oid::regclass from pg_class

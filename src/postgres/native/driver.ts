@@ -29,9 +29,10 @@ export const nativeDriver: Driver = {
   // The worker takes one message at a time, so it has applied all that came before the last.
   appliedPosition: ({ subscriptionName }) => ({
     role: 'subscriber',
-    query: (session) => `select max(greatest(received_lsn, latest_end_lsn))
+    query: (session) => `select greatest(received_lsn, latest_end_lsn)
       from pg_stat_subscription w join ${subscriptions(session)} s on s.oid = w.subid
-      where s.subname = ${literal(subscriptionName)} and relid is null and subdbid = (select oid from pg_database where datname = current_database())`,
+      where s.subname = ${literal(subscriptionName)} and relid is null and subdbid = (select oid from pg_database where datname = current_database())
+      order by 1 desc nulls last limit 1`,
   }),
   secrets: sourceSecrets,
   preflight,
