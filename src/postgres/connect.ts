@@ -5,9 +5,11 @@ import type { Endpoint } from '../core/model/credential.ts';
 import { describeError } from '../core/model/redact.ts';
 import { DatabaseFailure } from '../supervisor/failure.ts';
 import { within } from '../supervisor/patience.ts';
+import { connectWithChannelBinding } from './channel-binding.ts';
 import { isCertificateRefused, tlsAttempts } from './tls.ts';
 
 const CONNECT_TIMEOUT_MS = 5000;
+const KEEP_ALIVE_MS = 60_000;
 const INVALID_AUTHORIZATION = '28000';
 const INVALID_PASSWORD = '28P01';
 const TOO_MANY_CONNECTIONS = '53300';
@@ -57,7 +59,8 @@ async function logIn(endpoint: Endpoint, options: ConnectOptions, secrets: strin
   for (const ssl of tlsAttempts(endpoint)) {
     const client = newClient(endpoint, options, ssl);
     try {
-      await within(CONNECT_TIMEOUT_MS, client.connect(), () => silence);
+      const connecting: Promise<unknown> = endpoint.channel_binding ? connectWithChannelBinding(client) : client.connect();
+      await within(CONNECT_TIMEOUT_MS, connecting, () => silence);
       return client;
     } catch (error) {
       hangUp(client);
@@ -84,6 +87,11 @@ function newClient(endpoint: Endpoint, options: ConnectOptions, ssl: ConnectionO
     // Given none, the driver would send this process's own PGPASSWORD.
     password: endpoint.password ?? noPassword,
     ssl,
+    enableChannelBinding: endpoint.channel_binding === 'require',
+    options: endpoint.pgoptions,
+    // A build says nothing for hours, and a NAT forgets a connection that is silent.
+    keepAlive: true,
+    keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
     application_name: options.applicationName ?? 'replorch',
     client_encoding: 'UTF8',
     ...(options.replication && { replication: 'database' }),

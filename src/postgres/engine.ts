@@ -23,7 +23,7 @@ import { runOperation, tryOut } from './operations.ts';
 import { dumpLedger, readExtras } from './rehearsal.ts';
 import { readSizes } from './rows/load/figures.ts';
 import type { Session } from './session.ts';
-import { checkStoredLogins } from './stored-logins.ts';
+import { checkPoolers, checkStoredLogins } from './stored-logins.ts';
 import { readStalled } from './stream/stalled-transaction.ts';
 import { tryCopies } from './stream/trial-copy.ts';
 
@@ -80,7 +80,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
     readCollisions: (query) => connections.use('subscriber', (session) => readCollisions(session, query)),
     tryCopies: (context) => tryCopies(connections, context, driver.protocol),
     preflight: async (context) => {
-      const unfit = await checkStoredLogins(connections, context);
+      const unfit = [...(await checkPoolers(connections, context)), ...(await checkStoredLogins(connections, context))];
       const refusals = unfit.length > 0 ? unfit : await checkHandshake(connections, context);
       return [...refusals, ...(await driver.preflight(connections, context, refusals.length === 0))];
     },
@@ -96,7 +96,7 @@ function openDatabases(driver: Driver, access: Access): Databases {
       locked = true;
     },
     execute: async (operation, timeoutMs) => {
-      if (operation.background) return (await runInBackground(connections, operation.statements)) ? 'done' : 'running';
+      if (operation.background) return (await runInBackground(connections, operation)) ? 'done' : 'running';
       await connections.use(operation.role, (session) => session.withTimeout(timeoutMs, () => execute(session, operation)));
       return 'done';
     },

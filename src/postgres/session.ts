@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import pg from 'pg';
 import * as z from 'zod';
 import type { Endpoint } from '../core/model/credential.ts';
@@ -16,6 +17,7 @@ const STATEMENT_TIMEOUT_MS = 10_000;
 /** A frozen server cannot enforce statement_timeout, so the client hangs up this much later. */
 const CLIENT_GRACE_MS = 2000;
 const CLOSE_TIMEOUT_MS = 500;
+export const LOCK_TIMEOUT_MS = 750;
 
 /** Values must print the same on every server. */
 const PINNED_SETTINGS = {
@@ -37,7 +39,7 @@ const PINNED_SETTINGS = {
   // As in a dump: a function's body may name what is made after it.
   check_function_bodies: 'off',
   // Readers queue behind a waiting ALTER TABLE, so no statement of ours waits long for a lock.
-  lock_timeout: '750',
+  lock_timeout: String(LOCK_TIMEOUT_MS),
   idle_in_transaction_session_timeout: '30000',
 };
 
@@ -121,6 +123,22 @@ export class Session {
   /** Runs text that holds nothing from users or catalogs: several statements, or a replication command. */
   script(text: string): Promise<pg.QueryResult> {
     return this.#send({ text });
+  }
+
+  /**
+   * As `script`, with no limit, and closes the session once it has ended. Until then the connection stays open, without keeping
+   * the process alive.
+   */
+  async runToTheEnd(text: string): Promise<void> {
+    const { stream } = this.#client.connection;
+    if (stream instanceof Socket) stream.unref();
+    try {
+      await this.#client.query(text);
+    } catch (error) {
+      throw this.#asFailure(error);
+    } finally {
+      await this.close();
+    }
   }
 
   /** For work that needs the driver itself, as a COPY stream does. A failure may leave that half done, so it ends the session. */
@@ -244,12 +262,16 @@ export class Session {
     try {
       return await within(timeoutMs + CLIENT_GRACE_MS, ask(), onSilence);
     } catch (error) {
-      if (!(error instanceof pg.DatabaseError)) throw asFailure(error, this.#secrets);
-      const message = describeError(error, this.#secrets);
-      throw new StatementFailure(message, error.code, this.version, error.where !== undefined, authorOf(error));
+      throw this.#asFailure(error);
     } finally {
       this.busyMs += performance.now() - started;
     }
+  }
+
+  #asFailure(error: unknown): DatabaseFailure {
+    if (!(error instanceof pg.DatabaseError)) return asFailure(error, this.#secrets);
+    const message = describeError(error, this.#secrets);
+    return new StatementFailure(message, error.code, this.version, error.where !== undefined, authorOf(error));
   }
 }
 

@@ -10,12 +10,12 @@ import type { Secrets } from './operations.ts';
 import { TOKEN_EXPIRES } from './stored-logins.ts';
 
 export function conninfoOf(endpoint: Endpoint, others: Record<string, string | undefined> = {}): string {
-  const { host, port, database: dbname, username: user, sslmode, password } = endpoint;
+  const { host, port, database: dbname, username: user, sslmode, channel_binding, pgoptions: options, password } = endpoint;
   // Preflight has refused this, but a credential can be overwritten since.
   if (endpoint.authentication === 'iam')
     throw new Failure('refused', 'credential-rejected', `${user} needs a password: ${TOKEN_EXPIRES}`);
   // The password comes last, because redaction hides all that follows it.
-  return conninfo({ host, port, dbname, user, sslmode, ...others, password });
+  return conninfo({ host, port, dbname, user, sslmode, channel_binding, options, ...others, password });
 }
 
 /** How the subscriber's server reaches the source. */
@@ -26,7 +26,8 @@ function sourceConninfo(source: Endpoint, spec: LinkSpec, server: Versioned): st
   if (!supports(server, 'shortestFloats')) neutral.push('extra_float_digits=3');
   if (supports(server, 'transactionTimeout')) neutral.push('transaction_timeout=0');
   const { host = source.host, port = source.port, ...files } = routeToSource(spec);
-  return conninfoOf({ ...source, host, port }, { ...files, options: neutral.map((option) => `-c ${option}`).join(' ') });
+  const options = [source.pgoptions ?? [], neutral.map((option) => `-c ${option}`)].flat().join(' ');
+  return conninfoOf({ ...source, host, port }, { ...files, options });
 }
 
 export async function sourceSecrets(connections: Connections): Promise<Secrets> {

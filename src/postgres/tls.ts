@@ -10,8 +10,8 @@ export function tlsAttempts(endpoint: Endpoint): (ConnectionOptions | false)[] {
   const verifyCa = { ...trusted, checkServerIdentity: () => undefined };
   // Given a root certificate, libpq checks the chain in the weaker modes too.
   const encrypted = sslrootcert ? verifyCa : { ...own, rejectUnauthorized: false };
-  // An IAM token is sent as it is, and lets in whoever reads it.
-  if (authentication === 'iam' && !sslmode.startsWith('verify')) return [encrypted];
+  // An IAM token is sent as it is, and lets in whoever reads it. Without TLS there is no channel to bind to.
+  if ((authentication === 'iam' || endpoint.channel_binding) && !sslmode.startsWith('verify')) return [encrypted];
   switch (sslmode) {
     case 'disable':
       return [false];

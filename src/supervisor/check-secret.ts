@@ -13,6 +13,8 @@ export function checkSecret(secret: Secret, context: z.RefinementCtx): void {
   if (!usesIam && !password && !sslcert) refuse('password', 'is required, unless there is an sslcert or authentication is "iam"');
   if ((usesIam || sslcert) && sslmode === 'disable')
     refuse('sslmode', `must not be disable, since ${usesIam ? 'IAM authentication' : 'a client certificate'} needs TLS`);
+  if (secret.channel_binding && sslmode === 'disable') refuse('sslmode', 'must not be disable, since channel binding needs TLS');
+  if (secret.channel_binding && !password) refuse('channel_binding', 'must be left out, since it needs a password');
   if (sslcert && !sslkey) refuse('sslkey', 'is required with sslcert');
   if (sslkey && !sslcert) refuse('sslcert', 'is required with sslkey');
   if (!sslcert?.includes(PEM) || !sslkey?.includes(PEM)) return;
@@ -46,10 +48,11 @@ function withoutOthersFields(value: unknown): unknown {
   if (!shared) return value;
   // Secrets that have no password were once stored with an empty one, and are still in users' stores.
   if (shared.password === '') return { ...shared, password: undefined };
-  const { sslcert, sslkey, authentication, ...rest } = shared;
+  const { sslcert, sslkey, authentication, channel_binding, ...rest } = shared;
   return {
     ...rest,
     ...(String(sslkey).includes(PEM) && { sslcert, sslkey }),
+    ...(channel_binding === 'require' && { channel_binding }),
     ...(authentication === 'iam' && { authentication }),
   };
 }

@@ -45,8 +45,9 @@ export async function resolveEndpoint(
   const place = { host, database, port: secret.port ?? usual?.port ?? given?.port ?? DEFAULT_PORT };
   const sslmode = secret.sslmode ?? usual?.sslmode ?? given?.sslmode ?? 'require';
   const { username, password, authentication, sslcert, sslkey, sslrootcert = usual?.sslrootcert } = secret;
+  const { channel_binding, pgoptions = usual?.pgoptions } = secret;
   return {
-    endpoint: { ...place, sslmode, sslrootcert, sslcert, sslkey, username, password, authentication },
+    endpoint: { ...place, channel_binding, pgoptions, sslmode, sslrootcert, sslcert, sslkey, username, password, authentication },
     fingerprint: digest([id, version, place, sslmode, username]),
   };
 }

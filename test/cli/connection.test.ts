@@ -88,8 +88,11 @@ describe('what a connection string leads to', () => {
     ['host=h database=shop user=u', {}, '"database". Did you mean "dbname"?'],
     ['postgres://h?sslmod=verify-full', {}, '"sslmod". Did you mean "sslmode"?'],
     ['postgres://u:p@h/d?pgbouncer=true', {}, '"pgbouncer". Remove it'],
-    ['postgres://h?channel_binding=require', {}, 'channel_binding, which is supported only as disable or prefer'],
-    ['postgres://h?options=-c%20a%3Db', {}, 'options, which is not supported'],
+    ['postgres://h?channel_binding=yes', {}, 'channel_binding, which is supported only as disable or prefer or require'],
+    ['postgres://ep-a-1-pooler.us-east-2.aws.neon.tech/d', {}, 'Use the host ep-a-1.us-east-2.aws.neon.tech.'],
+    ['postgres://postgres.ref@aws-0-eu-west-1.pooler.supabase.com:5432/postgres', {}, 'db.PROJECT.supabase.co'],
+    ['postgres://db.ref.supabase.co:6543/postgres', {}, 'Use port 5432'],
+    ['host=shop.postgres.database.azure.com port=6432', {}, 'Use port 5432'],
     ['host=h target_session_attrs=read-write', {}, 'target_session_attrs'],
     ['host=h', { PGSSLCRL: 'revoked.crl' }, 'PGSSLCRL'],
     ['host=h', { PGTZ: 'UTC' }, 'PGTZ'],
@@ -117,7 +120,7 @@ describe('what a connection string leads to', () => {
   it('drops no keyword and no variable', async () => {
     const read = ['host', 'hostaddr', 'port', 'dbname', 'user', 'password', 'passfile', 'service', 'sslmode', 'sslrootcert'];
     for (const [keyword, { variable }] of KEYWORDS) {
-      if ([...read, 'sslcert', 'sslkey', 'sslpassword', 'fallback_application_name'].includes(keyword)) continue;
+      if ([...read, 'sslcert', 'sslkey', 'sslpassword', 'options', 'fallback_application_name'].includes(keyword)) continue;
       await expect(places(`${keyword}=odd`)).rejects.toThrow(keyword);
       if (variable) await expect(places('host=h', { [variable]: 'odd' })).rejects.toThrow(variable);
     }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
+import { resolveLogins } from '../../src/cli/connection/login.ts';
 import { withSession } from '../../src/postgres/session.ts';
 import { useScenarios } from '../support/scenario.ts';
 import { PASSWORD, startServer, VERSIONS } from '../support/servers.ts';
@@ -14,6 +15,8 @@ import { firstValue, TABLE } from './probes.ts';
 const HBA = `local all all trust
 hostnossl all encrypted all reject
 hostssl all clear all reject
+host all asked all password
+host all trusted all trust
 host all all all scram-sha-256
 `;
 
@@ -42,7 +45,7 @@ const shared = useScenarios(async () => {
     startServer({ version: VERSIONS.source, settings: { ssl: 'on' }, files }),
     startServer({ version: VERSIONS.subscriber, files: { 'source.crt': own.pem } }),
   ]);
-  const roles = ['encrypted', 'clear'].map((role) => `create role ${role} login password '${PASSWORD}'`);
+  const roles = ['encrypted', 'clear', 'asked', 'trusted'].map((role) => `create role ${role} login password '${PASSWORD}'`);
   await source.run('postgres', 'postgres', roles);
   return { source, subscriber, destroy: () => Promise.all([source.destroy(), subscriber.destroy()]) };
 });
@@ -74,6 +77,40 @@ describe('each sslmode means what it does in libpq', () => {
       ),
     ).catch(({ message }) => (/certificate|SSL|pg_hba/.test(message) ? 'refused' : message));
     expect(outcome).toBe(expected);
+  });
+});
+
+describe('channel_binding=require', () => {
+  const logIn = (side, others) =>
+    withSession(
+      { ...shared.servers[side].endpoint('postgres'), sslmode: 'prefer', channel_binding: 'require', ...others },
+      {},
+      (session) => session.value(z.string(), "select current_setting('work_mem')"),
+    );
+
+  test('logs in by SCRAM over TLS, and passes the options on', async () => {
+    expect(await logIn('source', { pgoptions: '-c work_mem=5MB' })).toBe('5MB');
+  });
+
+  test.for(['asked', 'trusted'])('refuses a server on which the role is %s', async (username) => {
+    await expect(logIn('source', { username })).rejects.toThrow('channel_binding is require, and the server did not use it');
+  });
+
+  test('refuses a server without TLS', async () => {
+    await expect(logIn('subscriber', {})).rejects.toThrow('SSL');
+  });
+
+  test("is kept from a provider's string to the subscription", async (context) => {
+    const t = await shared.scenario(context);
+    await t.both(TABLE);
+    const url = `postgresql://${t.replicator}:${PASSWORD}@127.0.0.1:${t.from.server.port}/${t.from.database}`;
+    const { source } = await resolveLogins(
+      { source: `psql '${url}?sslmode=require&channel_binding=require&options=-c%20work_mem%3D5MB'` },
+      {},
+    );
+    await t.link({ sourceCredentialId: await t.credential('bound', t.from, t.replicator, source) });
+    const stored = await firstValue(t.subscriber(`select subconninfo from pg_subscription where subname = '${t.name}'`));
+    expect(stored).toContain("channel_binding='require' options='-c work_mem=5MB -c row_security=off");
   });
 });
 

@@ -2,7 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 
 interface Keyword {
   variable?: string;
-  /** Every value is honoured, or only these, which describe what replorch does anyway. */
+  /** Every value is honoured, or only these. */
   honoured: true | string[];
   /** What to do in place of a value that is not. */
   instead?: string;
@@ -31,8 +31,8 @@ export const KEYWORDS: ReadonlyMap<string, Keyword> = new Map(
     // It yields to the name that replorch gives its sessions.
     fallback_application_name: { honoured: true },
     application_name: only('PGAPPNAME', 'replorch'),
-    channel_binding: { ...only('PGCHANNELBINDING', 'disable', 'prefer'), instead: 'sslmode=verify-full also proves the server.' },
-    options: { ...only('PGOPTIONS'), instead: 'ALTER ROLE ... SET gives a role its settings.' },
+    channel_binding: only('PGCHANNELBINDING', 'disable', 'prefer', 'require'),
+    options: { variable: 'PGOPTIONS', honoured: true },
     target_session_attrs: { ...only('PGTARGETSESSIONATTRS', 'any'), instead: 'Give a host name that leads to that server.' },
     sslcertmode: only('PGSSLCERTMODE', 'disable', 'allow'),
     client_encoding: only('PGCLIENTENCODING', 'utf8', 'utf-8', 'unicode', 'auto'),

@@ -10,14 +10,14 @@ import { type CertificateKeyword, certificatesOf } from './certificates.ts';
 import { gatherSettings } from './gather.ts';
 import { passwordFromFile } from './pgpass.ts';
 import { firstListening, type Place, placesOf } from './places.ts';
-import type { Settings } from './settings.ts';
+import { type Settings, startupOf } from './settings.ts';
 
 /** An endpoint whose sslmode may be left to the default of whatever uses it. */
 export type Login = Omit<Endpoint, 'sslmode'> & { sslmode?: SslMode | undefined };
 
 export interface PasswordOptions {
   passwordStdin?: boolean | undefined;
-  /** An IAM token takes the password's place. */
+  /** An IAM token takes the password's place. A `direct` login that has a password of its own keeps it. */
   iam?: boolean | undefined;
 }
 
@@ -30,8 +30,8 @@ export async function resolveLogins<Name extends string>(
   { passwordStdin, iam }: PasswordOptions,
   use: 'stored' | 'direct' = 'stored',
 ): Promise<Record<Name, Login>> {
-  // The driver itself reads PGOPTIONS, for the connections that this process makes.
-  const env = use === 'direct' ? { ...process.env, PGOPTIONS: undefined } : process.env;
+  // PGPASSWORD would stand for every URL, and leave none to IAM.
+  const env = iam ? { ...process.env, PGPASSWORD: undefined } : process.env;
   // Every URL is checked before the first password is asked for.
   const parsed: { name: string; settings: Settings; places: [Place, ...Place[]] }[] = [];
   for (const [name, url] of Object.entries<string>(urls)) {
@@ -50,10 +50,18 @@ export async function resolveLogins<Name extends string>(
   for (const [index, { name, settings, places }] of parsed.entries()) {
     const { hostName, ...place } = await firstListening(places);
     const certificates = await certificatesOf(settings, readPem);
-    const password = iam
-      ? undefined
-      : (piped[index] ?? piped[0] ?? (await findPassword(settings, { ...place, host: hostName }, !certificates.sslcert)));
-    const login: Login = { ...place, ...certificates, password, ...(iam && { authentication: 'iam' }) };
+    const isNeeded = !iam && !certificates.sslcert;
+    const password =
+      iam && use === 'stored'
+        ? undefined
+        : (piped[index] ?? piped[0] ?? (await findPassword(settings, { ...place, host: hostName }, isNeeded)));
+    const login: Login = {
+      ...place,
+      ...startupOf(settings),
+      ...certificates,
+      password,
+      ...(iam && !password && { authentication: 'iam' }),
+    };
     const { error } = secretSchema.safeParse(login);
     if (error) throw new CommandError('usage', `The ${name} URL is wrong: ${describeProblems(fieldProblems(error.issues))}.`);
     logins.push([name, login]);

@@ -2,6 +2,7 @@ import { connect, isIP } from 'node:net';
 import { userInfo } from 'node:os';
 import * as z from 'zod';
 import { hostSchema, plainText, portSchema, sslModeSchema } from '../../core/model/credential.ts';
+import { directAddressAdvice } from '../../core/model/provider.ts';
 import { describeProblems, fieldProblems } from '../../core/model/strict-object.ts';
 import { CommandError } from '../exit.ts';
 import type { Settings } from './settings.ts';
@@ -48,6 +49,8 @@ export function placesOf(settings: Settings, what: string): [Place, ...Place[]] 
     const port = ports[ports.length > 1 ? index : 0] || 5432;
     const place = placeSchema.safeParse({ host, port, database: settings.get('dbname') ?? username, username, sslmode });
     if (!place.success) return refuse(`is wrong: ${describeProblems(fieldProblems(place.error.issues))}.`);
+    const advice = directAddressAdvice({ host: name || host, port: place.data.port });
+    if (advice) refuse(`leads to a connection pooler, which passes on neither replication nor a session's settings. ${advice}.`);
     return { ...place.data, hostName: name || host };
   };
   const first = placeAt(0);

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { CommandError } from '../exit.ts';
 import { CERTIFICATE_KEYWORDS, type CertificateKeyword, certificatesOf } from './certificates.ts';
 import { isHonoured, KEYWORDS } from './keywords.ts';
-import { parseSettings, type Settings } from './settings.ts';
+import { parseSettings, type Settings, startupOf } from './settings.ts';
 
 type Fields = Record<string, unknown>;
 type Read = (path: string, keyword: CertificateKeyword) => Promise<string>;
@@ -53,7 +53,7 @@ async function fromConnectionString(text: string, read: Read): Promise<Fields> {
     if (field) fields[field] = field === 'sslmode' ? value.toLowerCase() : value;
   }
   if (settings.get('sslrootcert') === 'system') fields.sslmode ??= 'verify-full';
-  return { ...fields, ...(await certificatesOf(settings, read)) };
+  return { ...fields, ...startupOf(settings), ...(await certificatesOf(settings, read)) };
 }
 
 function refuse(problem: string): never {

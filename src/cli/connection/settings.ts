@@ -1,3 +1,4 @@
+import type { Secret } from '../../core/model/credential.ts';
 import { CommandError } from '../exit.ts';
 
 /** libpq's keywords, with their values. An empty value counts: it keeps a service file or a variable from giving another. */
@@ -9,17 +10,28 @@ type Refuse = (problem: string) => never;
 const SCHEME = /^postgres(?:ql)?(?:\+\w+)?:\/\//i;
 const URL_PARTS = /^(?:([^/]*)@)?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/s;
 const HOST_AND_PORT = /^(?:\[([^\]]+)\]|([^:[\]]*))(?::(.*))?$/s;
+/** Providers' pages offer the string within a command. */
+const PSQL_COMMAND = /^psql\s+(['"])(.*)\1$/s;
 const ENCODING_HINT = 'In a URL, write / ? @ & and % in a name or password as %2F %3F %40 %26 and %25.';
 const FORMS = 'must look like postgres://user@host:5432/database or "host=... dbname=... user=...".';
 
 /** Reads a connection URL or a keyword=value string, as psql does. No error quotes the text, which may hold a password. */
 export function parseSettings(text: string, what: string): Settings {
-  const trimmed = text.trim().replace(/^jdbc:/, '');
+  const trimmed = text
+    .trim()
+    .replace(PSQL_COMMAND, '$2')
+    .replace(/^jdbc:/, '');
   const refuse: Refuse = (problem) => {
     throw new CommandError('usage', `${what} ${problem}`);
   };
   const pairs = SCHEME.test(trimmed) ? fromUrl(trimmed.replace(SCHEME, ''), refuse) : fromKeywords(trimmed, refuse);
   return new Map(pairs.map(modern));
+}
+
+/** The fields of a secret that say how its sessions start. */
+export function startupOf(settings: Settings): Pick<Secret, 'channel_binding' | 'pgoptions'> {
+  const [binding, pgoptions] = [settings.get('channel_binding'), settings.get('options')];
+  return { ...(binding?.trim().toLowerCase() === 'require' && { channel_binding: 'require' }), ...(pgoptions && { pgoptions }) };
 }
 
 /** Two older ways to ask for TLS, which libpq still reads. */

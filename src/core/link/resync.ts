@@ -5,6 +5,7 @@ import { hasEnded, isActive, type Job } from '../model/job.ts';
 import { publicationsOf } from '../model/spec.ts';
 import { resumeAllowed } from '../model/stream.ts';
 import { keepSuspect, markAllSuspect, suspectRows, tableOidsOf } from '../model/suspicion.ts';
+import { checkIdleSlot, fateOf } from './idle-slot.ts';
 import { trackLoad } from './load.ts';
 
 /**
@@ -55,7 +56,7 @@ export function checkFencedSource({ spec, state, snapshot }: Context): Finding[]
   return [critical('slot-lost', message, remedy)];
 }
 
-/** Are the slot, the publication and the subscription still the ones that the link was running on? */
+/** Are the slot, the publication and the subscription still the ones that the link was running on, and will the slot stay? */
 export function checkLostObjects(context: Context): Finding[] {
   const { spec, state, snapshot } = context;
   const { source, subscriber } = snapshot;
@@ -74,6 +75,7 @@ export function checkLostObjects(context: Context): Finding[] {
     );
   }
   if (!isEstablished(context)) return findings;
+  findings.push(...checkIdleSlot(context));
   if (state.gap === 'timeline') {
     const message = slotOf(context)
       ? 'The source has gone back to an earlier timeline or position, as after a failover or a restore, and lacks changes that the subscriber has.'
@@ -81,8 +83,7 @@ export function checkLostObjects(context: Context): Finding[] {
     findings.push(critical('slot-lost', message, state.resync ? remedy : `Make sure that this is the right server. ${resync}`));
   }
   if (state.gap === 'slot') {
-    const slot = slotOf(context);
-    const fate = slot?.lost ? 'was invalidated, and the WAL that it needs is gone' : 'was dropped';
+    const fate = fateOf(slotOf(context), source);
     findings.push(critical('slot-lost', `The slot ${spec.slotName} ${fate}. The changes since then cannot be replayed.`, remedy));
   }
   const [missing] = source?.publication?.missing ?? [];

@@ -254,7 +254,7 @@ function proposalOf(
     hazards: [
       ...lossesOf(change, own),
       ...(makes && !isAttribute(definition) ? [RUNS_SOURCE_SQL] : []),
-      ...(pair && !work.background ? [scans ? REWRITE : BRIEF_LOCK] : []),
+      ...(pair && (!work.background || work.blocksTable) ? [scans ? REWRITE : BRIEF_LOCK] : []),
     ],
     work: { ...work, approvalKey: [action, definition.key, definition.version] },
     waitingFor,

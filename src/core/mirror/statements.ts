@@ -21,6 +21,16 @@ export function inBackground(...statements: string[]): Operation {
 
 const inTransaction = (statements: string[]): Operation => ({ ...onSubscriber(...statements), timeoutMs: SLOW_MS });
 
+/**
+ * For a rule that PostgreSQL can only add by scanning the table under a lock that holds up apply. Cut off at the end of each check,
+ * a long scan would hold it up again and again, and never end.
+ */
+function scanning({ create, searchPath }: Definition): Operation {
+  const [statement, ...more] = create;
+  if (!statement || more.length > 0 || searchPath) return inTransaction(create);
+  return { ...inBackground(statement), blocksTable: true };
+}
+
 export function sqlFor(context: Context, scope: Scope, change: MirrorChange): ChangeSql {
   switch (change.action) {
     case 'create':
@@ -40,6 +50,7 @@ export function sqlFor(context: Context, scope: Scope, change: MirrorChange): Ch
 function create(context: Context, { source, pairs }: Scope, wanted: Definition): Operation {
   const { kind, name, on, clause, using } = wanted;
   if (kind === 'population') return inBackground(wanted.create.join());
+  if (kind === 'not null' && !is(wanted, 'invalid') && source.root(wanted).kind === 'table') return scanning(wanted);
   if (!on) return inTransaction(creation(source, wanted));
   const { oid } = source.root(wanted);
   const [pair, table] = [pairs.get(oid), context.catalogs.source.table(oid)];
@@ -50,10 +61,12 @@ function create(context: Context, { source, pairs }: Scope, wanted: Definition):
   if (is(wanted, 'invalid') || is(wanted, 'check')) return inTransaction(underSearchPath(wanted, [notValid]));
   if (!existing?.partitioning) {
     if (using) return inBackground(...(wanted.searchPath ?? []), index(isLoadedAndIdle(context, pair) ? '' : 'concurrently '));
-    return inTransaction(is(wanted, 'foreign') ? [notValid] : wanted.create);
+    if (is(wanted, 'foreign')) return inTransaction([notValid]);
+    return kind === 'constraint' ? scanning(wanted) : inTransaction(wanted.create);
   }
   // As pg_dump does it: the parent's index is empty, and each partition's is built by itself and attached.
-  if (!pair || !hasSamePartitions(context, pair) || is(wanted, 'foreign')) return inTransaction(wanted.create);
+  if (!pair || !hasSamePartitions(context, pair) || is(wanted, 'foreign'))
+    return kind === 'constraint' || kind === 'index' ? scanning(wanted) : inTransaction(wanted.create);
   const onParent = kind === 'index' ? index('', 'only ') : `alter table only ${on} add constraint ${name} ${clause}`;
   return inTransaction(underSearchPath(wanted, [onParent]));
 }

@@ -49,6 +49,10 @@ export const secretFields = {
   /** With `iam`, a token that the service signs takes the password's place. */
   authentication: z.literal('iam', 'must be "iam", or be left out').optional(),
   sslmode: sslModeSchema.optional(),
+  /** The login must be by SCRAM, bound to the server's certificate. */
+  channel_binding: z.literal('require', 'must be "require", or be left out').optional(),
+  /** libpq's `options`, which go to the server as a session starts. */
+  pgoptions: plainText.optional(),
   sslrootcert: pemText(/-----BEGIN CERTIFICATE-----/, 'the certificates to trust').optional(),
   sslcert: pemText(/-----BEGIN CERTIFICATE-----/, 'the client certificate').optional(),
   sslkey: pemText(/-----BEGIN [A-Z ]*PRIVATE KEY-----/, "the client certificate's private key").optional(),
@@ -63,7 +67,8 @@ export function withOtherFields(secret: Secret, before: unknown): Record<string,
 }
 
 /** Everything needed to log in to one database. Never stored. */
-export interface Endpoint extends Pick<Secret, 'password' | 'authentication' | 'sslrootcert' | 'sslcert' | 'sslkey'> {
+export interface Endpoint
+  extends Pick<Secret, 'password' | 'authentication' | 'channel_binding' | 'pgoptions' | 'sslrootcert' | 'sslcert' | 'sslkey'> {
   host: string;
   port: number;
   database: string;

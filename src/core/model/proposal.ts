@@ -19,6 +19,8 @@ export interface Operation {
   locks?: QualifiedName[];
   /** The server may go on with the last statement after the check has ended. Any before it are settings. */
   background?: boolean;
+  /** Although in the background, it takes a lock that others would queue behind, so it waits for that only briefly. */
+  blocksTable?: boolean;
   /** The statements hold CONNECTION_PLACEHOLDER. */
   needsConnection?: boolean;
   /** A statement that runs before the commit, and fails if the work must be rolled back. A plan does not show it. */

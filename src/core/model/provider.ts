@@ -36,3 +36,14 @@ export const PROVIDER_FACTS: Record<Provider, ProviderFacts> = {
 export function isRds(provider: Provider | undefined): boolean {
   return provider === 'rds' || provider === 'aurora';
 }
+
+/** For the address of a provider's connection pooler: how to reach the server itself. Undefined for any other. */
+export function directAddressAdvice({ host, port }: { host: string; port: number }): string | undefined {
+  const name = host.toLowerCase();
+  if (/^[^.]+-pooler\..*\.neon\.tech$/.test(name)) return `Use the host ${name.replace('-pooler.', '.')}`;
+  if (name.endsWith('.pooler.supabase.com'))
+    return "Use the project's direct connection string, which has db.PROJECT.supabase.co, and needs IPv6 or the IPv4 add-on";
+  const isPoolersPort =
+    (name.endsWith('.supabase.co') && port === 6543) || (name.endsWith('.postgres.database.azure.com') && port === 6432);
+  return isPoolersPort ? 'Use port 5432' : undefined;
+}

@@ -82,6 +82,9 @@ export interface Slot {
   /** Temporary, or a standby's copy of the primary's: nobody needs to look after it. */
   managed: boolean;
   lost: boolean;
+  /** From 17 on: why it was invalidated, and since when nothing has read it. */
+  invalidationReason?: string | null;
+  inactiveSince?: number | null;
   confirmedLsn: Lsn | null;
   retainedBytes: number;
   /** How much more WAL may be written before max_slot_wal_keep_size invalidates the slot. */
@@ -153,6 +156,8 @@ export interface SourceState extends Server {
   slots: Slot[];
   freeSlots: number;
   freeSenders: number;
+  /** idle_replication_slot_timeout, where the server has it. 0 is no limit. */
+  idleSlotTimeoutSeconds?: number | null;
   lineage?: Lineage;
   /** One of the two servers is too old for partitioned tables, so each partition is published under its own name. */
   sendsPartitions?: boolean;

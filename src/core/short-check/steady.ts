@@ -50,7 +50,9 @@ function steadySource(source: SourceState): object {
   const readers = source.slots.filter(({ database, managed }) => database === source.database && !managed);
   return {
     ...without(source, ['insertLsn', 'flushLsn', 'freeSlots', 'freeSenders', 'published']),
-    slots: readers.map((slot) => without(slot, ['activePid', 'confirmedLsn', 'retainedBytes', 'safeBytes', 'decoded'])),
+    slots: readers.map((slot) =>
+      without(slot, ['activePid', 'inactiveSince', 'confirmedLsn', 'retainedBytes', 'safeBytes', 'decoded']),
+    ),
     structure: steadyStructure(source.structure),
   };
 }

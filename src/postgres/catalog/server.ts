@@ -75,6 +75,7 @@ const walSchema = serverSchema.extend({
   flushDelayMs: z.number(),
   freeSlots: z.number(),
   freeSenders: z.number(),
+  idleSlotTimeoutSeconds: z.number().nullable(),
   slots: z.array(
     z.object({
       name: z.string(),
@@ -82,6 +83,8 @@ const walSchema = serverSchema.extend({
       activePid: z.number().nullable(),
       managed: z.boolean(),
       lost: z.boolean(),
+      invalidationReason: z.string().nullable(),
+      inactiveSince: z.number().nullable(),
       confirmedLsn: lsnSchema.nullable(),
       retainedBytes: z.number(),
       safeBytes: z.number().nullable(),
@@ -95,6 +98,8 @@ const slots = (session: Session): string => `
   select slot_name as name, database, active_pid as "activePid",
     temporary or coalesce((to_jsonb(s) ->> 'synced')::bool and pg_is_in_recovery(), false) as managed,
     coalesce(${catalogColumn(session, 's', 'wal_status')} = 'lost', false) or to_jsonb(s) ->> 'invalidation_reason' is not null as lost,
+    to_jsonb(s) ->> 'invalidation_reason' as "invalidationReason",
+    (1000 * extract(epoch from (to_jsonb(s) ->> 'inactive_since')::timestamptz))::int8 as "inactiveSince",
     confirmed_flush_lsn as "confirmedLsn", greatest(${walPosition(session, 'writePosition')} - restart_lsn, 0) as "retainedBytes",
     ${catalogColumn(session, 's', 'safe_wal_size')} as "safeBytes",
     ${supports(session, 'slotStatistics') ? '(select total_txns from pg_stat_get_replication_slot(slot_name::text))' : 'null'} as decoded
@@ -105,6 +110,7 @@ const walFields = (session: Session): string => `${serverFields(session)},
   ${walLevel(session)} as "walLevel", current_setting('synchronous_standby_names') as "synchronousStandbys",
   ${walPosition(session, 'insertPosition')} as "insertLsn", ${walPosition(session, 'flushPosition')} as "flushLsn",
   3 * ${walWriterDelayMs(session)} + 1000 as "flushDelayMs",
+  extract(epoch from current_setting('idle_replication_slot_timeout', true)::interval) as "idleSlotTimeoutSeconds",
   ${setting('max_replication_slots')} - (select count(*) from pg_replication_slots) as "freeSlots",
   ${setting('max_wal_senders')} - (select count(*) from pg_stat_replication) as "freeSenders"`;
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { Wire } from '../../soak/wire.ts';
 import { useScenarios } from '../../support/scenario.ts';
 import { until } from '../../support/until.ts';
-import { appliedActions, firstValue, proposes, TABLE, tickSeveralTimes, whileHolding } from '../probes.ts';
+import { appliedActions, eventsOf, firstValue, proposes, TABLE, tickSeveralTimes, whileHolding } from '../probes.ts';
 import { messagesOf, mirrored, shareRoles, WHOLE } from './support.ts';
 
 const shared = useScenarios();
@@ -192,4 +192,34 @@ test('a quiet check of a mirror makes no more round trips than that of another l
   }
   expect(Math.min(...trips.tables)).toBeGreaterThan(0);
   expect(trips.all).toEqual(trips.tables);
+});
+
+describe.concurrent('a rule that scans its table under a lock', () => {
+  const SCANS =
+    "select pid from pg_stat_activity where datname = current_database() and state = 'active' and query ilike 'alter table%'";
+
+  test('outlasts the check that began it, and is begun only once', async (context) => {
+    const slow = `create function slow(v text) returns text immutable language plpgsql as $$ begin
+      while pg_catalog.current_database() like '%_to' and pg_catalog.current_query() ilike 'alter table%'
+        and exists(select from pg_catalog.pg_locks where locktype = 'advisory' and objid = 4242)
+      loop perform pg_catalog.pg_sleep(0.05); end loop; return v; end $$`;
+    const t = await mirrorOf(context);
+    await whileHolding(t.to, 'select pg_advisory_xact_lock(4242)', async () => {
+      await t.source(slow, 'alter table t add exclude (slow(v) with =)');
+      const scan = await t.ticksUntil('the scan to start', async () => (await t.subscriber(SCANS))[0]);
+      await tickSeveralTimes(t);
+      expect(await t.subscriber(SCANS)).toEqual([scan]);
+    });
+    expect(await mirrored(t)).toEqual([]);
+  });
+
+  test('does not stay in the queue behind a reader', async (context) => {
+    const t = await mirrorOf(context);
+    await whileHolding(t.to, 'select from t', async () => {
+      await t.source('alter table t alter v set not null');
+      await t.ticksUntil('a try', async () => (await eventsOf(t)).some(({ action }) => action?.sql.includes('set not null')));
+      await until('the try to give up', async () => (await t.subscriber(SCANS)).length === 0);
+    });
+    expect(await mirrored(t)).toEqual([]);
+  });
 });
