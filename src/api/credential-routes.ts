@@ -1,14 +1,21 @@
 import { createRoute } from '@hono/zod-openapi';
 import * as z from 'zod';
 import { credentialIdSchema } from '../core/model/credential.ts';
-import { deleteCredential } from '../supervisor/manage-credentials.ts';
+import { deleteCredential, describeCredential, storeCredential } from '../supervisor/manage-credentials.ts';
 import { needs } from './access.ts';
-import { type Api, errors, json, jsonBody } from './route-kit.ts';
+import { type Api, errors, flag, json, jsonBody } from './route-kit.ts';
 import { answers, requests } from './schemas.ts';
 
 const params = z
   .object({ scheme: z.string(), path: z.string() })
   .refine(({ scheme, path }) => credentialIdSchema.safeParse(`${scheme}:${path}`).success, 'this is not a credential id');
+
+const conditions = z
+  .object({
+    test: flag.describe('Store it only if it works for the links that use the id, and leads to their databases'),
+    replaces: z.string().max(100).optional().describe('The version that describing the id gave. If that has changed, 409'),
+  })
+  .strict();
 
 export function addCredentialRoutes(api: Api): void {
   api.openapi(
@@ -28,14 +35,28 @@ export function addCredentialRoutes(api: Api): void {
       path: '/credentials',
       ...needs('admin'),
       summary: 'Store a credential. Overwriting one is a rotation',
-      request: { body: jsonBody(requests.credential, 'The id and the secret') },
+      request: { query: conditions, body: jsonBody(requests.credential, 'The id and the secret') },
       responses: { 201: json(answers.credential, 'Stored'), ...errors },
     }),
     async (c) => {
       const { id, ...secret } = c.req.valid('json');
-      await c.var.services.credentials.put(id, secret);
+      const { test, replaces } = c.req.valid('query');
+      await storeCredential(c.var.services, id, secret, { test: test === 'true', replaces }, c.var.call);
       return c.json({ credentialId: id }, 201);
     },
+  );
+
+  api.openapi(
+    createRoute({
+      // It only reads, but IAM lets viewers make any GET under /credentials.
+      method: 'post',
+      path: '/credentials/describe',
+      ...needs('admin'),
+      summary: "Read a credential's address and user, and the links that use it",
+      request: { body: jsonBody(requests.credentialId, 'The id') },
+      responses: { 200: json(answers.storedLogin, 'Never a password or a private key'), ...errors },
+    }),
+    async (c) => c.json(await describeCredential(c.var.services, c.req.valid('json').id), 200),
   );
 
   const exists = createRoute({

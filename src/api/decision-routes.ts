@@ -1,10 +1,11 @@
 import { createRoute } from '@hono/zod-openapi';
 import * as z from 'zod';
 import { readConflicts } from '../supervisor/conflicts.ts';
+import { listDifferingKeys } from '../supervisor/differing-keys.ts';
 import { withdraw } from '../supervisor/heal.ts';
 import { needs } from './access.ts';
-import { type Api, errors, json, linkParams } from './route-kit.ts';
-import { answers } from './schemas.ts';
+import { type Api, errors, json, jsonBody, linkParams } from './route-kit.ts';
+import { answers, requests } from './schemas.ts';
 
 /** For the person who decides on an action: what it would lose, and a way to think again. */
 export function addDecisionRoutes(api: Api): void {
@@ -20,8 +21,20 @@ export function addDecisionRoutes(api: Api): void {
     }),
     async (c) => {
       const { name } = c.req.valid('param');
-      return c.json({ replication: name, conflicts: await readConflicts(c.var.services, name, c.var.call) }, 200);
+      return c.json({ replication: name, ...(await readConflicts(c.var.services, name, c.var.call)) }, 200);
     },
+  );
+
+  api.openapi(
+    createRoute({
+      method: 'post',
+      path: '/replications/{name}/differences',
+      ...needs('operator'),
+      summary: 'Compare a table now, and list the keys of the rows that differ. Changes nothing',
+      request: { params: linkParams, body: jsonBody(requests.differences, 'The table, and where the page before ended') },
+      responses: { 200: json(answers.differingKeys, 'A page'), ...errors },
+    }),
+    async (c) => c.json(await listDifferingKeys(c.var.services, c.req.valid('param').name, c.req.valid('json'), c.var.call), 200),
   );
 
   api.openapi(

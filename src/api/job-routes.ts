@@ -1,4 +1,5 @@
 import { createRoute } from '@hono/zod-openapi';
+import { summarizeJobs } from '../core/model/job-summary.ts';
 import { cancelJob, listJobs, readJob, startJob } from '../supervisor/jobs/requests.ts';
 import { needs } from './access.ts';
 import { type Api, errors, jobParams, json, linkParams, optionalJsonBody } from './route-kit.ts';
@@ -35,11 +36,11 @@ export function addJobRoutes(api: Api): void {
       request: { params: linkParams, body: optionalJsonBody(requests.job, 'Which tables; by default, all') },
       responses: started,
     }),
-    async (c) =>
-      c.json(
-        { jobId: await startJob(c.var.services, c.req.valid('param').name, 'repair', c.req.valid('json'), c.var.call) },
-        202,
-      ),
+    async (c) => {
+      const { tables, from } = c.req.valid('json');
+      const jobId = await startJob(c.var.services, c.req.valid('param').name, 'repair', { tables }, { ...c.var.call, from });
+      return c.json({ jobId }, 202);
+    },
   );
 
   api.openapi(
@@ -48,10 +49,16 @@ export function addJobRoutes(api: Api): void {
       path: '/replications/{name}/resync',
       ...needs('operator'),
       summary: 'Rebuild a link whose slot or publication was lost, then repair its rows',
-      request: { params: linkParams, body: optionalJsonBody(requests.resync, 'Nothing: a resync covers every table') },
+      request: {
+        params: linkParams,
+        body: optionalJsonBody(requests.resync, 'The direction that the caller saw. A resync covers every table'),
+      },
       responses: started,
     }),
-    async (c) => c.json({ jobId: await startJob(c.var.services, c.req.valid('param').name, 'resync', {}, c.var.call) }, 202),
+    async (c) => {
+      const call = { ...c.var.call, from: c.req.valid('json').from };
+      return c.json({ jobId: await startJob(c.var.services, c.req.valid('param').name, 'resync', {}, call) }, 202);
+    },
   );
 
   api.openapi(
@@ -64,6 +71,18 @@ export function addJobRoutes(api: Api): void {
       responses: { 200: json(answers.jobs, 'Newest first'), ...errors },
     }),
     async (c) => c.json({ jobs: await listJobs(c.var.services, c.req.valid('param').name) }, 200),
+  );
+
+  api.openapi(
+    createRoute({
+      method: 'get',
+      path: '/replications/{name}/job-summary',
+      ...needs('viewer'),
+      summary: "List a link's newest jobs without their tables, and the differences that they have left",
+      request: { params: linkParams },
+      responses: { 200: json(answers.jobSummary, 'The summary'), ...errors },
+    }),
+    async (c) => c.json(summarizeJobs(await listJobs(c.var.services, c.req.valid('param').name)), 200),
   );
 
   api.openapi(

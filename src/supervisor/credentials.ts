@@ -17,6 +17,7 @@ export interface VersionedSecret {
 export class Credentials {
   readonly #stores: Map<string, CredentialStore>;
   readonly #cache = new Map<string, VersionedSecret & { until: number }>();
+  #candidate: { id: string; secret: Secret } | undefined;
 
   /** Of two stores with one scheme, the later wins. */
   constructor(stores: readonly CredentialStore[]) {
@@ -28,6 +29,7 @@ export class Credentials {
   }
 
   async read(id: string): Promise<VersionedSecret> {
+    if (this.#candidate && this.isSame(id, this.#candidate.id)) return { secret: this.#candidate.secret, version: 'candidate' };
     const cached = this.#cache.get(id);
     if (cached && cached.until > Date.now()) return cached;
     const stored = await this.#get(id);
@@ -45,6 +47,19 @@ export class Credentials {
     const { cacheSeconds } = this.#storeOf(id);
     if (cacheSeconds) this.#cache.set(id, { ...read, until: Date.now() + cacheSeconds * 1000 });
     return read;
+  }
+
+  /** Past the cache, for someone who is about to replace it. One that is malformed has a version and no secret. */
+  async readStored(id: string): Promise<{ secret: Secret | undefined; version: string } | undefined> {
+    const stored = await this.#get(id);
+    return stored && { secret: storedSecretSchema.safeParse(stored.value).data, version: String(stored.version) };
+  }
+
+  /** The same stores as if `secret` were stored under `id`, to try it out. */
+  with(id: string, secret: Secret): Credentials {
+    const trial = new Credentials([...this.#stores.values()]);
+    trial.#candidate = { id, secret };
+    return trial;
   }
 
   /** Drops a cached secret, after a rotation event or a failed login. */

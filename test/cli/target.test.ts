@@ -59,7 +59,7 @@ describe('signing for AWS', () => {
     expect(api.calls.map(({ url }) => url)).toEqual([
       '/stage/api/v1/replications/orders/structure?table=public.%22a%20b%2B%C3%A9%22',
       '/stage/api/v1/credentials/secretsmanager/arn%3Aaws%3Aprod/db',
-      '/stage/api/v1/credentials',
+      '/stage/api/v1/credentials?test=true',
     ]);
     for (const call of api.calls) expectSigned(call);
     expect(api.calls[0].headers['x-amz-security-token']).toBe(KEYS.AWS_SESSION_TOKEN);

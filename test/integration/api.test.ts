@@ -59,9 +59,10 @@ test('every operation in the OpenAPI document takes and answers what the documen
   await t.ok('POST', '/skip', { lsn });
   const { jobId } = await t.job('verify');
   await t.ok('DELETE', `/jobs/${jobId}`);
+  await t.ok('POST', '/differences', { table: 'public.t' });
   await t.job('repair', { tables: ['public.t'] });
   await t.source('alter table t add c int', 'alter table t drop v');
-  for (const route of ['/health', '/structure', '/samples', '/jobs', '/events?limit=2', '/jobs/unknown'])
+  for (const route of ['/health', '/structure', '/samples', '/jobs', '/job-summary', '/events?limit=2', '/jobs/unknown'])
     await t.call('GET', route);
   const offer = await t.ticksUntil('an offer', async () => (await t.plan()).actions.find(({ optional }) => optional));
   const lease = await world.services.registry.acquire(t.name, Date.now() + 60_000);
@@ -90,6 +91,7 @@ test('every operation in the OpenAPI document takes and answers what the documen
   await t.world.call('POST', '/tokens', { name: 'grafana', role: 'viewer' });
   for (const route of ['/me', '/tokens', '/credentials/stores']) await t.world.call('GET', route);
   await t.world.call('DELETE', '/tokens/grafana');
+  await t.world.call('POST', '/credentials/describe', { id: `memory:${moved.name}-source` });
   for (const method of ['GET', 'DELETE']) await t.world.call(method, `/credentials/memory/${t.name}-source`);
 
   expect(operations.filter((operation) => !seen.has(operation)).map(({ method, path }) => `${method} ${path}`)).toEqual([]);

@@ -78,7 +78,7 @@ describe.concurrent("a conflict's rows", () => {
     const [conflict] = (await t.ok('POST', '/conflicts')).conflicts;
     expect(conflict).toMatchObject({ table: 'public.t', constraint: 't_pkey', lsn, count: 7, withheld: [] });
     expect(conflict.rows).toEqual(
-      ['1', '2', '3', '4', '5'].map((id) => ({
+      ['1', '2', '3', '4', '5', '6', '7'].map((id) => ({
         subscriber: { id, 'a "b': 'kept-here', flag: 't', long: `${'😀'.repeat(500)}…` },
         source: { id, 'a "b': 'sent-over', flag: 'f', long: null },
       })),

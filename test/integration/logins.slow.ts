@@ -1,7 +1,5 @@
 import { createPrivateKey } from 'node:crypto';
-import { once } from 'node:events';
 import { chmodSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
@@ -12,6 +10,7 @@ import { run } from '../cli/support/program.ts';
 import { makeCertificate } from '../support/client-certificates.ts';
 import { useScenarios } from '../support/scenario.ts';
 import { PASSWORD, STORED_PASSWORD, startServer, VERSIONS } from '../support/servers.ts';
+import { startTokenChecker } from '../support/token-checker.ts';
 import { until } from '../support/until.ts';
 import { firstValue, TABLE } from './probes.ts';
 
@@ -21,23 +20,15 @@ const certified = makeCertificate(folder, 'certified', 'certified', 'authority')
 const BY_CERTIFICATE = { ...certified, password: undefined, sslmode: 'require' };
 const BY_IAM = { authentication: 'iam', password: undefined, sslmode: 'require' };
 
-/** RDS hands the clear-text token to a checker of its own. Here PostgreSQL hands it to this, which speaks LDAP's bind. */
-const checker = { tokens: [], accepts: true };
-const ldap = createServer((socket) => {
-  socket.on('error', () => {});
-  socket.once('data', (bind) => {
-    checker.tokens.push(/127\.0\.0\.1:\d+\/\?.*/.exec(bind.toString('latin1'))?.[0]);
-    socket.write(Buffer.from(`300c02010161070a01${checker.accepts ? '00' : '31'}04000400`, 'hex'));
-  });
-});
+let checker;
 
 const shared = useScenarios(async () => {
-  await once(ldap.listen(0, '127.0.0.1'), 'listening');
+  checker = await startTokenChecker();
   const hba = [
     'local all all trust',
     'hostssl all certified all cert',
     'hostnossl all certified all reject',
-    `host all by_iam all ldap ldapserver=127.0.0.1 ldapport=${ldap.address().port} ldapprefix="cn="`,
+    checker.hbaLine,
     'host all all all scram-sha-256',
   ];
   const files = {
@@ -58,7 +49,7 @@ const shared = useScenarios(async () => {
 });
 
 afterAll(() => {
-  ldap.close();
+  checker?.close();
   rmSync(folder, { recursive: true });
 });
 

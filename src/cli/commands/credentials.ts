@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { ApiError } from '../../client/api-error.ts';
 import { formatLocation } from '../../client/wording/condition.ts';
 import { credentialId } from '../arguments.ts';
 import { type PasswordOptions, resolveLogins } from '../connection/login.ts';
@@ -13,10 +14,11 @@ export function addCredentialCommands(program: Command): void {
   const example = 'credentials set local:orders-source postgres://replicator@db1.example.com/shop';
   withExamples(credentials, example, 'credentials stores');
 
-  const setting = withId('set', 'store a credential; overwriting one is a rotation')
+  const setting = withId('set', 'store a credential; one that links use is tested first, and is then a rotation')
     .argument('<url>', 'postgres://user@host:port/database; sslmode is require unless the URL says otherwise')
     .option('--password-stdin', 'read the password from standard input, not PGPASSWORD, ~/.pgpass or a prompt')
     .addOption(new Option('--iam', "log in with RDS's IAM authentication, and store no password").conflicts('passwordStdin'))
+    .option('--force', 'store it without the test, as for a server that is down or a password that is yet to be set')
     .action(set);
   withExamples(
     setting,
@@ -35,10 +37,13 @@ export function addCredentialCommands(program: Command): void {
   );
 }
 
-async function set(id: string, url: string, options: PasswordOptions, command: Command): Promise<void> {
+async function set(id: string, url: string, options: PasswordOptions & { force?: boolean }, command: Command): Promise<void> {
   const { client, output } = await contextOf(command);
   const { database: login } = await resolveLogins({ database: url }, options);
-  const answer = await client.putCredential({ id, ...login });
+  const answer = await client.putCredential({ id, ...login }, { test: !options.force }).catch((error: unknown) => {
+    if (!(error instanceof ApiError && error.code === 'credential-rejected')) throw error;
+    throw new ApiError(error.status, error.code, `${error.message} To store it all the same, add: --force`);
+  });
   const ways = [login.password && 'a password', login.sslcert && 'a client certificate', login.authentication && 'IAM'];
   const by = login.sslcert || login.authentication ? `, by ${ways.filter(Boolean).join(' and ')}` : '';
   const stored = { ...answer, username: login.username, location: formatLocation(login), sslmode: login.sslmode ?? 'require' };

@@ -24,7 +24,7 @@ export const differingKeysSchema = z.object({
 });
 export type DifferingKeys = z.infer<typeof differingKeysSchema>;
 
-export function briefJob({ tables, ...job }: JobView): BriefJob {
+function briefJob({ tables, ...job }: JobView): BriefJob {
   const sum = (count: (table: TableResult) => number): number => tables.reduce((total, table) => total + count(table), 0);
   return {
     ...job,
@@ -39,7 +39,8 @@ export function summarizeJobs(jobs: readonly JobView[]): z.infer<typeof jobSumma
   const finished = (turn < 0 ? jobs : jobs.slice(0, turn))
     .filter(({ kind }) => kind !== 'fill')
     .flatMap(({ tables }) => tables.filter((table) => table.progress === 1 && (!table.error || differing(table) > 0)));
-  const last = new Map(finished.toReversed().map((result) => [result.table, result]));
+  const last = new Map<string, TableResult>();
+  for (const result of finished) if (!last.has(result.table)) last.set(result.table, result);
   return { jobs: jobs.map(briefJob), differences: [...last.values()].filter((result) => differing(result) > result.repaired) };
 }
 

@@ -38,6 +38,7 @@ test('a viewer only reads, and an operator changes no link, credential or token 
     'POST /pause',
     'POST /resume',
     'POST /conflicts',
+    'POST /differences',
     'DELETE /approvals/{actionId}',
     'POST /verify',
     'POST /repair',
