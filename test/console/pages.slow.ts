@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { ReplorchClient } from '../../src/client/client.ts';
 import { withSession } from '../../src/postgres/session.ts';
 import { startInstallation } from '../cli/support/installation.ts';
-import { button, expectPresentable, press, region, tabTo, told, type, useBrowser } from './support/browser.ts';
+import { button, confirm, expectPresentable, press, region, told, type, useBrowser } from './support/browser.ts';
 
 const open = useBrowser();
 
@@ -37,6 +37,7 @@ describe('against real databases', { timeout: 300_000 }, () => {
       .getByText(/add column.*"currency"/)
       .waitFor();
     await region(page, 'WAL retained').getByRole('img').waitFor();
+    expect(await region(page, 'Findings').innerText()).not.toContain('replorch');
     await expectPresentable(page, 'stalled');
 
     await press(page, page.getByRole('button', { name: /^Approve/ }));
@@ -58,6 +59,9 @@ describe('against real databases', { timeout: 300_000 }, () => {
     await region(page, 'Jobs')
       .getByRole('heading', { name: /^succeeded incremental verify/ })
       .waitFor();
+    await region(page, 'Jobs')
+      .getByText(/earlier job/)
+      .click();
     await region(page, 'Jobs')
       .getByRole('heading', { name: /^succeeded full verify/ })
       .first()
@@ -81,11 +85,26 @@ describe('against real databases', { timeout: 300_000 }, () => {
     await button(panel, 'Check readiness').click();
     await button(panel, 'Cut over').waitFor();
     await button(panel, 'Cut over').click();
-    await button(page.getByRole('dialog'), 'Cut over').click();
+    await page.getByRole('dialog').getByText('There is no way back.').waitFor();
+    await confirm(page, 'Cut over for good');
     await page.getByRole('heading', { name: 'upgrade is cut-over' }).waitFor();
     await panel.getByText(/They stood still for [\d,]+ ms/).waitFor();
-    expect(await panel.getByRole('list').innerText()).toMatch(/comparing the rows[\s\S]*writes stand still/);
+    await panel.getByText('Its steps').click();
+    expect(await panel.getByRole('list', { name: 'Steps' }).innerText()).toMatch(/comparing the rows[\s\S]*writes stand still/);
+    await page.getByText(`Writes go to the subscriber 127.0.0.1:${installation.pair.subscriber.port}/upgrade`).waitFor();
+    await region(page, 'Timeline').getByText('Writes are about to stand still.', { exact: true }).waitFor();
     await expectPresentable(page, 'cut-over');
+    expect(await page.getByRole('button', { name: /^(Verify|Repair|Pause)/ }).count()).toBe(0);
+
+    const write = () => source.sql('insert into orders values (0, 0)');
+    await expect(write()).rejects.toThrow();
+    await button(page, 'Remove the fence').click();
+    await confirm(page, 'Remove');
+    await told(page, 'The fence is gone');
+    await write();
+    await page.getByRole('link', { name: 'Settings' }).click();
+    await button(page, 'Delete the link').waitFor();
+    expect(await button(page, 'Save').count()).toBe(0);
   });
 
   it('shows names from the catalog as text', async () => {
@@ -114,12 +133,9 @@ describe('against real databases', { timeout: 300_000 }, () => {
     await type(page, { Name: 'shop' });
     await press(page, button(page, 'Store a login as the source credential'));
     const { host, port, database, username, password } = pair.source.endpoint('shop');
-    await type(page, { Host: host, Port: port, Database: database });
-    await tabTo(page, page.getByLabel('sslmode'));
-    await page.keyboard.type('disable');
-    await type(page, { User: username });
+    await type(page, { Host: host, Port: port, Database: database, User: username });
     await page.keyboard.press('Enter');
-    await page.getByRole('dialog').getByRole('alert').getByText('password').waitFor();
+    await page.getByRole('dialog').getByRole('alert').getByText('“Password”: is required').waitFor();
     await type(page, { Password: password });
     await expectPresentable(page, 'login');
     await page.keyboard.press('Enter');
@@ -127,15 +143,14 @@ describe('against real databases', { timeout: 300_000 }, () => {
     await type(page, {
       'Subscriber credential': 'memory:shop-subscriber',
       Tables: ' public.orders \n',
-      'Source host, from the subscriber': pair.source.hostFromPeers,
     });
+    await press(page, page.getByText('How the servers reach each other'));
+    await type(page, { 'Source host, from the subscriber': pair.source.hostFromPeers });
     await page.keyboard.press('Enter');
     await region(page, 'Preflight').getByText('table-missing').waitFor();
     expect(await button(page, 'Create the link').count()).toBe(0);
 
-    await tabTo(page, page.getByLabel('Create the tables'));
-    await page.keyboard.press('Space');
-    await press(page, button(page, 'Run preflight'));
+    await press(page, button(page, 'Turn on “Create the tables that the subscriber lacks”'));
     await region(page, 'Preflight')
       .getByText(/create publication/i)
       .waitFor();
@@ -150,10 +165,12 @@ describe('against real databases', { timeout: 300_000 }, () => {
     await client.update('shop', { healPolicy: 'follow' });
     await press(page, button(page, 'Save'));
     const question = page.getByRole('dialog', { name: 'Change shop, and publish this?' });
-    expect(await question.getByRole('listitem').innerText()).toBe('public."two  spaces": a new table, with all its columns');
+    expect(await question.getByRole('listitem').last().innerText()).toBe(
+      'public."two  spaces": a new table, with all its columns',
+    );
     expect((await client.get('shop')).tables).toEqual(['public.orders']);
     await press(page, button(question, 'Change'));
-    await told(page, 'Changed tables, verifyEverySeconds.');
+    await told(page, 'Saved the settings of shop.');
     expect(await client.get('shop')).toMatchObject({ healPolicy: 'follow', verifyEverySeconds: 86_400 });
     await expect.poll(() => subscriber.sql('table "two  spaces"').catch(String), { timeout: 60_000 }).toEqual([{ id: 1 }]);
 
@@ -190,22 +207,23 @@ describe('against real databases', { timeout: 300_000 }, () => {
       await button(page, 'Withdraw').click();
       await told(page, 'Withdrew the approval');
     });
-    await button(page, 'Skip').click();
+    await button(region(page, 'Findings'), 'Skip').click();
     await button(page.getByRole('dialog'), 'Skip').click();
     await told(page, 'Skipped the transaction');
     await region(page, 'Conflict').waitFor({ state: 'detached' });
     await button(page, 'Verify').click();
     await told(page, 'Started a verify job.');
     const jobs = region(page, 'Jobs');
-    await jobs.getByText('1 missing on the subscriber, 1 only on the subscriber, 1 changed').first().waitFor();
+    await jobs.getByText('1 missing, 1 changed, 1 extra on the subscriber').first().waitFor();
+    const marked = ['changed (id=101)', 'extra (id=102)', 'missing (id=7)'];
     const keysIn = async (part) =>
       (await part.getByRole('list', { name: 'Keys that differ' }).first().innerText()).split('\n').sort();
-    expect(await keysIn(jobs)).toEqual(['(id=101)', '(id=102)', '(id=7)']);
+    expect(await keysIn(jobs)).toEqual(marked);
     await region(page, 'Tables').getByRole('row', { name: 'public.orders differs never' }).waitFor();
     await expectPresentable(page, 'differences');
 
     await button(page, 'Repair').click();
-    expect(await keysIn(page.getByRole('dialog'))).toEqual(['(id=101)', '(id=102)', '(id=7)']);
+    expect(await keysIn(page.getByRole('dialog'))).toEqual(marked);
     await button(page.getByRole('dialog'), 'Repair').click();
     await region(page, 'Tables')
       .getByRole('row', { name: /public.orders trusted \d+ s ago/ })

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { startInstallation } from '../cli/support/installation.ts';
 import { AWKWARD_OBJECTS, DEFINITIONS, paste } from '../cli/support/pasting.ts';
-import { button, expectPresentable, region, useBrowser } from './support/browser.ts';
+import { button, copied, expectPresentable, region, useBrowser } from './support/browser.ts';
 
 const open = useBrowser();
 let installation;
@@ -10,18 +10,10 @@ beforeAll(async () => {
 });
 afterAll(() => installation?.destroy());
 
-/** Selects the box and copies it, as a person would. */
-async function copied(page, box) {
-  await box.selectText();
-  await page.keyboard.press('ControlOrMeta+C');
-  return page.evaluate(() => navigator.clipboard.readText());
-}
-
 it("a cutover's remedies, copied from a narrow page, make the subscriber's objects the source's", async () => {
   const { source, subscriber } = await installation.link('remedies');
   await source.sql(...AWKWARD_OBJECTS);
   const page = await open(`${installation.url}/#token=${installation.token}`, 'phone');
-  await page.context().grantPermissions(['clipboard-read']);
   await region(page, 'Links').getByRole('link', { name: 'remedies' }).click();
   await button(page, 'Check readiness').click();
   const boxes = region(page, 'Cutover').locator('pre', { hasText: /^create/i });

@@ -30,7 +30,7 @@ export function jobTotals({ tables }: JobView): { rows: number; differing: numbe
   };
 }
 
-export function isUnderWay({ state }: JobView): boolean {
+export function isUnderWay({ state }: Pick<JobView, 'state'>): boolean {
   return state === 'queued' || state === 'running';
 }
 

@@ -1,5 +1,6 @@
 import type { FindingCode } from '../../core/model/finding.ts';
 import type { LinkSummary } from '../../core/model/link.ts';
+import type { Side } from '../../core/model/snapshot.ts';
 import type { Report, Status } from '../../core/model/status.ts';
 import type { Answer } from '../shapes.ts';
 import { formatBytes, formatSeconds } from './quantities.ts';
@@ -63,6 +64,12 @@ export function isSick(status: Status): boolean {
 
 export function isStale({ checkedAt }: LinkSummary, now: number, staleMs = STALE_MS): boolean {
   return now - Date.parse(checkedAt) > staleMs;
+}
+
+/** Undefined in a cutover's pause. A link turns round only once its old stream is down, so until then the subscriber has them. */
+export function sideWithWrites({ status, cutoverStep }: Pick<LinkSummary, 'status' | 'cutoverStep'>): Side | undefined {
+  if (status === 'cut-over' || cutoverStep === 'finishing') return 'subscriber';
+  return cutoverStep === 'switching' ? undefined : 'source';
 }
 
 export function formatLocation(location: LinkSummary['source']): string {

@@ -1,4 +1,5 @@
 import type { CutoverStep } from '../../core/model/cutover.ts';
+import type { Finding } from '../../core/model/finding.ts';
 import type { JobView } from '../../core/model/job.ts';
 import { formatNumber } from './quantities.ts';
 
@@ -17,8 +18,21 @@ export const STEP_MEANING: Record<CutoverStep, string> = {
   done: 'done',
 };
 
+const ACCEPTABLE: Finding['code'][] = ['schema-differs', 'left-behind', 'data-differs', 'grants-differ'];
+
+/** What a cutover's `ignore` takes to accept this finding alone. */
+export function acceptanceOf({ code, object, table }: Finding): string | undefined {
+  return ACCEPTABLE.includes(code) && (object ?? table) ? `${code}:${object ?? table}` : undefined;
+}
+
+/** The event before a pause ends in the emergency SQL, which must keep its lines. This gives the sentence, and that SQL. */
+export function withoutByHand(message: string): [sentence: string, byHand?: string] {
+  const [, sentence, byHand] = /^(Writes are about to stand still\.)\n(.*)$/s.exec(message) ?? [];
+  return sentence ? [sentence, byHand] : [message];
+}
+
 /** Where writes go, once that is settled. */
-export function cutoverOutcome({ state, cutover }: JobView): string | undefined {
+export function cutoverOutcome({ state, cutover }: Pick<JobView, 'state' | 'cutover'>): string | undefined {
   if (!cutover || state === 'queued' || state === 'running') return undefined;
   const { pauseMs, queuedMs = 0 } = cutover;
   const stood = pauseMs === null ? 'They never stood still.' : `They stood still for ${formatNumber(pauseMs)} ms.`;

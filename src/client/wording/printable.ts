@@ -29,7 +29,7 @@ const BY_FIELD = new Map<string, (text: string) => string>([
 ]);
 
 /** These can hold rows, whose fields are named after columns, and a column may be called sql. */
-const HOLDS_ROWS = new Set(['key', 'sampleKeys', 'rows']);
+const HOLDS_ROWS = new Set(['key', 'keys', 'sampleKeys', 'rows']);
 
 /** A copy of JSON data that is safe to show. */
 export function printable<Data>(data: Data): Data {

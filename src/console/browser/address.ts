@@ -22,6 +22,10 @@ export function linkAddress(name: string): string {
   return `#/links/${name}`;
 }
 
+export function settingsAddress(name: string): string {
+  return `${linkAddress(name)}/settings`;
+}
+
 export type Place = { page: 'fleet' } | { page: 'new' } | { page: 'link' | 'settings'; name: string };
 
 export function currentPlace(): Place {

@@ -4,6 +4,7 @@ import { ReplorchClient } from '../../client/client.ts';
 import { currentPlace, currentToken, keepToken, type Place } from './address.ts';
 import { FleetPage } from './fleet/fleet-page.tsx';
 import { Frame } from './frame.tsx';
+import { forgetAll } from './kept.ts';
 import { LinkPage } from './link/link-page.tsx';
 import { useChanges } from './parts/change.tsx';
 import { Loaded } from './parts/panel.tsx';
@@ -24,6 +25,7 @@ export function App(): JSX.Element {
 
   const changeToken = (next: string | undefined, wasRefused = false): void => {
     keepToken(next);
+    forgetAll();
     setToken(next);
     setRefused(wasRefused);
   };
@@ -64,7 +66,7 @@ function SignedIn({ token, place, onSignOut }: SignedInProps): JSX.Element {
   }, [token]);
   const caller = usePolled(() => heartbeat.me(), HEARTBEAT_MS, []);
   const [changesMade, setChangesMade] = useState(0);
-  const { request, view } = useChanges(() => setChangesMade((count) => count + 1));
+  const { request, view } = useChanges(() => setChangesMade((count) => count + 1), caller.error !== undefined);
   const epoch = `${changesMade} ${caller.error === undefined}`;
 
   const tools = (

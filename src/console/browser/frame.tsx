@@ -1,5 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
+import { catchFocus, holdFocusedPanel } from './focus.ts';
 
 interface FrameProps {
   title: string;
@@ -27,7 +28,8 @@ export function Frame({ title, trail, tools, children }: FrameProps): JSX.Elemen
     return () => removeEventListener('hashchange', startOver);
   }, []);
 
-  useEffect(() => catchFocus(), []);
+  useEffect(catchFocus, []);
+  useEffect(holdFocusedPanel, []);
 
   return (
     <>
@@ -46,26 +48,4 @@ export function Frame({ title, trail, tools, children }: FrameProps): JSX.Elemen
       </main>
     </>
   );
-}
-
-/** A control often goes once it has done its work, and a browser then drops the focus. This gives it to the control's panel. */
-function catchFocus(): () => void {
-  let control: Element | undefined;
-  let panel: HTMLElement | null = null;
-  const note = ({ target }: FocusEvent): void => {
-    if (!(target instanceof Element) || target.closest('dialog')) return;
-    control = target;
-    panel = target.closest('section');
-  };
-  const observer = new MutationObserver(() => {
-    const isGone = control && (!control.isConnected || control.matches(':disabled'));
-    if (!isGone || document.querySelector('dialog[open]')) return;
-    (panel?.isConnected ? panel : document.querySelector('main'))?.focus({ preventScroll: true });
-  });
-  observer.observe(document.body, { subtree: true, childList: true, attributeFilter: ['disabled'] });
-  addEventListener('focusin', note);
-  return () => {
-    observer.disconnect();
-    removeEventListener('focusin', note);
-  };
 }

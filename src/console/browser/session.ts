@@ -1,4 +1,5 @@
 import type { ReplorchClient } from '../../client/client.ts';
+import type { Answer } from '../../client/shapes.ts';
 import type { RequestChange } from './parts/change.tsx';
 
 /** What every page is given. */
@@ -15,4 +16,7 @@ export interface Session {
 /** What every part of a link's pages is given. */
 export interface Subject extends Session {
   name: string;
+  link: Answer<'link'>;
+  /** The direction in which the page shows the link. A change is sent with it, so that the service can refuse a stale one. */
+  from: Answer<'health'>['direction'];
 }

@@ -112,3 +112,41 @@ export async function type(page, fields) {
     await page.keyboard.insertText(String(text));
   }
 }
+
+/** Selects a box and copies it, as a person would. */
+export async function copied(page, box) {
+  await page.context().grantPermissions(['clipboard-read']);
+  await box.selectText();
+  await page.keyboard.press('ControlOrMeta+C');
+  return page.evaluate(() => navigator.clipboard.readText());
+}
+
+/** Answers the question that the page asks. */
+export const confirm = (page, verb) => button(page.getByRole('dialog'), verb).click();
+
+/** Fills the fields that have these labels, and chooses in those that are lists. */
+export async function fill(within, fields) {
+  for (const [label, text] of Object.entries(fields)) {
+    const field = within.getByLabel(label, { exact: true });
+    const isList = await field.evaluate((element) => element.tagName === 'SELECT');
+    await (isList ? field.selectOption(text) : field.fill(String(text)));
+  }
+}
+
+/** Opens the dialog that stores a login, fills it in, and returns it. */
+export async function typeLogin(page, role, fields) {
+  await button(page, `Store a login as the ${role} credential`).click();
+  const dialog = page.getByRole('dialog');
+  if (fields.Authentication || fields['Client certificate'])
+    await dialog.locator('details').evaluate((details) => details.setAttribute('open', ''));
+  await fill(dialog, fields);
+  return dialog;
+}
+
+export const loginFields = ({ host, port, database, username, password }) => ({
+  Host: host,
+  Port: port,
+  Database: database,
+  User: username,
+  Password: password,
+});

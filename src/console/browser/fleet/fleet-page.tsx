@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import { formatLocation, isSick, isStale, sickestFirst, tally } from '../../../client/wording/condition.ts';
+import { formatLocation, isSick, isStale, sickestFirst, sideWithWrites, tally } from '../../../client/wording/condition.ts';
 import { counted, formatAge, formatBytes, formatNumber } from '../../../client/wording/quantities.ts';
 import type { LinkSummary } from '../../../core/model/link.ts';
 import { linkAddress } from '../address.ts';
+import { useKept } from '../kept.ts';
 import { Badge, STATUS_TONE, StatusBadge } from '../parts/badge.tsx';
 import { Loaded, Panel, useIsStale } from '../parts/panel.tsx';
 import type { Session } from '../session.ts';
@@ -29,7 +29,7 @@ export function FleetPage({ client, epoch, isAdmin }: Session): JSX.Element {
 
 function Fleet({ links, isAdmin }: { links: LinkSummary[]; isAdmin: boolean }): JSX.Element {
   const isUnknown = useIsStale();
-  const [filter, setFilter] = useState('');
+  const [filter = '', setFilter] = useKept<string>('fleet filter');
   const words = (link: LinkSummary): string =>
     [link.name, link.status, ...link.findingCodes, formatLocation(link.source), formatLocation(link.subscriber)].join(' ');
   const matching = links.filter((link) => words(link).toLowerCase().includes(filter.trim().toLowerCase()));
@@ -55,7 +55,7 @@ function Fleet({ links, isAdmin }: { links: LinkSummary[]; isAdmin: boolean }): 
         {isAdmin && <NewLink />}
       </div>
       <Panel title="Links" tools={search}>
-        {shown.length === 0 ? <p class="muted">No link matches the filter.</p> : <LinkTable links={shown} />}
+        {shown.length === 0 ? <p class="muted">No link matches the filter.</p> : <LinkTable links={shown} fleet={links} />}
         {matching.length > shown.length && (
           <p class="muted">
             These are the first {MOST_SHOWN} of {formatNumber(matching.length)}. Filter to find another.
@@ -79,7 +79,7 @@ function headline(links: LinkSummary[]): string {
   return links.every(({ status }) => status === 'healthy') ? 'Every link is healthy' : 'No link is stalled or degraded';
 }
 
-function LinkTable({ links }: { links: LinkSummary[] }): JSX.Element {
+function LinkTable({ links, fleet }: Record<'links' | 'fleet', LinkSummary[]>): JSX.Element {
   const now = Date.now();
   return (
     <table class="links">
@@ -87,6 +87,7 @@ function LinkTable({ links }: { links: LinkSummary[] }): JSX.Element {
         <tr>
           <th>Link</th>
           <th>Status</th>
+          <th>Writes go to</th>
           <th>Findings</th>
           <th class="figure">Lag</th>
           <th class="figure">WAL retained</th>
@@ -102,6 +103,9 @@ function LinkTable({ links }: { links: LinkSummary[] }): JSX.Element {
             </th>
             <td class="status">
               <StatusBadge status={link.status} />
+            </td>
+            <td class="writes" data-label="Writes go to">
+              {whereWritesGo(link, fleet)}
             </td>
             <td class="codes">{link.findingCodes.join(', ')}</td>
             <td class="figure" data-label="Lag">
@@ -121,6 +125,16 @@ function LinkTable({ links }: { links: LinkSummary[] }): JSX.Element {
       </tbody>
     </table>
   );
+}
+
+/** In a chain, a link's source gets its writes from the link before it. */
+function whereWritesGo(link: LinkSummary, fleet: LinkSummary[]): string {
+  const side = sideWithWrites(link);
+  if (!side) return 'neither, while a cutover moves them';
+  const place = formatLocation(link[side]);
+  const feeder =
+    link[side] && fleet.find((other) => sideWithWrites(other) === 'source' && formatLocation(other.subscriber) === place);
+  return feeder ? `${place}, fed by ${feeder.name}` : place;
 }
 
 function NewLink(): JSX.Element {

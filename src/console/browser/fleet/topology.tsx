@@ -3,6 +3,7 @@ import { formatLocation } from '../../../client/wording/condition.ts';
 import type { LinkSummary } from '../../../core/model/link.ts';
 import { linkAddress } from '../address.ts';
 import { STATUS_TONE } from '../parts/badge.tsx';
+import { DatabaseIcon } from '../parts/servers.tsx';
 
 type Side = 'source' | 'subscriber';
 
@@ -48,10 +49,7 @@ function groupBy(links: LinkSummary[], side: Side): Map<string, LinkSummary[]> {
 function Database({ location, note }: { location: LinkSummary['source']; note: string | undefined }): JSX.Element {
   return (
     <div class="database">
-      <svg viewBox="0 0 20 20" aria-hidden="true">
-        <ellipse cx="10" cy="5" rx="7" ry="2.8" />
-        <path d="M3 5v10c0 3.7 14 3.7 14 0V5M3 10c0 3.7 14 3.7 14 0" />
-      </svg>
+      <DatabaseIcon />
       <div>
         <strong>{location?.database ?? 'not reached yet'}</strong>
         {location && <small>{`${location.host}:${location.port}`}</small>}

@@ -1,145 +1,128 @@
 import type { JSX } from 'preact';
 import type { Answer } from '../../../client/shapes.ts';
-import { isUnderWay, jobTotals, verifyMethods } from '../../../client/wording/comparison.ts';
+import { isUnderWay, verifyMethods } from '../../../client/wording/comparison.ts';
+import { copyProgress } from '../../../client/wording/condition.ts';
 import { counted, formatAge, formatNumber, formatSeconds } from '../../../client/wording/quantities.ts';
-import type { FindingCode } from '../../../core/model/finding.ts';
-import type { JobView } from '../../../core/model/job.ts';
+import type { BriefJob } from '../../../core/model/job-summary.ts';
+import { ControlButton } from '../parts/advice.tsx';
 import { Badge, type Tone } from '../parts/badge.tsx';
-import { Loaded, Panel } from '../parts/panel.tsx';
+import { Fold, Loaded, Panel } from '../parts/panel.tsx';
 import type { Subject } from '../session.ts';
-import type { Polled } from '../use-polled.ts';
-import { Differences, differing, unrepaired } from './differences.tsx';
+import { type Polled, usePolled } from '../use-polled.ts';
+import { needsResync, repair, resync, verify } from './changes.tsx';
+import { Differences, differing } from './differences.tsx';
 
-const MOST_ENDED_SHOWN = 5;
-const STATE_TONE: Record<JobView['state'], Tone> = {
+const DETAILS_POLL_MS = 30_000;
+const STATE_TONE: Record<BriefJob['state'], Tone> = {
   queued: 'neutral',
   running: 'info',
   succeeded: 'good',
   failed: 'critical',
   cancelled: 'neutral',
 };
-const GAPS: FindingCode[] = ['slot-lost', 'publication-lost', 'subscription-lost'];
-const VERBS = { repair: 'Repair', resync: 'Resync' };
 
 interface JobsProps extends Subject {
   health: Answer<'health'>;
-  list: Polled<Answer<'jobs'>>;
+  summary: Polled<Answer<'jobSummary'>>;
 }
 
-export function Jobs({ client, name, request, isOperator, health, list }: JobsProps): JSX.Element {
-  const start = (kind: 'verify' | 'repair' | 'resync') => (): Promise<string> =>
-    client[kind](name).then(() => `Started a ${kind} job.`);
-  const verifyIncrementally = (): Promise<string> =>
-    client.verify(name, undefined, { incremental: true }).then(() => 'Started an incremental verify job.');
-  const cancel = (jobId: string): void =>
-    request({ run: async () => `The job is ${(await client.cancelJob(name, jobId)).state}.` });
-
-  // No repair lasts while the stream has a gap.
-  const remedy = health.findings.some(({ code }) => GAPS.includes(code)) ? 'resync' : 'repair';
-  const verb = VERBS[remedy];
-  const isPaused = health.status === 'paused';
-  const known = unrepaired(list.data?.jobs ?? []);
-  const details = (
-    <>
-      <p>Every table is made equal to the source's. Rows that the source lacks are deleted from the subscriber.</p>
-      <p>
-        {known.length > 0
-          ? 'The last jobs found these differences:'
-          : 'No difference is known. To see any first, cancel and verify.'}
-      </p>
-      <Differences tables={known} withKeys />
-    </>
-  );
+export function Jobs({ health, summary, ...subject }: JobsProps): JSX.Element {
+  const { request, isOperator } = subject;
+  const isReleased = health.findings.some(({ code }) => code === 'released');
+  const hasGap = needsResync(health);
   const tools = isOperator && (
     <div class="buttons">
-      <button type="button" onClick={() => request({ run: start('verify') })}>
-        Verify
-      </button>
-      {health.tables.some(({ verifiedAt }) => verifiedAt) && (
-        <button type="button" onClick={() => request({ run: verifyIncrementally })}>
-          Verify incrementally
-        </button>
+      {!isReleased && <ControlButton label="Verify" press={() => request(verify(subject))} />}
+      {!hasGap && (
+        <>
+          <ControlButton label="Verify incrementally" press={() => request(verify(subject, undefined, true))} />
+          <ControlButton label="Repair" press={() => request(repair(subject))} />
+        </>
       )}
-      <button
-        type="button"
-        onClick={() => request({ run: start(remedy), question: { title: `${verb} ${name}?`, verb, risky: true, details } })}
-      >
-        {verb}
-      </button>
+      {hasGap && <ControlButton label="Resync" press={() => request(resync(subject))} />}
     </div>
   );
+  const entries = (jobs: BriefJob[]): JSX.Element => (
+    <ul class="entries">
+      {jobs.map((job) => (
+        <Job key={job.jobId} {...subject} job={job} />
+      ))}
+    </ul>
+  );
+  const differences = summary.raw?.differences ?? [];
   return (
     <Panel title="Jobs" tools={tools}>
-      {isPaused && list.data?.jobs.some(isUnderWay) && (
-        <p class="muted">The link is paused, so a job waits for the stream wherever the source has newer rows.</p>
-      )}
-      <Loaded from={list}>
-        {({ jobs }) =>
-          jobs.length === 0 ? (
-            <p class="muted">No job has run. Verify compares the rows of both sides, and changes nothing.</p>
-          ) : (
-            <ul class="entries">
-              {jobs
-                .filter((job, index) => isUnderWay(job) || index < MOST_ENDED_SHOWN)
-                .map((job, index) => (
-                  <Job
-                    key={job.jobId}
-                    job={job}
-                    isNewest={index === 0}
-                    isOperator={isOperator}
-                    onCancel={() => cancel(job.jobId)}
-                  />
-                ))}
-            </ul>
-          )
-        }
+      <Loaded from={summary}>
+        {({ jobs }) => {
+          if (jobs.length === 0)
+            return <p class="muted">No job has run. Verify compares the rows of both sides, and changes nothing.</p>;
+          const earlier = jobs.slice(1).filter((job) => !isUnderWay(job));
+          return (
+            <>
+              {entries(jobs.filter((job) => !earlier.includes(job)))}
+              {health.status === 'paused' && jobs.some(isUnderWay) && (
+                <p class="muted">The link is paused, so a job waits for the stream wherever the source has newer rows.</p>
+              )}
+              {differences.length > 0 && <h3>Rows that differ</h3>}
+              <Differences {...subject} tables={differences} />
+              {earlier.length > 0 && <Fold title={counted(earlier.length, 'earlier job')}>{() => entries(earlier)}</Fold>}
+            </>
+          );
+        }}
       </Loaded>
     </Panel>
   );
 }
 
-interface JobProps {
-  job: JobView;
-  isNewest: boolean;
-  isOperator: boolean;
-  onCancel(): void;
-}
-
-function Job({ job, isNewest, isOperator, onCancel }: JobProps): JSX.Element {
-  const { rows, differing: differences, repaired } = jobTotals(job);
+function Job({ job, ...subject }: Subject & { job: BriefJob }): JSX.Element {
+  const { client, name, request, isOperator } = subject;
+  const { rows, differing: differences, repaired } = job.totals;
   const left = job.estimatedSecondsLeft === null ? '' : `, about ${formatSeconds(job.estimatedSecondsLeft)} left`;
   const foundDifferences = job.kind === 'verify' && job.state === 'succeeded' && differences > 0;
+  const outcome = `${counted(rows, 'row')} compared, ${counted(differences, 'difference')}`;
+  const cancel = (): void => request({ run: async () => `The job is ${(await client.cancelJob(name, job.jobId)).state}.` });
   return (
     <li>
       <h3>
         {foundDifferences ? <Badge tone="warning">rows differ</Badge> : <Badge tone={STATE_TONE[job.state]}>{job.state}</Badge>}
-        {job.kind === 'verify' ? `${job.incremental ? 'incremental' : 'full'} verify` : job.kind}
+        {titleOf(job)}
         <small>{`${formatAge(job.createdAt, Date.now())}, by ${job.by}`}</small>
       </h3>
-      {isUnderWay(job) && (
-        <div class="progress">
-          <progress value={job.progress} aria-label={`Progress of the ${job.kind} job`} />
-          <span>{`${Math.floor(job.progress * 100)}%${left}`}</span>
-          {isOperator && (
-            <button type="button" onClick={onCancel}>
-              Cancel
-            </button>
-          )}
-        </div>
+      {/* It stays when the job ends, so that what is below it does not move. */}
+      <div class="progress">
+        <progress value={job.progress} aria-label={`Progress of the ${titleOf(job)}`} />
+        <span>{`${Math.floor(job.progress * 100)}%${left}`}</span>
+        {isOperator && isUnderWay(job) && <ControlButton label="Cancel" press={cancel} small />}
+      </div>
+      {job.firstCopy && <p>{copyProgress({ tables: [], firstCopy: job.firstCopy }).label}.</p>}
+      {!job.firstCopy && (
+        <p>{job.kind === 'verify' || job.cutover ? `${outcome}.` : `${outcome}, ${formatNumber(repaired)} repaired.`}</p>
       )}
-      <p>
-        {`${counted(rows, 'row')} compared, ${counted(differences, 'difference')}`}
-        {job.kind === 'verify' || job.cutover ? '.' : `, ${formatNumber(repaired)} repaired.`}
-      </p>
-      {job.tables.some(({ fullBecause }) => fullBecause) && <small>{verifyMethods(job).join(' ')}</small>}
       {job.waitingFor && <p class="toned warning">Waiting for {job.waitingFor}.</p>}
-      {differences > 0 && (
-        <details open={isNewest && foundDifferences}>
-          <summary>What differed</summary>
-          <Differences tables={job.tables.filter((table) => differing(table) > 0)} withKeys={isOperator} />
-        </details>
-      )}
       {job.error && <p class="toned critical">{job.error}</p>}
+      <Fold title="Details">{() => <Details {...subject} job={job} />}</Fold>
     </li>
+  );
+}
+
+function titleOf({ kind, routine, incremental, firstCopy }: BriefJob): string {
+  if (firstCopy) return 'first copy';
+  if (kind !== 'verify') return kind;
+  if (routine) return 'routine verify';
+  return incremental ? 'incremental verify' : 'full verify';
+}
+
+function Details({ job: { jobId, state }, ...subject }: Subject & { job: BriefJob }): JSX.Element {
+  const { client, name } = subject;
+  const job = usePolled(() => client.job(name, jobId), DETAILS_POLL_MS, [client, state]);
+  return (
+    <Loaded from={job}>
+      {(safe) => (
+        <>
+          <p>{[`It covers ${counted(safe.tables.length, 'table')}.`, ...verifyMethods(safe)].join(' ')}</p>
+          <Differences {...subject} tables={job.raw?.tables.filter((table) => differing(table) > 0) ?? []} />
+        </>
+      )}
+    </Loaded>
   );
 }

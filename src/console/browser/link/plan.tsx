@@ -1,134 +1,129 @@
-import type { ComponentChildren, JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import type { Answer } from '../../../client/shapes.ts';
+import type { JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
 import { INCOMPLETE_PLAN } from '../../../client/wording/plan.ts';
-import { counted } from '../../../client/wording/quantities.ts';
+import { counted, formatNumber } from '../../../client/wording/quantities.ts';
 import type { Action } from '../../../core/model/action.ts';
 import type { Status } from '../../../core/model/status.ts';
-import { ActionEntry } from '../parts/action.tsx';
-import { Loaded, Panel } from '../parts/panel.tsx';
+import { Actions } from '../parts/action.tsx';
+import { ControlButton } from '../parts/advice.tsx';
+import { Tick } from '../parts/fields.tsx';
+import { Fold, Loaded, Panel } from '../parts/panel.tsx';
 import type { Subject } from '../session.ts';
 import { usePolled } from '../use-polled.ts';
+import { approval, refusal } from './approval.tsx';
 
 const POLL_MS = 10_000;
 
-interface PlanProps extends Subject {
-  status: Status;
-  /** The rows that an action would change, as far as they are known. */
-  rowsOf(action: Action): ComponentChildren;
-}
-
-export function Plan(props: PlanProps): JSX.Element {
+export function Plan(props: Subject & { status: Status }): JSX.Element {
   const { client, name, epoch, status } = props;
   const plan = usePolled(() => client.plan(name), POLL_MS, [client, epoch]);
+  const isOffer = ({ optional, level, approvedBy }: Action): boolean => Boolean(optional) && level !== 'routine' && !approvedBy;
   return (
     <Panel title="Plan">
       <Loaded from={plan}>
-        {(data) => (
-          <>
-            {data.incomplete && <p class="muted">{INCOMPLETE_PLAN}</p>}
-            {data.actions.length === 0 && !data.incomplete && (
-              <p class="muted">{status === 'healthy' ? 'There is nothing to heal.' : 'The service has nothing to run.'}</p>
-            )}
-            {/* An action that comes back has the id that it had, and must not find its old tick. */}
-            {data.actions.length > 0 && <Approval key={data.planId} {...props} plan={data} />}
-          </>
-        )}
+        {({ planId, actions, incomplete }) => {
+          const [offers, needed] = [actions.filter(isOffer), actions.filter((action) => !isOffer(action))];
+          return (
+            <>
+              {incomplete && <p class="muted">{INCOMPLETE_PLAN}</p>}
+              {needed.length === 0 && !incomplete && (
+                <p class="muted">{status === 'healthy' ? 'There is nothing to heal.' : 'The service has nothing to run.'}</p>
+              )}
+              {needed.length > 0 && <Choice {...props} planId={planId} actions={needed} />}
+              {offers.length > 0 && (
+                <Fold title={`${counted(offers.length, 'offer')}, which the link does not need`}>
+                  {() => <Choice {...props} planId={planId} actions={offers} areOffers />}
+                </Fold>
+              )}
+            </>
+          );
+        }}
       </Loaded>
     </Panel>
   );
 }
 
-function Approval({
-  client,
-  name,
-  request,
-  isOperator,
-  plan,
-  status,
-  rowsOf,
-}: PlanProps & { plan: Answer<'plan'> }): JSX.Element {
-  const paused = status === 'paused';
-  // What a healthy link's plan holds is only on offer, and must not look like the fix for an alarm.
-  const isOffer = status === 'healthy' && plan.actions.every(({ level }) => level === 'manual');
-  const [ticks, setTicks] = useState<Record<string, boolean>>({});
-  const open = isOperator ? plan.actions.filter(({ level, approvedBy }) => level !== 'routine' && !approvedBy) : [];
-  const offersChoice = open.length > 1;
-  // A manual action can lose data, so it does not ride along with another unless someone ticks it.
-  const chosen = open.filter(({ id, level }) => !offersChoice || (ticks[id] ?? level !== 'manual'));
-
-  const apply = async (): Promise<string> => {
-    const ids = chosen.map(({ id }) => id);
-    setTicks({});
-    // The id makes the service refuse if the plan changed while the person was reading it.
-    const { actions } = await client.heal(name, { planId: plan.planId, actions: ids });
-    // The answer also holds the routine actions that followed, which nobody was asked about.
-    return outcomeOf(actions.filter(({ id }) => ids.includes(id)));
-  };
-  const approve = (): void =>
-    request({
-      run: apply,
-      question: {
-        title: `Apply ${counted(chosen.length, 'action')} to ${name}?`,
-        verb: 'Apply',
-        risky: chosen.some(({ level }) => level === 'manual'),
-        details: (
-          <ul class="entries">
-            {chosen.map((action) => (
-              <ActionEntry key={action.id} action={action}>
-                {rowsOf(action)}
-              </ActionEntry>
-            ))}
-          </ul>
-        ),
-      },
-    });
-  const withdraw = ({ id, kind }: Action): void =>
-    request({ run: () => client.withdraw(name, id).then(() => `Withdrew the approval of ${kind}.`) });
-  const tickOf = (action: Action): JSX.Element => (
-    <input
-      type="checkbox"
-      aria-label={`Include ${action.kind} ${action.table ?? ''}`}
-      checked={chosen.includes(action)}
-      onChange={(event) => setTicks({ ...ticks, [action.id]: event.currentTarget.checked })}
-    />
-  );
-
-  return (
-    <>
-      {isOffer && <p class="muted">The link needs none of this.</p>}
-      <ul class="entries">
-        {plan.actions.map((action) => (
-          <ActionEntry key={action.id} action={action} tick={offersChoice && open.includes(action) && tickOf(action)}>
-            {isOperator && action.approvedBy && action.level !== 'routine' && (
-              <button type="button" onClick={() => withdraw(action)}>
-                Withdraw
-              </button>
-            )}
-          </ActionEntry>
-        ))}
-      </ul>
-      {paused && <p class="muted">Nothing runs until the link is resumed.</p>}
-      {!paused && plan.actions.every(({ level }) => level === 'routine') && (
-        <p class="muted">Routine actions run without approval.</p>
-      )}
-      {open.length > 0 && (
-        <button type="button" class={isOffer ? undefined : 'primary'} disabled={paused || chosen.length === 0} onClick={approve}>
-          {chosen.length === 0 ? 'Tick what to approve' : `Approve ${counted(chosen.length, 'action')}`}
-        </button>
-      )}
-    </>
-  );
+interface ChoiceProps extends Subject {
+  status: Status;
+  planId: string;
+  actions: Action[];
+  areOffers?: boolean;
 }
 
-function outcomeOf(actions: Action[]): string {
-  const count = (isCounted: (action: Action) => unknown): number => actions.filter(isCounted).length;
-  const [applied, waiting] = [count((action) => action.applied), count((action) => action.approvedBy)];
-  const sentences = [
-    applied > 0 && `Applied ${counted(applied, 'action')}.`,
-    waiting > 0 && `Approved ${counted(waiting, 'action')} that could not run yet: see the plan.`,
-  ].filter(Boolean);
-  const failed = actions.find(({ error, approvedBy }) => error && !approvedBy);
-  if (failed) throw new Error([...sentences, `${failed.kind} failed: ${failed.error}`].join(' '));
-  return sentences.join(' ') || 'The plan no longer held anything to apply.';
+function Choice({ status, planId, actions, areOffers = false, ...subject }: ChoiceProps): JSX.Element {
+  const { client, name, request, isOperator } = subject;
+  const [ticks, setTicks] = useState(new Map<string, boolean>());
+  // An action that comes back has the id that it had, and must not find its old tick.
+  useEffect(() => {
+    const planned = new Set(actions.map(({ id }) => id));
+    setTicks((before) => new Map([...before].filter(([id]) => planned.has(id))));
+  }, [planId]);
+
+  const isOpen = ({ level, approvedBy }: Action): boolean => isOperator && level !== 'routine' && !approvedBy;
+  const open = actions.filter(isOpen);
+  const hasTicks = open.length > 1;
+  // A manual action can lose data, so it does not ride along with another unless someone ticks it.
+  const isChosen = ({ id, level }: Action): boolean => !hasTicks || (ticks.get(id) ?? (level !== 'manual' && !areOffers));
+  const chosen = open.filter(isChosen);
+  const tick = (some: Action[], isTicked: boolean): void =>
+    setTicks(new Map([...ticks, ...some.map(({ id }) => [id, isTicked] as const)]));
+
+  const tickAll = (found: Action[]): JSX.Element => {
+    const some = found.filter(isOpen);
+    const isTicked = some.length > 0 && some.every(isChosen);
+    return <Tick label={`All ${formatNumber(some.length)}`} value={isTicked} set={(value) => tick(some, value)} />;
+  };
+  const tickOf = (action: Action): JSX.Element | false =>
+    isOpen(action) && (
+      <input
+        type="checkbox"
+        aria-label={`Include ${action.kind} ${action.table ?? ''}`}
+        checked={isChosen(action)}
+        onChange={(event) => tick([action], event.currentTarget.checked)}
+      />
+    );
+  const withdrawalOf = ({ id, kind, level, approvedBy }: Action): JSX.Element | false => {
+    const run = (): Promise<string> => client.withdraw(name, id).then(() => `Withdrew the approval of ${kind}.`);
+    return (
+      isOperator &&
+      approvedBy !== undefined &&
+      level !== 'routine' && <ControlButton label="Withdraw" press={() => request({ run })} />
+    );
+  };
+
+  const isPaused = status === 'paused';
+  const count = counted(chosen.length, areOffers ? 'offer' : 'action');
+  const buttons = open.length > 0 && (
+    <div class="buttons">
+      <button
+        type="button"
+        class={areOffers || status === 'healthy' ? undefined : 'primary'}
+        disabled={isPaused || chosen.length === 0}
+        onClick={() => request(approval(subject, planId, chosen))}
+      >
+        {chosen.length === 0 ? 'Tick what to approve' : `Approve ${count}`}
+      </button>
+      {areOffers && chosen.length > 0 && (
+        <ControlButton label={`Decline ${count}`} press={() => request(refusal(subject, chosen))} />
+      )}
+    </div>
+  );
+  return (
+    <>
+      {/* Before a list, which may be long, and after a single action, which is read first. */}
+      {hasTicks && buttons}
+      <Actions
+        actions={actions}
+        noun={areOffers ? 'offers' : 'actions'}
+        shownAtFirst={3}
+        detailsOf={withdrawalOf}
+        {...(hasTicks && { tools: tickAll, tickOf })}
+      />
+      {isPaused && <p class="muted">Nothing runs until the link is resumed.</p>}
+      {!isPaused && actions.every(({ level }) => level === 'routine') && (
+        <p class="muted">Routine actions run without approval.</p>
+      )}
+      {!hasTicks && buttons}
+    </>
+  );
 }

@@ -1,32 +1,24 @@
 import type { JSX } from 'preact';
 import type { Answer } from '../../../client/shapes.ts';
-import { copyProgress, formatLocation, meaningOf } from '../../../client/wording/condition.ts';
+import { copyProgress, meaningOf } from '../../../client/wording/condition.ts';
+import { STEP_MEANING } from '../../../client/wording/cutover.ts';
 import { counted } from '../../../client/wording/quantities.ts';
-import { linkAddress } from '../address.ts';
+import { settingsAddress } from '../address.ts';
+import { ControlButton } from '../parts/advice.tsx';
 import { STATUS_TONE } from '../parts/badge.tsx';
 import { useIsStale } from '../parts/panel.tsx';
+import { Servers } from '../parts/servers.tsx';
 import type { Subject } from '../session.ts';
+import { pause, removeFence, resume } from './changes.tsx';
 
-interface SummaryProps extends Subject {
-  health: Answer<'health'>;
-  link: Answer<'link'> | undefined;
-}
-
-export function Summary({ client, name, request, isOperator, isAdmin, health, link }: SummaryProps): JSX.Element {
+export function Summary({ health, ...subject }: Subject & { health: Answer<'health'> }): JSX.Element {
+  const { name, link, from, request, isOperator, isAdmin } = subject;
   const { status, findings, tables } = health;
   const isStale = useIsStale();
-  const stopped = status === 'paused' || findings.some(({ code }) => code === 'disabled-externally');
+  const codes = new Set(findings.map(({ code }) => code));
+  const isStopped = status === 'paused' || codes.has('disabled-externally');
+  const hasStream = status !== 'deleting' && status !== 'cut-over' && !codes.has('released');
   const copy = copyProgress(health);
-  const resume = (): void => request({ run: async () => `Resumed. ${name} is ${(await client.resume(name)).status}.` });
-  const pause = (): void =>
-    request({
-      run: async () => `${name} is ${(await client.pause(name)).status}.`,
-      question: {
-        title: `Pause ${name}?`,
-        verb: 'Pause',
-        details: <p>Rows stop reaching the subscriber and nothing is healed. The source keeps WAL until you resume.</p>,
-      },
-    });
   return (
     <div class={`panel summary ${STATUS_TONE[status]}`}>
       <div>
@@ -35,30 +27,36 @@ export function Summary({ client, name, request, isOperator, isAdmin, health, li
           <span class="meaning">{isStale ? ' when it was last seen.' : `: ${meaningOf(health)}.`}</span>
         </h1>
         <ul class="facts muted">
-          {link && <li>{`${formatLocation(link.locations.source)} → ${formatLocation(link.locations.subscriber)}`}</li>}
-          {health.direction === 'reversed' && <li>reversed by a cutover</li>}
-          <li>{counted(tables.length, 'table')}</li>
-          {link && <li>{link.autoHeal ? `heals itself (${link.healPolicy})` : 'heals only when asked'}</li>}
+          {link.cutoverStep && <li>in a cutover: {STEP_MEANING[link.cutoverStep]}</li>}
+          {from === 'reversed' && <li>turned round by a cutover</li>}
+          {status !== 'cut-over' && (
+            <>
+              <li>{counted(tables.length, 'table')}</li>
+              <li>{link.autoHeal ? `heals itself (${link.healPolicy})` : 'heals only when asked'}</li>
+            </>
+          )}
           <li>checked at {new Date(health.checkedAt).toLocaleTimeString()}</li>
         </ul>
-        {status === 'copying' && (
-          <label class="progress">
-            <progress value={copy.fraction} /> {copy.label}
-          </label>
-        )}
       </div>
       <p class="buttons">
-        {isOperator && status !== 'deleting' && status !== 'cut-over' && (
-          <button type="button" onClick={stopped ? resume : pause}>
-            {stopped ? 'Resume' : 'Pause'}
-          </button>
+        {isOperator && hasStream && (
+          <ControlButton label={isStopped ? 'Resume' : 'Pause'} press={() => request((isStopped ? resume : pause)(subject))} />
+        )}
+        {isAdmin && status === 'cut-over' && link.fenced && (
+          <ControlButton label="Remove the fence" press={() => request(removeFence(subject))} />
         )}
         {isAdmin && (
-          <a class="button" href={`${linkAddress(name)}/settings`}>
+          <a class="button" href={settingsAddress(name)}>
             Settings
           </a>
         )}
       </p>
+      <Servers link={link} />
+      {(status === 'copying' || health.firstCopy) && (
+        <label class="progress">
+          <progress value={copy.fraction} /> {copy.label}
+        </label>
+      )}
     </div>
   );
 }

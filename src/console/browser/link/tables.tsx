@@ -1,21 +1,23 @@
 import type { JSX } from 'preact';
-import { formatAge } from '../../../client/wording/quantities.ts';
+import { formatAge, formatNumber } from '../../../client/wording/quantities.ts';
 import type { TableStatus } from '../../../core/model/status.ts';
 import { Badge, type Tone } from '../parts/badge.tsx';
-import { Few } from '../parts/few.tsx';
+import { List } from '../parts/list.tsx';
 import { Panel } from '../parts/panel.tsx';
 
 const DATA_TONE: Record<TableStatus['data'], Tone> = { differs: 'critical', suspect: 'warning', trusted: 'good' };
 
-/** Those in doubt come first, and then those that were proved longest ago. */
+/** Those in doubt come first. The rest go by name, so that they stay in their places while a job proves them. */
 export function Tables({ tables }: { tables: TableStatus[] }): JSX.Element {
   const rank = ({ data }: TableStatus): number => Object.keys(DATA_TONE).indexOf(data);
-  const sorted = tables.toSorted(
-    (one, other) => rank(one) - rank(other) || (one.verifiedAt ?? '').localeCompare(other.verifiedAt ?? ''),
-  );
+  const sorted = tables.toSorted((one, other) => rank(one) - rank(other) || one.table.localeCompare(other.table));
   return (
-    <Panel title="Tables">
-      <Few of={sorted}>
+    <Panel title="Tables" tools={<small>{describeProofs(tables)}</small>}>
+      <List
+        of={sorted}
+        noun="tables"
+        wordsOf={({ table, state, data, verifiedAt }) => `${table} ${state} ${data} ${verifiedAt ? '' : 'never'}`}
+      >
         {(shown) => (
           <table class="tables">
             <thead>
@@ -44,7 +46,14 @@ export function Tables({ tables }: { tables: TableStatus[] }): JSX.Element {
             </tbody>
           </table>
         )}
-      </Few>
+      </List>
     </Panel>
   );
+}
+
+function describeProofs(tables: TableStatus[]): string {
+  const times = tables.flatMap(({ verifiedAt }) => verifiedAt ?? []).sort();
+  const [oldest] = times;
+  if (!oldest || times.length < tables.length) return `${formatNumber(tables.length - times.length)} never proved`;
+  return `the oldest proof is from ${formatAge(oldest, Date.now())}`;
 }

@@ -1,6 +1,10 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
+import { withoutByHand } from '../../../client/wording/cutover.ts';
+import { stepsByHand } from '../../../client/wording/pastable-sql.ts';
+import { printable } from '../../../client/wording/printable.ts';
 import type { LinkEvent } from '../../../core/model/event.ts';
+import { Controls, Sentences } from '../parts/advice.tsx';
 import { STATUS_TONE, type Tone } from '../parts/badge.tsx';
 import { Loaded, Panel, Sql } from '../parts/panel.tsx';
 import type { Subject } from '../session.ts';
@@ -20,9 +24,12 @@ export function Timeline({ client, name, epoch }: Subject): JSX.Element {
           <>
             {events.length === 0 && <p class="muted">Nothing has happened yet.</p>}
             <ol class="timeline">
-              {events.map((event) => (
-                <Entry key={`${event.at} ${event.action?.id} ${event.message}`} {...event} />
-              ))}
+              {/* The commands in an event were for that time, and the findings offer those for now. */}
+              <Controls.Provider value={() => undefined}>
+                {page.raw?.events.map((event) => (
+                  <Entry key={`${event.at} ${event.action?.id} ${event.message}`} {...event} />
+                ))}
+              </Controls.Provider>
             </ol>
             {nextCursor && limit < MOST_IN_A_PAGE && (
               <button type="button" onClick={() => setLimit(Math.min(limit * 4, MOST_IN_A_PAGE))}>
@@ -36,7 +43,11 @@ export function Timeline({ client, name, epoch }: Subject): JSX.Element {
   );
 }
 
-function Entry({ at, by, message, to, action }: LinkEvent): JSX.Element {
+/** `event` is as it came. */
+function Entry(event: LinkEvent): JSX.Element {
+  const [sentence, sql] = withoutByHand(event.message);
+  const { at, by, message, to, action, byHand } = printable({ ...event, message: sentence, byHand: sql });
+  const statements = byHand ? stepsByHand(byHand) : action && [action.sql];
   const tone: Tone = to ? STATUS_TONE[to] : action?.error ? 'critical' : 'neutral';
   return (
     <li class={tone}>
@@ -46,11 +57,15 @@ function Entry({ at, by, message, to, action }: LinkEvent): JSX.Element {
         </time>
         , by {by}
       </small>
-      <p>{message}</p>
-      {action && (
+      <p>
+        <Sentences text={message} />
+      </p>
+      {statements && (
         <details>
           <summary>SQL</summary>
-          <Sql text={action.sql} />
+          {statements.map((text) => (
+            <Sql key={text} text={text} />
+          ))}
         </details>
       )}
     </li>

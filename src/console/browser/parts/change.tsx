@@ -3,13 +3,14 @@ import { useEffect, useId, useLayoutEffect, useRef, useState } from 'preact/hook
 import { ApiError } from '../../../client/api-error.ts';
 import { printable, printableLine } from '../../../client/wording/printable.ts';
 import { asError } from '../use-polled.ts';
+import { Advice } from './advice.tsx';
 import type { Tone } from './badge.tsx';
 import { Findings } from './findings.tsx';
 
 /** Good news goes by itself, since the page soon shows something newer. */
 const GOOD_NEWS_MS = 10_000;
 
-interface Outcome {
+export interface Outcome {
   tone: Tone;
   text: string;
   details?: ComponentChildren;
@@ -31,7 +32,7 @@ export type RequestChange = (change: Change) => void;
 const WORKING: Outcome = { tone: 'info', text: 'Working on it.' };
 
 /** Asks, runs one change at a time, and says how it went. `view` goes on the page once. */
-export function useChanges(onDone: () => void): { request: RequestChange; view: JSX.Element } {
+export function useChanges(onDone: () => void, isServiceSilent: boolean): { request: RequestChange; view: JSX.Element } {
   const [asking, setAsking] = useState<Change>();
   const [outcome, setOutcome] = useState<Outcome>();
   const busy = outcome === WORKING;
@@ -40,6 +41,10 @@ export function useChanges(onDone: () => void): { request: RequestChange; view: 
     const timer = outcome?.tone === 'good' ? setTimeout(() => setOutcome(undefined), GOOD_NEWS_MS) : undefined;
     return () => clearTimeout(timer);
   }, [outcome]);
+
+  useEffect(() => {
+    if (isServiceSilent) setOutcome((last) => (last?.tone === 'good' ? undefined : last));
+  }, [isServiceSilent]);
 
   useEffect(() => {
     const leave = (): void => {
@@ -70,24 +75,48 @@ export function useChanges(onDone: () => void): { request: RequestChange; view: 
   const view = (
     <>
       {asking?.question && <Question key={asking.question.title} {...asking.question} onAnswer={answer} />}
-      <div class="toast" role="status">
-        {outcome && (
-          <div class={`notice ${outcome.tone}`}>
-            <div class="stack">
-              <p>{printableLine(outcome.text)}</p>
-              {outcome.details}
-            </div>
-            {!busy && (
-              <button type="button" onClick={() => setOutcome(undefined)}>
-                Dismiss
-              </button>
-            )}
-          </div>
-        )}
-      </div>
+      <Toast outcome={outcome} onDismiss={busy ? undefined : () => setOutcome(undefined)} />
     </>
   );
   return { request: (change) => void (busy || start(change)), view };
+}
+
+function Toast({ outcome, onDismiss }: { outcome: Outcome | undefined; onDismiss: (() => void) | undefined }): JSX.Element {
+  const toast = useRef<HTMLDivElement>(null);
+  // The page makes room for it, so that it never covers the control that has the focus.
+  useLayoutEffect(() => {
+    document.documentElement.style.setProperty('--toast', `${toast.current?.offsetHeight ?? 0}px`);
+    if (outcome)
+      document.querySelector('main :is(a, button, input, select, textarea):focus')?.scrollIntoView({ block: 'nearest' });
+  }, [outcome]);
+  return (
+    <div ref={toast} class="toast" role="status">
+      {outcome && (
+        <div class={`notice ${outcome.tone}`}>
+          <div class="stack">
+            <Advice text={printableLine(outcome.text)} />
+            {outcome.details}
+          </div>
+          {onDismiss && (
+            <button type="button" onClick={onDismiss}>
+              Dismiss
+            </button>
+          )}
+        </div>
+      )}
+    </div>
+  );
+}
+
+/** Why a question is asked again. */
+export function Problem({ error }: { error: unknown }): JSX.Element {
+  return (
+    <div class="notice critical" role="alert">
+      <div class="stack">
+        <Advice text={printableLine(asError(error).message)} />
+      </div>
+    </div>
+  );
 }
 
 function failureOf(error: unknown): Outcome {

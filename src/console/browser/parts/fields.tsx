@@ -81,11 +81,13 @@ export function Choice<Value extends string>({ label, help, set, options, ...att
   );
 }
 
-export function Tick({ label, name, value, set }: { label: string; name?: string } & Partial<Binding<boolean>>): JSX.Element {
+export function Tick({ label, help, name, value, set }: Labelled & { name?: string } & Partial<Binding<boolean>>): JSX.Element {
   return (
     <label class="tick">
       <input type="checkbox" name={name} checked={value} onChange={(event) => set?.(event.currentTarget.checked)} />
-      {label}
+      <span>
+        {label} {help && <small>{help}</small>}
+      </span>
     </label>
   );
 }

@@ -1,5 +1,5 @@
 import { type ComponentChildren, createContext, type JSX } from 'preact';
-import { useContext, useId } from 'preact/hooks';
+import { useContext, useId, useState } from 'preact/hooks';
 import { ApiError } from '../../../client/api-error.ts';
 import { printableLine } from '../../../client/wording/printable.ts';
 import type { Polled } from '../use-polled.ts';
@@ -14,7 +14,7 @@ interface PanelProps {
 export function Panel({ title, tools, children }: PanelProps): JSX.Element {
   const id = useId();
   return (
-    <section class="panel" aria-labelledby={id} tabIndex={-1}>
+    <section class="panel" aria-labelledby={id} data-panel={title} tabIndex={-1}>
       <header>
         <h2 id={id}>{title}</h2>
         {tools}
@@ -63,6 +63,22 @@ export function Loaded<Data>({ from, isHeartbeat, children }: LoadedProps<Data>)
         </div>
       )}
     </StaleContext.Provider>
+  );
+}
+
+interface FoldProps {
+  title: string;
+  /** Called only while it is open, so that what is folded costs nothing. */
+  children(): ComponentChildren;
+}
+
+export function Fold({ title, children }: FoldProps): JSX.Element {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>{title}</summary>
+      {isOpen && <div class="stack">{children()}</div>}
+    </details>
   );
 }
 

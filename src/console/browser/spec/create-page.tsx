@@ -1,109 +1,108 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import type { Answer, LinkInput } from '../../../client/shapes.ts';
+import { formatLocation } from '../../../client/wording/condition.ts';
 import { printable } from '../../../client/wording/printable.ts';
 import { counted } from '../../../client/wording/quantities.ts';
 import { goTo, linkAddress } from '../address.ts';
-import { ActionEntry } from '../parts/action.tsx';
+import { showPanel } from '../focus.ts';
+import { Actions } from '../parts/action.tsx';
+import { type ControlFor, Controls } from '../parts/advice.tsx';
 import { Badge } from '../parts/badge.tsx';
-import { Few } from '../parts/few.tsx';
-import { Choice, Text, Tick } from '../parts/fields.tsx';
+import type { Result } from '../parts/change.tsx';
 import { Findings, isPassed } from '../parts/findings.tsx';
 import { Panel } from '../parts/panel.tsx';
+import { Servers } from '../parts/servers.tsx';
 import type { Session } from '../session.ts';
-import { draftOf, fieldsOf, useDraft } from './draft.ts';
+import { editOf, specOf, useForm } from './draft.ts';
 import { SpecFields } from './spec-fields.tsx';
 
-type Engine = Answer<'link'>['engine'];
-
-const ENGINES: Record<Engine, string> = { native: "native: PostgreSQL's own", pglogical: 'pglogical' };
-
-/** What cannot be changed once the link exists. */
-const FIXED = { name: '', engine: 'native' as Engine, merge: false, host: '', port: '' };
-
-export function CreatePage(session: Session): JSX.Element {
-  const { client, request } = session;
-  const [fixed, bindFixed] = useDraft(FIXED);
-  const [draft, bind] = useDraft(draftOf());
+export function CreatePage({ client, request }: Session): JSX.Element {
+  const form = useForm();
   const [tried, setTried] = useState<{ spec: LinkInput; answer: Answer<'dryRun'> }>();
+  const spec = specOf(form.draft);
 
-  const { name, engine, merge, host, port } = fixed;
-  const address = { hostFromSubscriber: host.trim() || undefined, portFromSubscriber: port || undefined };
-  const spec: LinkInput = { ...fieldsOf(draft), name: name.trim(), engine, merge, source: host || port ? address : undefined };
-
-  const preflight = (event: Event): void => {
+  const preflight = (wanted: LinkInput): void => {
+    const run = async (): Promise<Result> => {
+      setTried(undefined);
+      const answer = printable(await client.dryRun(wanted));
+      setTried({ spec: wanted, answer });
+      return isPassed(answer) ? 'Preflight passes. Nothing was made yet.' : { tone: 'warning', text: 'Preflight fails.' };
+    };
+    request({ run });
+  };
+  const submit = (event: Event): void => {
     event.preventDefault();
-    request({
-      run: async () => {
-        setTried(undefined);
-        const answer = printable(await client.dryRun(spec));
-        setTried({ spec, answer });
-        return isPassed(answer) ? 'Preflight passes. Nothing was made yet.' : { tone: 'warning', text: 'Preflight fails.' };
-      },
-    });
+    preflight(spec);
   };
-  const create = async (): Promise<string> => {
-    await client.create(spec);
-    goTo(linkAddress(spec.name));
-    return `Created ${spec.name}.`;
+  const create = ({ preflightId, locations }: Answer<'dryRun'>): void => {
+    const run = async (): Promise<string> => {
+      setTried(undefined);
+      await client.create(spec, { preflightId });
+      form.discard();
+      goTo(linkAddress(spec.name));
+      return `Created ${spec.name}.`;
+    };
+    const details = (
+      <p>
+        In the link's tables, every row that the source lacks is deleted from{' '}
+        <strong>{formatLocation(locations.subscriber)}</strong>.
+      </p>
+    );
+    request({ run, question: spec.seeded ? { title: `Create ${spec.name}?`, verb: 'Create', risky: true, details } : undefined });
   };
+  const controlFor: ControlFor = (words) => {
+    const edit = editOf(words);
+    if (!edit) return ['apply', 'update', 'credentials'].includes(words[1] ?? '') ? null : undefined;
+    const edits = edit.applyTo(form.draft);
+    const press = (): void => {
+      form.edit(edits);
+      preflight(specOf({ ...form.draft, ...edits }));
+    };
+    return { label: edit.label, press };
+  };
+
   const isCurrent = JSON.stringify(tried?.spec) === JSON.stringify(spec);
   return (
-    <form class="stack spec" onSubmit={preflight}>
+    <form class="stack spec" onSubmit={submit}>
       <h1>New link</h1>
-      <div class="panel">
-        <Text {...bindFixed('name')} label="Name" help="Letters, digits, - and _." required pattern="\s*[\w\-]{1,63}\s*" />
-      </div>
-      <SpecFields {...session} name={spec.name} bind={bind} />
-      <Panel title="Fixed once the link exists">
-        <div class="fields">
-          <Text {...bindFixed('host')} label="Source host, from the subscriber" help="If it is not the one in the credential." />
-          <Text {...bindFixed('port')} label="Source port, from the subscriber" type="number" min={1} max={65535} />
-          <Choice {...bindFixed('engine')} label="Engine" options={ENGINES} />
-        </div>
-        <Tick {...bindFixed('merge')} label="Other links write to the same tables: keep their rows" />
-      </Panel>
+      <SpecFields {...{ client, request, form }} onLoginStored={() => setTried(undefined)} />
       <button type="submit" class={isCurrent ? undefined : 'primary'}>
         Run preflight
       </button>
-      {tried && <Preflight {...tried.answer} onCreate={isCurrent ? () => request({ run: create }) : undefined} />}
+      <Controls.Provider value={controlFor}>
+        {tried && <Preflight {...tried.answer} onCreate={isCurrent ? () => create(tried.answer) : undefined} />}
+      </Controls.Provider>
     </form>
   );
 }
 
 /** Without `onCreate`, it is of a form that has been edited since. */
-function Preflight({ findings, actions, onCreate }: Answer<'dryRun'> & { onCreate: (() => void) | undefined }): JSX.Element {
-  const top = useRef<HTMLDivElement>(null);
-  useEffect(() => {
-    top.current?.querySelector('section')?.focus();
-    top.current?.scrollIntoView();
-  }, []);
+function Preflight({
+  findings,
+  actions,
+  locations,
+  onCreate,
+}: Answer<'dryRun'> & { onCreate: (() => void) | undefined }): JSX.Element {
+  useEffect(() => showPanel('Preflight'), []);
   const passes = isPassed({ findings });
+  const verdict = <Badge tone={passes ? 'good' : 'critical'}>{passes ? 'passes' : 'fails'}</Badge>;
   return (
-    <div ref={top}>
-      <Panel title="Preflight" tools={<Badge tone={passes ? 'good' : 'critical'}>{passes ? 'passes' : 'fails'}</Badge>}>
-        <Findings findings={findings} />
-        {passes && (
-          <>
-            <h3>{`Creating it starts with ${counted(actions.length, 'action')}`}</h3>
-            <Few of={actions}>
-              {(shown) => (
-                <ul class="entries">
-                  {shown.map((action) => (
-                    <ActionEntry key={action.id} action={action} />
-                  ))}
-                </ul>
-              )}
-            </Few>
-          </>
-        )}
-        {!onCreate && <p class="muted">The form has changed since. Run preflight again.</p>}
-        {passes && onCreate && (
-          <button type="button" class="primary" onClick={onCreate}>
-            Create the link
-          </button>
-        )}
-      </Panel>
-    </div>
+    <Panel title="Preflight" tools={onCreate ? verdict : <Badge tone="neutral">out of date</Badge>}>
+      <Servers link={{ locations, status: 'provisioning' }} />
+      <Findings findings={findings} />
+      {passes && (
+        <>
+          <h3>{`Creating it starts with ${counted(actions.length, 'action')}`}</h3>
+          <Actions actions={actions} />
+        </>
+      )}
+      {!onCreate && <p class="muted">The form has changed since. Run preflight again.</p>}
+      {passes && onCreate && (
+        <button type="button" class="primary" onClick={onCreate}>
+          Create the link
+        </button>
+      )}
+    </Panel>
   );
 }

@@ -1,61 +1,65 @@
 import type { JSX } from 'preact';
+import type { ReplorchClient } from '../../../client/client.ts';
 import type { CredentialInput } from '../../../client/shapes.ts';
-import { printableLine } from '../../../client/wording/printable.ts';
-import type { SslMode } from '../../../core/model/credential.ts';
+import { keep } from '../kept.ts';
 import type { Change, Result } from '../parts/change.tsx';
-import { type Binding, Choice, Lines, Text } from '../parts/fields.tsx';
+import { type Binding, Text } from '../parts/fields.tsx';
 import type { Session } from '../session.ts';
-import { asError } from '../use-polled.ts';
-import { useDraft } from './draft.ts';
+import { Login, type LoginProps, typedLoginKey } from './login.tsx';
 
-/** Of the stores that come with the service, those that can be written and that outlast it. */
-const LASTING_STORES = ['local', 'secretsmanager'];
-
-const SSL_MODES: Record<SslMode, string> = {
-  require: 'require',
-  'verify-full': 'verify-full',
-  'verify-ca': 'verify-ca',
-  prefer: 'prefer',
-  allow: 'allow',
-  disable: 'disable',
-};
-
-const AUTHENTICATIONS = { '': 'password or certificate', iam: 'iam: no password' };
+/** Of the stores that come with the service, those that can be written and that outlast it, with where their paths begin by default. */
+const LASTING_STORES = new Map([
+  ['local', ''],
+  ['secretsmanager', 'replorch/'],
+]);
 
 interface CredentialProps extends Pick<Session, 'client' | 'request'>, Binding<string> {
   label: string;
-  help: string;
-  required?: boolean;
+  help?: string | undefined;
+  required?: boolean | undefined;
   /** Where a new credential is stored, unless the person says otherwise. */
   path: string;
+  onLoginStored?: (() => void) | undefined;
 }
 
 /** A credential's id, with a way to store a login under it. */
-export function CredentialField({ client, request, path, ...field }: CredentialProps): JSX.Element {
+export function CredentialField({ client, request, path, onLoginStored, ...field }: CredentialProps): JSX.Element {
   const begin = async (): Promise<Change> => {
     const { schemes } = await client.credentialStores();
-    const scheme = LASTING_STORES.find((each) => schemes.includes(each)) ?? schemes[0];
-    return ask({ schemes, given: { id: field.value.trim() || `${scheme}:${path}` } });
+    const id = field.value.trim() || (await unusedId(client, schemes, path));
+    return client.describeCredential(id).then(
+      (stored) => ask({ schemes, id, stored }),
+      (error: unknown) => ask({ schemes, id, stored: undefined, error }),
+    );
   };
+
   const ask = (login: LoginProps): Change => ({
-    question: { title: `${field.label}: store a login`, verb: 'Store', details: <Login {...login} /> },
-    run: (answers) => {
-      const given = Object.fromEntries([...answers].flatMap(([name, value]) => (value === '' ? [] : [[name, String(value)]])));
-      // The service validates it. If that fails, what was typed comes back with the reason.
-      return store(given as CredentialInput).catch((error: unknown) => ask({ ...login, given, problem: asError(error).message }));
+    question: {
+      title: `${field.label}: store a login`,
+      verb: login.stored?.links.length ? 'Test and replace' : 'Store',
+      details: <Login {...login} />,
     },
+    run: (answers) => store(login, answers),
   });
-  const store = async (login: CredentialInput): Promise<Result> => {
-    const id = login.id.trim();
-    const put = async (): Promise<string> => {
-      await client.putCredential({ ...login, id });
-      field.set(id);
-      return `Stored ${id}.`;
-    };
-    if (!(await client.credentialExists(id)).exists) return put();
-    const details = <p>It exists. Every link that uses it gets the new login.</p>;
-    return { run: put, question: { title: `Replace ${id}?`, verb: 'Replace', risky: true, details } };
+
+  const store = async (login: LoginProps, answers: FormData): Promise<Result> => {
+    const { untested, ...given } = Object.fromEntries([...answers].filter(([, value]) => value !== ''));
+    const id = String(given.id).trim();
+    try {
+      const stored = login.stored?.credentialId === id ? login.stored : await client.describeCredential(id);
+      // The id was edited into one that is taken, and the person has yet to see by whom.
+      if (stored !== login.stored && stored.exists) return ask({ ...login, stored, error: undefined });
+      // The service validates it.
+      await client.putCredential({ ...given, id } as CredentialInput, { test: !untested, replaces: stored.version });
+    } catch (error) {
+      return ask({ ...login, stored: await client.describeCredential(id).catch(() => undefined), error });
+    }
+    keep(typedLoginKey(login.id), undefined);
+    field.set(id);
+    onLoginStored?.();
+    return `Stored ${id}.`;
   };
+
   return (
     <Text {...field}>
       <button
@@ -69,40 +73,12 @@ export function CredentialField({ client, request, path, ...field }: CredentialP
   );
 }
 
-interface LoginProps {
-  schemes: string[];
-  given: Record<string, string>;
-  problem?: string;
-}
-
-function Login({ schemes, given, problem }: LoginProps): JSX.Element {
-  const [values, bind] = useDraft<LoginProps['given']>({ sslmode: 'require', ...given });
-  const named = (name: keyof CredentialInput) => ({ ...bind(name), name, value: values[name] ?? '' });
-  return (
-    <>
-      {problem && (
-        <p class="notice critical" role="alert">
-          {printableLine(problem)}
-        </p>
-      )}
-      <div class="fields">
-        <Text {...named('host')} label="Host" required />
-        <Text {...named('port')} label="Port" type="number" min={1} max={65535} placeholder="5432" />
-        <Text {...named('database')} label="Database" required />
-        <Choice<string> {...named('sslmode')} label="sslmode" options={SSL_MODES} />
-        <Text {...named('username')} label="User" required />
-        <Text {...named('password')} label="Password" type="password" />
-      </div>
-      <Text {...named('id')} label="Credential id" help={`scheme:path. The schemes here are ${schemes.join(', ')}.`} required />
-      <details>
-        <summary>Certificates and IAM</summary>
-        <div class="stack">
-          <Lines {...named('sslrootcert')} label="Certificates to trust" help="As PEM text, like the two below." />
-          <Lines {...named('sslcert')} label="Client certificate" />
-          <Lines {...named('sslkey')} label="Its private key" />
-          <Choice<string> {...named('authentication')} label="Authentication" options={AUTHENTICATIONS} />
-        </div>
-      </details>
-    </>
-  );
+/** One that is taken may be another link's. If the store cannot be asked, the dialog says why. */
+async function unusedId(client: ReplorchClient, schemes: string[], path: string): Promise<string> {
+  const scheme = [...LASTING_STORES.keys()].find((each) => schemes.includes(each)) ?? schemes[0] ?? '';
+  for (let serial = 1; ; serial++) {
+    const id = `${scheme}:${LASTING_STORES.get(scheme) ?? ''}${path}${serial > 1 ? `-${serial}` : ''}`;
+    const answer = await client.credentialExists(id).catch(() => undefined);
+    if (!answer?.exists) return id;
+  }
 }

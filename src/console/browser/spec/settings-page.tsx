@@ -1,52 +1,69 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import type { Answer, LinkChanges } from '../../../client/shapes.ts';
 import { readWidenings, selectionsOf } from '../../../client/widening.ts';
 import { printable } from '../../../client/wording/printable.ts';
 import { describeWidening } from '../../../client/wording/widening.ts';
 import { goTo, linkAddress } from '../address.ts';
+import { refreshConnection, release } from '../link/changes.tsx';
 import { LoadedLink } from '../link/loaded-link.tsx';
+import { subjectOf } from '../link/subject.tsx';
+import { ControlButton } from '../parts/advice.tsx';
 import type { Result } from '../parts/change.tsx';
-import type { Subject } from '../session.ts';
+import { List } from '../parts/list.tsx';
+import { Panel } from '../parts/panel.tsx';
+import type { Session, Subject } from '../session.ts';
 import { usePolled } from '../use-polled.ts';
 import { Deletion } from './deletion.tsx';
-import { changesOf, draftOf, useDraft } from './draft.ts';
+import { changesOf, useForm } from './draft.ts';
 import { SpecFields } from './spec-fields.tsx';
 
-const POLL_MS = 10_000;
+const POLL_MS = 4000;
 
 type Link = Answer<'link'>;
 
-export function SettingsPage(subject: Subject): JSX.Element {
-  const { client, name, epoch } = subject;
+export function SettingsPage({ name, ...session }: Session & { name: string }): JSX.Element {
+  const { client, epoch } = session;
   const link = usePolled(() => client.get(name), POLL_MS, [client, epoch]);
   return (
     <LoadedLink name={name} from={link}>
-      {(safe) => (
-        <div class="stack spec">
-          <h1>Settings of {name}</h1>
-          <Settings {...subject} link={link.raw ?? safe} />
-          <Deletion {...subject} isAdopted={safe.adopt} />
-        </div>
-      )}
+      {(safe) => {
+        const subject = subjectOf(session, name, safe);
+        return (
+          <div class="stack spec">
+            <h1>Settings of {name}</h1>
+            {safe.status === 'cut-over' ? (
+              <p>
+                It is cut over and carries no rows, so there is nothing to set. <a href={linkAddress(name)}>Back to {name}</a>
+              </p>
+            ) : (
+              <>
+                <Settings subject={subject} session={session} link={link.raw ?? safe} />
+                <Maintenance {...subject} />
+              </>
+            )}
+            <Deletion {...subject} />
+          </div>
+        );
+      }}
     </LoadedLink>
   );
 }
 
 /** `link` must be as it came, because its names go back to the service. */
-function Settings({ link, ...subject }: Subject & { link: Link }): JSX.Element {
+function Settings({ subject, session, link }: { subject: Subject; session: Session; link: Link }): JSX.Element {
   const { client, name, request } = subject;
-  const [before] = useState(() => draftOf(link));
-  const [draft, bind] = useDraft(before);
+  const form = useForm(link);
+  const isEdited = Object.keys(changesOf(form.edits, link)).length > 0;
 
   const save = async (): Promise<Result> => {
     const current = await client.get(name);
-    const changes = changesOf(draft, before, current);
+    const changes = changesOf(form.edits, current);
     if (Object.keys(changes).length === 0) return 'There is no change to save.';
     const run = async (): Promise<string> => {
       await client.update(name, changes);
+      form.discard();
       goTo(linkAddress(name));
-      return `Changed ${Object.keys(changes).join(', ')}.`;
+      return `Saved the settings of ${name}.`;
     };
     const more = (await readWidenings(client, name, changes)).map(describeWidening);
     const unlisted = unlistedBy(changes, current);
@@ -69,14 +86,32 @@ function Settings({ link, ...subject }: Subject & { link: Link }): JSX.Element {
   };
   return (
     <form class="stack" onSubmit={submit}>
-      <SpecFields {...subject} bind={bind} />
-      <div class="buttons">
+      {link.direction === 'reversed' && (
+        <p class="muted">A cutover has turned this link round. Source and subscriber mean the servers as they are now.</p>
+      )}
+      <SpecFields client={client} request={session.request} form={form} link={link} />
+      <div class={isEdited ? 'buttons unsaved' : 'buttons'}>
         <button type="submit" class="primary">
           Save
         </button>
-        <a href={linkAddress(name)}>Back to {name}</a>
+        {isEdited && <ControlButton label="Discard" press={form.discard} />}
+        {isEdited ? <span>Not saved yet</span> : <a href={linkAddress(name)}>Back to {name}</a>}
       </div>
     </form>
+  );
+}
+
+function Maintenance(subject: Subject): JSX.Element {
+  const { client, name, request } = subject;
+  const offerAgain = (): Promise<string> => client.undecline(name).then(() => 'The plan offers again all that was declined.');
+  return (
+    <Panel title="Maintenance">
+      <div class="buttons">
+        <ControlButton label="Refresh the connection" press={() => request(refreshConnection(subject))} />
+        <ControlButton label="Offer again what was declined" press={() => request({ run: offerAgain })} />
+        <ControlButton label="Release the slot" press={() => request(release(subject))} />
+      </div>
+    </Panel>
   );
 }
 
@@ -91,13 +126,17 @@ function unlistedBy({ tables, schemas }: LinkChanges, link: Link): string[] {
 function Consequences({ title, lines }: { title: string; lines: string[] }): JSX.Element | null {
   if (lines.length === 0) return null;
   return (
-    <div>
+    <>
       <h3>{title}</h3>
-      <ul class="hazard critical">
-        {printable(lines).map((line) => (
-          <li key={line}>{line}</li>
-        ))}
-      </ul>
-    </div>
+      <List of={printable(lines)} noun="lines" wordsOf={String} shownAtFirst={20}>
+        {(shown) => (
+          <ul class="hazard critical">
+            {shown.map((line) => (
+              <li key={line}>{line}</li>
+            ))}
+          </ul>
+        )}
+      </List>
+    </>
   );
 }

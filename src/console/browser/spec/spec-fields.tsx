@@ -1,91 +1,127 @@
-import type { JSX } from 'preact';
+import type { ComponentChildren, JSX } from 'preact';
+import type { Answer } from '../../../client/shapes.ts';
+import { formatLocation, sideWithWrites } from '../../../client/wording/condition.ts';
+import { printableLine } from '../../../client/wording/printable.ts';
+import type { Side } from '../../../core/model/snapshot.ts';
 import { Choice, Lines, Text, Tick } from '../parts/fields.tsx';
 import { Panel } from '../parts/panel.tsx';
-import type { Subject } from '../session.ts';
+import type { Session } from '../session.ts';
 import { CredentialField } from './credential-field.tsx';
-import { type Bind, type Draft, problemOfTables } from './draft.ts';
+import { applies, type Form, problemOfTables } from './draft.ts';
+import { FIELDS, fieldOf, PATHS, type Path, TICKED } from './fields.ts';
+import { Selections } from './selections.tsx';
 
-const MIRRORS: Record<Draft['mirror'], string> = {
-  tables: 'tables: what the stream needs',
-  indexes: 'indexes: also the indexes',
-  all: 'all: the whole schema',
+const WRITTEN_CREDENTIALS: Record<Side, Path[]> = {
+  source: ['sourceCredentialId', 'sourceAdminCredentialId'],
+  subscriber: ['subscriberCredentialId'],
 };
 
-const POLICIES: Record<Draft['healPolicy'], string> = {
-  additive: 'additive: only add',
-  follow: 'follow: also rename, widen and relax',
-};
+const pathsLike = (pattern: RegExp): Path[] => PATHS.filter((path) => pattern.test(path));
 
-/** What a new link and a link's settings have in common. */
-export function SpecFields({ client, request, name, bind }: Subject & { bind: Bind<Draft> }): JSX.Element {
-  const credential = (role: string) => ({ client, request, path: `${name || 'link'}-${role}` });
+/** What few links need. */
+const FOLDED: [title: string, paths: Path[]][] = [
+  ['Engine and names', pathsLike(/^(engine|pglogical\.|otherPublications)|Name$/)],
+  ['How the servers reach each other, if not as the service does', pathsLike(/FromS(ource|ubscriber)/)],
+  ['What the credentials leave out', pathsLike(/^(source|subscriber)\.(?!.*FromSubscriber)/)],
+];
+
+interface SpecFieldsProps extends Pick<Session, 'client' | 'request'> {
+  form: Form;
+  /** Undefined for a new link. */
+  link?: Answer<'link'>;
+  onLoginStored?(): void;
+}
+
+/** A new link's form and a link's settings. The settings show what is fixed as text. */
+export function SpecFields({ form, link, ...logins }: SpecFieldsProps): JSX.Element {
+  const { draft, edit } = form;
+  const isTurned = link?.direction === 'reversed';
+
+  const field = (path: Path): JSX.Element => {
+    const { label, help, input } = fieldOf(path, isTurned);
+    const bound = { key: path, label, help, value: draft[path], set: (text: string) => edit({ [path]: text }) };
+    switch (input.kind) {
+      case 'credential': {
+        const role = label.toLowerCase().replace(' credential', '').replace(' ', '-');
+        return (
+          <CredentialField {...logins} {...bound} required={input.required} path={`${draft.name.trim() || 'link'}-${role}`} />
+        );
+      }
+      case 'text':
+        return <Text {...bound} required={input.required} pattern={input.pattern} />;
+      case 'number':
+        return <Text {...bound} type="number" step="any" min={input.min} max={input.max} required={input.required} />;
+      case 'lines':
+        return <Lines {...bound} problemOf={path === 'tables' ? problemOfTables : undefined} />;
+      case 'choice':
+        return <Choice<string> {...bound} options={input.options} />;
+      case 'tick':
+        return <Tick {...bound} value={draft[path] === TICKED} set={(isTicked) => bound.set(isTicked ? TICKED : '')} />;
+    }
+  };
+  const editable = (paths: Path[]): Path[] => paths.filter((path) => applies(path, draft) && !(link && FIELDS[path].isFixed));
+  const grid = (paths: Path[]): JSX.Element => <div class="fields">{editable(paths).map(field)}</div>;
+  const server = (side: Side, title: string): JSX.Element => {
+    const written = (side === 'source') === isTurned ? 'subscriber' : 'source';
+    const note =
+      link && `${formatLocation(link.locations[side])}${sideWithWrites(link) === side ? ', which takes the writes' : ''}`;
+    return (
+      <Panel title={title} tools={note && <strong class="address">{printableLine(note)}</strong>}>
+        {WRITTEN_CREDENTIALS[written].map(field)}
+      </Panel>
+    );
+  };
+  const fixed = PATHS.filter((path) => FIELDS[path].isFixed && path !== 'name' && draft[path] !== '');
+
   return (
     <>
-      <Panel title="Credentials">
-        <CredentialField
-          {...credential('source')}
-          {...bind('sourceCredentialId')}
-          label="Source credential"
-          help="The role that replicates. Give the id of a stored credential, or store a login now."
-          required
-        />
-        <CredentialField
-          {...credential('source-admin')}
-          {...bind('sourceAdminCredentialId')}
-          label="Source admin credential"
-          help="The role that owns the publication, if that is another one."
-        />
-        <CredentialField
-          {...credential('subscriber')}
-          {...bind('subscriberCredentialId')}
-          label="Subscriber credential"
-          help="The role that owns the subscription."
-          required
-        />
-      </Panel>
+      {!link && <div class="panel">{field('name')}</div>}
+      {server('source', 'Source')}
+      {server('subscriber', 'Subscriber')}
       <Panel title="What is replicated">
-        <div class="fields">
-          <Lines {...bind('tables')} label="Tables" help="One on each line, such as public.orders." problemOf={problemOfTables} />
-          <Lines {...bind('schemas')} label="Schemas" help="Every table in these, now and later." />
-          <Lines {...bind('exclude')} label="Tables to leave out" help="Patterns, such as public.audit_*." />
-          <Lines {...bind('excludeColumns')} label="Columns to keep on the source" help="Patterns, such as *.*.email." />
-          <Choice {...bind('mirror')} label="Mirror" options={MIRRORS} />
-        </div>
-        <Tick {...bind('createTables')} label="Create the tables that the subscriber lacks" />
-        <Tick {...bind('setReplicaIdentity')} label="Give a replica identity to source tables that have none" />
+        {grid(['tables', 'schemas', 'exclude', 'excludeColumns', 'mirror'])}
+        {field('createTables')}
+        {field('setReplicaIdentity')}
+        <Folded title="Column lists and row filters">
+          <Selections {...form} />
+        </Folded>
       </Panel>
+      {!link && (
+        <Panel title="Rows that are there already">{(['copyData', 'seeded', 'merge', 'adopt'] as const).map(field)}</Panel>
+      )}
       <Panel title="Policy">
-        <Tick {...bind('autoHeal')} label="Heal without being asked, as far as the heal policy allows" />
-        <div class="fields">
-          <Choice {...bind('healPolicy')} label="Heal policy" options={POLICIES} />
-          <Text
-            {...bind('maxRetainedBytes')}
-            label="Retained WAL that is a finding, in GiB"
-            type="number"
-            min={0}
-            step="any"
-            required
-          />
-          <Text
-            {...bind('verifyEverySeconds')}
-            label="Hours between verifies"
-            help="Empty for the slow routine verify, and 0 for none."
-            type="number"
-            min={0}
-            step="any"
-          />
-          <Text
-            {...bind('verifyMaxLoad')}
-            label="Load of a job, in percent"
-            help="The share of the time that it may keep a server busy."
-            type="number"
-            min={5}
-            max={100}
-            step="any"
-            required
-          />
-        </div>
+        {field('autoHeal')}
+        {grid(['healPolicy', 'verifyEverySeconds', 'maxRetainedBytes', 'releaseAtBytes', 'verifyMaxLoad'])}
+      </Panel>
+      <Panel title="Seldom needed">
+        {FOLDED.filter(([, paths]) => editable(paths).length > 0).map(([title, paths]) => (
+          <Folded key={title} title={title}>
+            {grid(paths)}
+          </Folded>
+        ))}
+        {link && (
+          <Folded title="Fixed when the link was made">
+            <dl class="fixed">
+              {fixed.map((path) => (
+                <div key={path}>
+                  <dt>{fieldOf(path, isTurned).label}</dt>
+                  <dd>{printableLine(draft[path].replaceAll('\n', ', '))}</dd>
+                </div>
+              ))}
+            </dl>
+          </Folded>
+        )}
       </Panel>
     </>
+  );
+}
+
+/** It opens for a field that is invalid, which a browser could not point at otherwise. */
+function Folded({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
+  return (
+    <details onInvalidCapture={({ currentTarget }) => currentTarget.setAttribute('open', '')}>
+      <summary>{title}</summary>
+      <div class="stack">{children}</div>
+    </details>
   );
 }
