@@ -28,7 +28,7 @@ export interface LocalOptions extends ExtensionOptions, CertificateFiles, Webhoo
   publicHost?: string[];
   /** How many tables, or ranges of one, a link's jobs work on at once. */
   jobLanes?: number;
-  /** By credential id. They are stored before the first check. */
+  /** By credential id. They are stored before the first check. A service that is given them loads no other store, such as AWS's. */
   secrets?: Record<string, Secret>;
 }
 
@@ -50,11 +50,11 @@ export async function startLocalService(options: LocalOptions, log: Logger): Pro
   };
   try {
     const token = await findOrCreateToken(options.dataDir);
-    const extensions = await loadExtensions(options, log);
+    const extensions = options.secrets ? undefined : await loadExtensions(options, log);
     const scheduler = new Scheduler();
     const { services, table, localRegistry, close } = await openLocalServices({
       registryFolder: registryFolderOf(options.dataDir),
-      stores: [new LocalStore(join(options.dataDir, 'credentials')), new MemoryStore(), ...extensions.stores],
+      stores: [new LocalStore(join(options.dataDir, 'credentials')), new MemoryStore(), ...(extensions?.stores ?? [])],
       queue: scheduler,
       log,
       allowedHosts: [...LOOPBACK_HOSTS, ...options.allowHost],
@@ -62,7 +62,7 @@ export async function startLocalService(options: LocalOptions, log: Logger): Pro
     undo.push(close);
     services.jobLanes = options.jobLanes ?? services.jobLanes;
     for (const [id, secret] of Object.entries(options.secrets ?? {})) await services.credentials.put(id, secret);
-    services.detectors = extensions.detectorsFor(services);
+    services.detectors = extensions?.detectorsFor(services) ?? [];
     const webhooks = await startWebhooks(options, services, table);
     if (webhooks) {
       services.monitor = webhooks.monitor;
