@@ -93,29 +93,29 @@ describe.skipIf(!node || !motoServer)('the synthesized stack, on moto and real s
   });
 
   test('gateway events create, read, change and delete a link, which then leaves nothing on the servers', async () => {
-    const table = 'create table notes (id int primary key)';
+    const table = 'create table memos (id int primary key)';
     await Promise.all([onSource(table), onSubscriber(table)]);
-    const path = '/replications/notes';
+    const path = '/replications/memos';
     const created = await account.call('POST', '/replications', {
-      name: 'notes',
-      tables: ['public.notes'],
+      name: 'memos',
+      tables: ['public.memos'],
       sourceCredentialId: 'secretsmanager:replorch/admin',
       subscriberCredentialId: `secretsmanager:${managedArn}`,
       source: { hostFromSubscriber: servers.source.hostFromPeers },
       subscriber: { host: '127.0.0.1', port: servers.subscriber.port, database: 'postgres', sslmode: 'disable' },
     });
     expect(created.status, JSON.stringify(created.body)).toBe(201);
-    await scheduleUntil('notes', 'healthy');
-    await expectRowsToFlow('notes');
+    await scheduleUntil('memos', 'healthy');
+    await expectRowsToFlow('memos');
     expect((await account.call('PATCH', path, { autoHeal: true })).status).toBe(200);
-    expect((await account.call('GET', path)).body).toMatchObject({ status: 'healthy', autoHeal: true, tables: ['public.notes'] });
+    expect((await account.call('GET', path)).body).toMatchObject({ status: 'healthy', autoHeal: true, tables: ['public.memos'] });
     expect((await account.call('DELETE', path)).body.leftovers).toEqual([]);
     expect((await account.call('GET', path)).status).toBe(404);
     const left = await Promise.all([
       onSource(
-        "select from pg_replication_slots where slot_name = 'notes' union all select from pg_publication where pubname = 'notes'",
+        "select from pg_replication_slots where slot_name = 'memos' union all select from pg_publication where pubname = 'memos'",
       ),
-      onSubscriber("select from pg_subscription where subname = 'notes'"),
+      onSubscriber("select from pg_subscription where subname = 'memos'"),
     ]);
     expect(left).toEqual([[], []]);
   });
