@@ -14,6 +14,7 @@ links:
     createTables: true
     autoHeal: true
     maxRetainedBytes: 2GB
+    releaseAtBytes: 50GB
 
   # Every table of a schema, now and later, following migrations and compared once a day.
   - name: catalog

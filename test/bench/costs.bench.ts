@@ -125,12 +125,16 @@ function tell(what, { calls }) {
 
 async function measure(deployment, servers) {
   const links = await new PQueue({ concurrency: 3 }).addAll(Array(LINKS).fill(() => addLink(deployment, servers)));
+  const clock = new Minutes(deployment);
+  // A link takes the baselines of its write counts at rest. The servers report late, and that cannot be skipped like the minutes.
+  for (let idle = 0; idle < 2; idle++) await clock.ofFleet([]);
   await age(deployment.cloud, links);
   const [instance] = deployment.instances;
   await instance.kill();
   await instance.start();
+  await instance.invoke('skip', 2 * 60_000, 1000);
   const printed = instance.output.length;
-  const [clock, minutes] = [new Minutes(deployment), []];
+  const minutes = [];
   while (minutes.length < MINUTES) minutes.push(await clock.ofFleet(links));
   const { replications } = (await deployment.call('GET', '/replications')).body;
   assert.deepEqual(
