@@ -27,7 +27,7 @@ import { frozen } from './frozen.ts';
 import { LINKS, partitionOf, shortId } from './items.ts';
 import { heldBy, type LeaseAttributes, type LeaseTerms, unchangedOrHeldBy } from './lease-terms.ts';
 import { packSummary, unpackSummary } from './summaries.ts';
-import { documentsOf, type StoredTables, TableStates } from './table-states.ts';
+import { documentsOf, pageDocumentSchema, type StoredTables, shardsOf, TableStates } from './table-states.ts';
 
 const READ_TRIES = 4;
 /** Removing a link must fit in a call. Events and jobs that are left beyond this expire by themselves. */
@@ -44,7 +44,7 @@ const MOST_BASELINES_CACHED = 2000;
 const stateSchema = z.object({ working: workingStateSchema, report: reportSchema, locations: locationsSchema });
 
 /** What the link knows of its schema. Formats 1 and 2 had the tables' states here, and not their pages. */
-const baselineSchema = schemaStateSchema.extend({ tables: z.array(documentSchema) });
+const baselineSchema = schemaStateSchema.extend({ tables: z.array(pageDocumentSchema) });
 
 type Baseline = z.infer<typeof baselineSchema>;
 
@@ -227,7 +227,8 @@ export class TableRegistry implements Registry {
 
   async #purge(link: Link): Promise<void> {
     this.#tableStates.forget(partitionOf(link.id));
-    await this.#table.deleteAll(await this.#table.query(partitionOf(link.id), { limit: MOST_ITEMS_PURGED }));
+    for (const pk of shardsOf(partitionOf(link.id)))
+      await this.#table.deleteAll(await this.#table.query(pk, { limit: MOST_ITEMS_PURGED }));
   }
 
   async #pack(link: Link, previous?: Stored, isAtRest = false): Promise<Required<Stored>> {

@@ -6,10 +6,11 @@
 // and 10,000 of them would use up a DynamoDB partition for ten seconds.
 
 import { LRUCache } from 'lru-cache';
+import * as z from 'zod';
 import { digest } from '../core/model/digest.ts';
 import { isSame } from '../core/model/same.ts';
 import { type SchemaState, schemaStateSchema } from '../core/model/table-state.ts';
-import type { Documents, StoredDocument } from './documents.ts';
+import { type Documents, documentSchema } from './documents.ts';
 import { frozen } from './frozen.ts';
 
 const TABLES_PER_PAGE = 128;
@@ -18,8 +19,19 @@ const MOST_TABLES_CACHED = 40_000;
 /** By the OID of the source's table. */
 type States = SchemaState['tables'];
 
+/** All pages of a large link together take as many write units as one partition key allows in a second, so they go under several. */
+const SHARDS = 4;
+
+export const pageDocumentSchema = z.intersection(documentSchema, z.object({ shard: z.number().optional() }));
+type PageDocument = z.infer<typeof pageDocumentSchema>;
+
+const shardOf = (pk: string, shard = 0): string => (shard === 0 ? pk : `${pk}#${shard}`);
+
+/** Every partition that can hold items of a link, its own first. */
+export const shardsOf = (pk: string): string[] => Array.from({ length: SHARDS }, (_, shard) => shardOf(pk, shard));
+
 interface Page {
-  document: StoredDocument;
+  document: PageDocument;
   oids: string[];
 }
 
@@ -30,7 +42,7 @@ export interface StoredTables {
   pages: Page[];
 }
 
-export const documentsOf = ({ pages }: StoredTables): StoredDocument[] => pages.map(({ document }) => document);
+export const documentsOf = ({ pages }: StoredTables): PageDocument[] => pages.map(({ document }) => document);
 
 export class TableStates {
   readonly #documents: Documents;
@@ -46,7 +58,7 @@ export class TableStates {
   }
 
   /** Fetches only the pages that have changed since this process last read or saved them. */
-  async read(pk: string, documents: StoredDocument[]): Promise<StoredTables> {
+  async read(pk: string, documents: PageDocument[]): Promise<StoredTables> {
     const cached = this.#cache.get(pk);
     if (cached && isSame(documentsOf(cached), documents)) return cached;
     const version = digest([pk, documents]);
@@ -64,7 +76,8 @@ export class TableStates {
       if (earlier && isSame(earlier.oids, oids) && oids.every((oid) => isSame(previous?.states[oid], states[oid])))
         return earlier;
       const page = Object.fromEntries(oids.map((oid) => [oid, states[oid]]));
-      return { oids, document: await this.#documents.writeUncached(pk, page) };
+      const shard = place % SHARDS;
+      return { oids, document: { ...(await this.#documents.writeUncached(shardOf(pk, shard), page)), shard } };
     };
     const layout = layOut(states, previous);
     const pages = await Promise.all(layout.flatMap((oids, place) => (oids.length > 0 ? writePage(oids, place) : [])));
@@ -76,21 +89,23 @@ export class TableStates {
     this.#cache.set(pk, saved);
     if (!previous || saved === previous) return;
     const replaced = previous.pages.filter((page) => !saved.pages.includes(page));
-    await this.#documents.discard(pk, documentsOf({ ...previous, pages: replaced }));
+    const documents = replaced.map(({ document }) => document);
+    const inShard = (place: number): PageDocument[] => documents.filter(({ shard = 0 }) => shard === place);
+    await Promise.all(shardsOf(pk).map((shard, place) => this.#documents.discard(shard, inShard(place))));
   }
 
   forget(pk: string): void {
     this.#cache.delete(pk);
   }
 
-  async #load(pk: string, documents: StoredDocument[], cached: StoredTables | undefined): Promise<StoredTables> {
+  async #load(pk: string, documents: PageDocument[], cached: StoredTables | undefined): Promise<StoredTables> {
     const known = new Map(cached?.pages.map((page) => [page.document.hash, page.oids]));
     const states: States = {};
-    const readPage = async (document: StoredDocument): Promise<Page> => {
+    const readPage = async (document: PageDocument): Promise<Page> => {
       const oids = known.get(document.hash);
       const page = oids
         ? Object.fromEntries(oids.map((oid) => [oid, cached?.states[oid]]))
-        : await this.#documents.readUncached(pk, document, schemaStateSchema.shape.tables);
+        : await this.#documents.readUncached(shardOf(pk, document.shard), document, schemaStateSchema.shape.tables);
       for (const [oid, state] of Object.entries(page)) {
         // A check is quickest to tell that a table has not changed if it is the same object as before.
         const kept = isSame(cached?.states[oid], state) ? cached?.states[oid] : state;

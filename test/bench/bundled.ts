@@ -8,7 +8,8 @@ import { Cloud, TABLE } from '../soak/cloud.ts';
 import { sqsEvent } from '../soak/deployment.ts';
 import { Meter } from './capacity.ts';
 
-const WATCH_MS = 500;
+/** Each look costs a process. An instance's own peak is known exactly, so this only has to catch pg_dump beside it. */
+const WATCH_MS = 2000;
 
 /** The resident memory of a process and of the pg_dump that it runs. */
 function megabytesOf(pid) {
