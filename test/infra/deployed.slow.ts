@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { consoleSteps } from '../console/aws-steps.ts';
 import { needs } from '../integration/probes.ts';
 import { openedText } from '../support/opened-text.ts';
 import { PASSWORD } from '../support/servers.ts';
@@ -242,6 +243,8 @@ describe.skipIf(!node || !motoServer)('the synthesized stack, on moto and real s
     delete changed.Resources[queue.id];
     expect(replacedBy(changed).toSorted()).toEqual([queue.id, table.id]);
   });
+
+  consoleSteps();
 
   test('the endpoints cover what the functions in the VPC called', () => {
     const inVpc = account.calls.filter(({ caller }) => ['api', 'check', 'job'].includes(caller));
