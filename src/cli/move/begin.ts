@@ -1,5 +1,6 @@
 import type { LinkInput } from '../../client/shapes.ts';
 import { formatLocation } from '../../client/wording/condition.ts';
+import { acceptanceOf } from '../../client/wording/cutover.ts';
 import { sentence } from '../../core/link/reachability.ts';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import { identifier } from '../../core/sql/quote.ts';
@@ -9,7 +10,7 @@ import { createDatabase, databaseExists, dropDatabase } from '../../postgres/mov
 import { StatementFailure } from '../../supervisor/failure.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { confirm } from '../terminal/prompt.ts';
-import { acceptanceOf, isObstacle, judged, located, merged, stopsCopy } from './findings.ts';
+import { isObstacle, judged, located, merged, stopsCopy } from './findings.ts';
 import { noteOwnIdentities } from './identities.ts';
 import { type Inspection, inspect } from './inspect.ts';
 import { credentialsOf, ignoresOf, type Move, type Moves, placeOf, scopeOf } from './move.ts';

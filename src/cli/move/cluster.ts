@@ -1,6 +1,6 @@
 import { acceptWith } from '../../core/cutover/left-behind.ts';
-import { isProvidersOwn } from '../../core/cutover/providers-own.ts';
 import { critical, type Finding, info, warning } from '../../core/model/finding.ts';
+import { isProvidersOwn } from '../../core/model/providers-own.ts';
 import { NO_REMEDY, raiseSetting } from '../../core/model/remedy.ts';
 import { identifier } from '../../core/sql/quote.ts';
 import { type Cluster, holdsData, readCluster } from '../../postgres/move/cluster.ts';

@@ -1,4 +1,5 @@
 import { partsOf } from '../../client/wording/advice.ts';
+import { acceptanceOf } from '../../client/wording/cutover.ts';
 import { withAccepted } from '../../core/cutover/readiness.ts';
 import { cutoverRequestSchema } from '../../core/model/cutover.ts';
 import { type Finding, worstFirst } from '../../core/model/finding.ts';
@@ -7,15 +8,9 @@ import type { Move } from './move.ts';
 
 // A link words its findings for someone who has a service to ask. The one that `move` runs ends with the command.
 
-const ACCEPTABLE: Finding['code'][] = ['schema-differs', 'left-behind', 'data-differs', 'grants-differ'];
 const MOST_NAMED = 10;
 const OWN_FLAGS = /^--(ignore|exclude|schema|max-pause|source-address|target-address)\b/;
 export const TRY_AGAIN = 'Remove the cause, and run the same command again.';
-
-/** What --ignore takes to accept this finding alone. */
-export function acceptanceOf({ code, object, table }: Finding): string | undefined {
-  return ACCEPTABLE.includes(code) && (object ?? table) ? `${code}:${object ?? table}` : undefined;
-}
 
 export const isAccepted = ({ message }: Finding): boolean => message.endsWith(' This is accepted.');
 

@@ -1,5 +1,5 @@
 import { forecastCopies, unreadableLargeObjects } from '../../core/cutover/copies.ts';
-import { checkFenceBypass, otherConsumer } from '../../core/cutover/left-behind.ts';
+import { checkFenceBypass, oidsStay, otherConsumer } from '../../core/cutover/left-behind.ts';
 import type { DatabaseProperties } from '../../core/model/cutover.ts';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import { DROP_FENCE } from '../../core/sql/fence.ts';
@@ -58,6 +58,7 @@ function checkSource(move: Subject, { slots }: Contents, properties: DatabasePro
   return [
     ...slots.filter((slot) => !slot.startsWith(move.name)).map(otherConsumer),
     ...checkFenceBypass(properties),
+    ...properties.withOids.filter((table) => !isLeftOut(scope, table)).map(oidsStay),
     ...(properties.largeObjectOwners.length > 0 ? [unreadableLargeObjects(properties.largeObjectOwners)] : []),
     ...forecastCopies(copied, properties),
   ];

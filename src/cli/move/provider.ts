@@ -1,6 +1,6 @@
-import { isProvidersOwn } from '../../core/cutover/providers-own.ts';
 import { type Finding, warning } from '../../core/model/finding.ts';
 import { PROVIDER_FACTS } from '../../core/model/provider.ts';
+import { isProvidersOwn } from '../../core/model/providers-own.ts';
 import type { Contents } from '../../postgres/move/contents.ts';
 import { listed } from './findings.ts';
 import type { Subject } from './move.ts';

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { formatLocation } from '../../client/wording/condition.ts';
+import { acceptanceOf } from '../../client/wording/cutover.ts';
 import { LONGEST_HOLD_SECONDS } from '../../core/model/cutover.ts';
 import type { Finding } from '../../core/model/finding.ts';
 import type { JobView } from '../../core/model/job.ts';
@@ -10,7 +11,7 @@ import { CommandError } from '../exit.ts';
 import { confirm } from '../terminal/prompt.ts';
 import { findingsView } from '../views/health.ts';
 import { copyWithoutData, surveyCluster, unlinkedDatabase } from './cluster.ts';
-import { acceptanceOf, forMove, isAccepted, isObstacle, judged, located, merged } from './findings.ts';
+import { forMove, isAccepted, isObstacle, judged, located, merged } from './findings.ts';
 import { heading, ignoresOf, isLeftOut, type Move, type Moves, placeOf, scopeOf } from './move.ts';
 import { bringRoles } from './roles.ts';
 import { PATIENCE_MS } from './settle.ts';

@@ -5,7 +5,7 @@ import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { critical, type Finding } from '../model/finding.ts';
 import { shellWord } from '../model/remedy.ts';
 import { formatTableName, unquote } from '../model/table-name.ts';
-import { identifier, literal, type QualifiedName } from '../sql/quote.ts';
+import { identifier, literal, type QualifiedName, qualified } from '../sql/quote.ts';
 import { hasLedgersName } from '../tables/membership.ts';
 
 export const LARGE_OBJECTS = 'large-objects';
@@ -29,6 +29,16 @@ export function checkLeftBehind(context: Context, source: DefinitionGraph, settl
     return stays(`The link does not carry ${table}, so it would stay behind.${effect}`, "Add it to the link's tables", { table });
   });
   return [...ofTables, ...checkPartialTables(context)];
+}
+
+/** No stream carries a row's OID, and from 12 on no table has any. */
+export function oidsStay(table: QualifiedName): Finding {
+  const name = formatTableName(table);
+  return stays(
+    `${name} was made WITH OIDS. Its rows arrive, but their OIDs would stay behind.`,
+    `If anything reads them, copy them to an ordinary column. Then run on the source: ALTER TABLE ${qualified(table)} SET WITHOUT OIDS; That rewrites it`,
+    { object: `oids:${name}` },
+  );
 }
 
 /** A slot cannot be moved, and whatever reads it would wait for changes for ever. */

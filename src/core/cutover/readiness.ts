@@ -12,7 +12,7 @@ import { nameTables } from '../model/table-pair.ts';
 import { DROP_FENCE, fenceComment } from '../sql/fence.ts';
 import { identifier, qualified } from '../sql/quote.ts';
 import { checkExtensionTables, checkScheduledJobs, forecastCopies, isFenceable, planCopies } from './copies.ts';
-import { checkFenceBypass, checkLeftBehind, otherConsumer } from './left-behind.ts';
+import { checkFenceBypass, checkLeftBehind, oidsStay, otherConsumer } from './left-behind.ts';
 
 const MOST_FINDINGS = 500;
 
@@ -47,6 +47,7 @@ export function checkReadiness(survey: Survey): Finding[] {
     ...checkForeignSequences(properties.source),
     ...checkOtherStreams(survey),
     ...checkLeftBehind(context, graphs.source, settled),
+    ...properties.source.withOids.filter((table) => context.catalogs.subscriber.named(table)).map(oidsStay),
     ...obstacles,
     ...checkExtensionTables(context, properties.source),
     ...checkScheduledJobs(copied),

@@ -3,6 +3,7 @@ import type { Context } from '../model/context.ts';
 import { type Definition, type DefinitionKind, is, isInvalidIndex, isRule, oidOf } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
+import { isProvidersOwn } from '../model/providers-own.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Side } from '../model/snapshot.ts';
 import { listsSchema } from '../model/spec.ts';
@@ -10,7 +11,6 @@ import { compareDefinitions, type DefinitionDifference, saysTheSame } from '../s
 import type { DifferenceKind } from '../schema/difference.ts';
 import { identifier } from '../sql/quote.ts';
 import { findDifferences } from '../tables/differences.ts';
-import { isProvidersOwn } from './providers-own.ts';
 
 /** pg_dump's comparison tells of these, and none of them refuses a cutover. */
 const MINOR: DefinitionKind[] = ['owner', 'grant', 'revocation', 'schema', 'comment', 'statistics', 'replica identity'];

@@ -1,5 +1,5 @@
-import { isInternalRole, isProvidersOwn } from '../cutover/providers-own.ts';
 import type { Provider } from '../model/provider.ts';
+import { isInternalRole, isProvidersOwn } from '../model/providers-own.ts';
 import { type DumpEntry, isAttributeEntry } from './entry.ts';
 
 /** A provider's roles have plain names, which pg_dump does not quote. */

@@ -148,6 +148,8 @@ export const databasePropertiesSchema = z.object({
   largeObjectBytes: z.number(),
   /** The owners of the large objects that the login may not read. */
   largeObjectOwners: z.array(z.string()),
+  /** The tables that were made WITH OIDS. */
+  withOids: z.array(z.object({ schema: z.string(), name: z.string() })),
   /** The sequences that the login may not set. */
   foreignSequences: z.array(z.string()),
   /** The settings that start a writer's session in the role `replica`. A field is null where the setting is for all. */

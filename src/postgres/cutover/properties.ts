@@ -1,7 +1,7 @@
 import { type DatabaseProperties, databasePropertiesSchema } from '../../core/model/cutover.ts';
 import { FENCE_SCHEMA, FENCE_TRIGGER } from '../../core/sql/fence.ts';
 import { THIS_DATABASE } from '../../core/sql/locks.ts';
-import { catalogColumn } from '../../core/sql/versioned.ts';
+import { catalogColumn, hasOids } from '../../core/sql/versioned.ts';
 import { SUBSCRIBED_TABLES, subscriptions } from '../catalog/replication.ts';
 import { readFields, rowsOf } from '../catalog/server.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
@@ -43,11 +43,16 @@ const REPLICA_SETTINGS = `
         or has_table_privilege(r.oid, c.oid, 'delete, truncate') or has_any_column_privilege(r.oid, c.oid, 'insert, update'))))
   order by 1, 2`;
 
+const tablesWithOids = (session: Session): string => `select nspname as schema, relname as name
+  from pg_class c join pg_namespace n on n.oid = relnamespace
+  where ${hasOids(session, 'c')} and c.oid >= ${FIRST_USER_OID} and relkind in ('r', 'p') and relpersistence <> 't' and not relispartition order by 1, 2`;
+
 const properties = (session: Session): string => `
   ${rowsOf(`select srrelid::int8 as oid, subname as subscription from ${SUBSCRIBED_TABLES} r join ${subscriptions(session)} s on s.oid = srsubid`)} as subscribed,
   ${rowsOf(unstreamed(session))} as unstreamed, array(select extname from pg_extension) as extensions,
   (select count(*) from pg_largeobject_metadata) as "largeObjects", pg_relation_size('pg_largeobject') as "largeObjectBytes",
   array(${UNREADABLE_LARGE_OBJECTS}) as "largeObjectOwners", array(${FOREIGN_SEQUENCES}) as "foreignSequences",
+  ${rowsOf(tablesWithOids(session))} as "withOids",
   ${rowsOf(REPLICA_SETTINGS)} as "replicaSettings",
   exists(select from pg_settings where name = 'session_replication_role' and reset_val = 'replica'
     and source in ('configuration file', 'command line')) as "isReplicaByDefault",

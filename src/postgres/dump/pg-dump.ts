@@ -71,12 +71,13 @@ function exclusionsOf({ schema, tables }: Unreadable): string[] {
   return tables.map((name) => `--exclude-table=${qualified({ schema, name })}`);
 }
 
-function placeOf({ host, port, database, username }: Endpoint): Record<string, string | number> {
+function placeOf({ host, port, database, username, pgoptions }: Endpoint): Record<string, string | number | undefined> {
   return {
     host,
     port,
     dbname: database,
     user: username,
+    options: pgoptions,
     application_name: 'replorch pg_dump',
     connect_timeout: CONNECT_TIMEOUT_SECONDS,
   };
@@ -92,6 +93,7 @@ async function tlsSettings(endpoint: Endpoint, folder: string): Promise<Record<s
   return {
     // An IAM token is sent as it is, and lets in whoever reads it.
     sslmode: authentication === 'iam' && !verifies ? 'require' : sslmode,
+    channel_binding: endpoint.channel_binding,
     sslrootcert: await file('root.crt', endpoint.sslrootcert ?? (verifies ? await nodesAuthorities() : undefined)),
     sslcert: await file('client.crt', sslcert),
     sslkey: await file('client.key', sslkey),

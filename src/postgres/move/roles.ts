@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isProvidersOwn } from '../../core/cutover/providers-own.ts';
+import { isProvidersOwn } from '../../core/model/providers-own.ts';
 import { rowsOf } from '../catalog/server.ts';
 import type { Session } from '../session.ts';
 

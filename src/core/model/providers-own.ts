@@ -1,4 +1,4 @@
-import type { Provider } from '../model/provider.ts';
+import type { Provider } from './provider.ts';
 
 /** What a provider keeps on its servers for its own use. None of it belongs on another server. */
 interface ProvidersOwn {
