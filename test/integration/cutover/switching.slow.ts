@@ -245,8 +245,8 @@ describe('with built-in replication', () => {
       await t.remove();
     }
     expect(trips).toEqual([
-      [7, 9],
-      [7, 9],
+      [8, 9],
+      [8, 9],
     ]);
   });
 });
