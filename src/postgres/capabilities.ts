@@ -34,7 +34,9 @@ const TRIALS = {
   // RDS has given 13 to 15 what came with 16, and a parameter to turn it off.
   ownersApply: "not current_setting('rds.run_logical_replication_as_subscription_owner', true)::bool",
 };
-export type Capability = keyof typeof TRIALS;
+/** Whether the login may set session_replication_role. Providers allow that through hooks, which no catalog shows. */
+const REPLICA_ROLE = 'replicaRole';
+export type Capability = keyof typeof TRIALS | typeof REPLICA_ROLE;
 
 /** What a session learns of its server as it opens. */
 export interface Capabilities {
@@ -52,6 +54,8 @@ export const TRY_CAPABILITIES = `do $$ declare trial record; works bool; has tex
       if works then has := has || trial.key; end if;
     exception when insufficient_resources or system_error then raise; when others then null; end;
   end loop;
+  begin set local session_replication_role = replica; has := has || '${REPLICA_ROLE}'::text;
+  exception when insufficient_privilege then null; end;
   perform set_config('replorch.has', to_json(has)::text, false);
 end $$`;
 
@@ -69,6 +73,6 @@ export const orAbsent = <Value>(value: Value | null): Value | undefined => value
 
 export const capabilitiesSchema: z.ZodType<Capabilities> = z.object({
   hosting: z.enum(PROVIDERS).nullable().transform(orAbsent),
-  has: z.array(z.custom<Capability>((name) => typeof name === 'string' && name in TRIALS)),
+  has: z.array(z.custom<Capability>((name) => name === REPLICA_ROLE || (typeof name === 'string' && name in TRIALS))),
   firstRole: z.string().nullable().transform(orAbsent),
 });

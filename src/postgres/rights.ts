@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import { PROVIDER_FACTS } from '../core/model/provider.ts';
-import { AS_REPLICA } from '../core/sql/fence.ts';
 import { identifier } from '../core/sql/quote.ts';
 import { DatabaseFailure, unlessServerRefused } from '../supervisor/failure.ts';
 import { actsAs, IS_SUPERUSER } from './catalog/server.ts';
@@ -9,17 +8,9 @@ import type { Session } from './session.ts';
 
 // Providers allow these through hooks, which no catalog shows. So the statement itself is tried, and rolled back.
 
-/** The refusal is caught in the server, so that it leaves no error in the log at every check. */
-const TRY_REPLICA_ROLE = `begin; do $$ begin ${AS_REPLICA}; end $$;
-  select current_setting('session_replication_role') = 'replica' as works; rollback`;
-
-/** Whether the login may set session_replication_role. */
-export async function maySetReplicaRole(session: Session): Promise<boolean> {
-  const answers = await session.script(TRY_REPLICA_ROLE).catch(async (error: unknown) => {
-    await session.script('rollback');
-    return unlessServerRefused(error);
-  });
-  return [answers ?? []].flat().some(({ rows }) => rows[0]?.works === true);
+/** Whether the login may set session_replication_role, as the session found when it opened. */
+export function maySetReplicaRole(session: Session): boolean {
+  return session.can('replicaRole');
 }
 
 /** An SQL condition: the login has the rights of the provider's admin role. */

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { examine } from '../../src/postgres/doctor/examine.ts';
+import { drivers } from '../../src/postgres/engines.ts';
 import { useScenarios } from '../support/scenario.ts';
 import { STORED_PASSWORD, startServer, VERSIONS } from '../support/servers.ts';
 import { cutOver, objectsAt, obstacles, outcomeOf } from './cutover/support.ts';
@@ -111,6 +113,9 @@ describe(`a server on ${OLD}`, () => {
       OLD < 12,
       OLD < 11,
     ]);
+
+    const { trials } = await examine(t.from.server.endpoint(t.from.database), drivers.native, ['source', 'subscriber']);
+    expect(new Set(trials.map(({ result }) => result))).toEqual(new Set(['works', 'fallback']));
 
     const refused = await t.world.call('POST', '/replications', { ...(await t.spec()), engine: 'pglogical' });
     expect(JSON.stringify(refused.body)).toContain(

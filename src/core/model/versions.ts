@@ -2,6 +2,8 @@
 // Where the SQL differs, sql/versioned.ts spells it by these.
 
 export const OLDEST_MAJOR = 10;
+/** An older installation is not picked where any version will do, nor is its pg_dump. */
+export const OLDEST_DEFAULT_MAJOR = 13;
 const NEWEST_TESTED_MAJOR = 19;
 
 /** The major version that brought each of the things that the service has to tell apart. */

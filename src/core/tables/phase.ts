@@ -32,7 +32,8 @@ export function advancePhase(draft: Observation, stored: TableState, source: Tab
   // To a snapshot from before REPACK (CONCURRENTLY) or a rewriting ALTER TABLE, the table looks empty, with no error.
   if (stored.rewrittenUnderCopy && stored.phase === 'streaming') {
     stored.rewrittenUnderCopy = undefined;
-    markSuspect(draft, suspectRows(source.oid, 'rewritten-under-copy'));
+    const mayBeUnsent = draft.snapshot.source?.sendsNoTruncate && !spec.merge;
+    markSuspect(draft, suspectRows(source.oid, mayBeUnsent ? 'unsent-truncate' : 'rewritten-under-copy'));
   }
 
   const isGiven = stored.firstRows === 'given' || (!spec.copyData && state.phase === 'provisioning');

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { describeError } from '../../core/model/redact.ts';
-import { OLDEST_MAJOR } from '../../core/model/versions.ts';
+import { OLDEST_DEFAULT_MAJOR } from '../../core/model/versions.ts';
 import { cacheFolder, downloadFromConda, type Report } from './downloads.ts';
 
 /** What is downloaded when any version will do. */
@@ -16,7 +16,7 @@ export function postgresBinaries(major?: number, report: Report = () => undefine
   if (configured && isSuitable(configured, major)) return configured;
   if (configured && major === undefined) {
     throw new Error(
-      `REPLORCH_PG_BIN is ${configured}, which holds no PostgreSQL server of version ${OLDEST_MAJOR} or later. Point it at the folder that holds initdb, or unset it.`,
+      `REPLORCH_PG_BIN is ${configured}, which holds no PostgreSQL server of version ${OLDEST_DEFAULT_MAJOR} or later. Point it at the folder that holds initdb, or unset it.`,
     );
   }
   const installed = [...foldersOnPath(), ...versionedFolders()];
@@ -32,7 +32,7 @@ function download(major: number | undefined, report: Report): string {
     return join(cacheFolder(), folder, 'bin');
   } catch (error) {
     throw new Error(
-      `No PostgreSQL ${major ?? `${OLDEST_MAJOR} or later`} server was found, and none could be downloaded (${describeError(error)}). ` +
+      `No PostgreSQL ${major ?? `${OLDEST_DEFAULT_MAJOR} or later`} server was found, and none could be downloaded (${describeError(error)}). ` +
         'Set REPLORCH_PG_BIN to the folder that holds initdb, or let micromamba download it (https://mamba.readthedocs.io). ' +
         `Or install it, on Debian or Ubuntu with: sudo apt-get install postgresql${major ? `-${major}` : ''}`,
     );
@@ -68,7 +68,7 @@ export function majorOfProgram(program: string): number {
 function isSuitable(folder: string, major?: number): boolean {
   if (!existsSync(join(folder, 'initdb'))) return false;
   const found = majorOf(folder);
-  return major === undefined ? found >= OLDEST_MAJOR : found === major;
+  return major === undefined ? found >= OLDEST_DEFAULT_MAJOR : found === major;
 }
 
 /** Whether this minor release restricts the output plugins. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { OLDEST_DEFAULT_MAJOR } from '../../core/model/versions.ts';
 import { DEFAULT_MAJOR, majorOfProgram, postgresBinaries, versionedFolders } from './binaries.ts';
 
 const found = new Map<number, string>();
@@ -24,5 +25,5 @@ function downloaded(major: number): string {
 function installed(major: number): string | undefined {
   const folders = [process.env.REPLORCH_PG_BIN ?? [], versionedFolders(), (process.env.PATH ?? '').split(delimiter)].flat();
   const programs = folders.map((folder) => join(folder, 'pg_dump')).filter((program) => existsSync(program));
-  return programs.find((program) => majorOfProgram(program) >= major);
+  return programs.find((program) => majorOfProgram(program) >= Math.max(major, OLDEST_DEFAULT_MAJOR));
 }

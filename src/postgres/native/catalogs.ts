@@ -17,6 +17,7 @@ import {
 } from '../catalog/replication.ts';
 import {
   blockedField,
+  IS_SUPERUSER,
   MAY_READ_ORIGINS,
   originField,
   readFields,
@@ -143,7 +144,7 @@ export const readSubscriber: Driver['readSubscriber'] = async (session, { subscr
           case when srsubstate = 'r' then xmin::text end as xmin
         from ${SUBSCRIBED_TABLES} r where srsubid = s.oid`)} as tables
     from ${catalog} s where ${ours}`);
-  const fields = `${serverFields(session)}, ${subscription} as subscription, ${await maySetReplicaRole(session)} as "bypassesTriggers",
+  const fields = `${serverFields(session)}, ${subscription} as subscription, (${IS_SUPERUSER} or ${maySetReplicaRole(session)}) as "bypassesTriggers",
     ${ownersApply} as "ownersApply",
     ${isMeantToSubscribe(session)} as "canSubscribe",
     least(${setting('max_logical_replication_workers')}, ${setting('max_worker_processes')} - 1)

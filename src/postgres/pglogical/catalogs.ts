@@ -80,7 +80,7 @@ const ORDINARY_PROCESSES = `{client backend,autovacuum launcher,autovacuum worke
 export const readSubscriber: Driver['readSubscriber'] = async (session, spec) => {
   const details = await readFacts(session, 'subscriber', spec);
   const ours = `from pglogical.subscription s where s.sub_name = ${literal(spec.subscriptionName)}`;
-  const fields = `${serverFields(session)}, ${await maySetReplicaRole(session)} as "bypassesTriggers", 1 as "copyWorkerLimit",
+  const fields = `${serverFields(session)}, (${IS_SUPERUSER} or ${maySetReplicaRole(session)}) as "bypassesTriggers", 1 as "copyWorkerLimit",
     ${details.installed ? subscriptionIn(ours, details.readsOrigins) : 'null'} as subscription, ${details.installed ? startingIn(ours) : 'false'} as starting,
     ${IS_SUPERUSER} or ${isProvidersAdmin(session)} as "canSubscribe", array[]::int8[] as "fedByOthers",
     array[]::int8[] as "carriedBack", ${STATS_RESET_FIELD},
