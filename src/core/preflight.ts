@@ -3,6 +3,7 @@ import { checkFailover } from './link/failover.ts';
 import { omittedBy } from './link/publication-options.ts';
 import { checkReachability, refusalFor } from './link/reachability.ts';
 import { checkSetUp } from './link/set-up.ts';
+import { adviseOnWalLimit } from './link/wal-limit.ts';
 import { adviseOnMirror } from './mirror/advice.ts';
 import { type Context, isOwnDatabase, selectionsOf, slotOf } from './model/context.ts';
 import { digest } from './model/digest.ts';
@@ -30,6 +31,7 @@ export function preflight(context: Context): Finding[] {
     ...checkFailover(context),
     ...checkCautions(context),
     ...adviseOnMirror(context),
+    ...adviseOnWalLimit(context),
     ...checkForeignPublication(context, context.pairs),
     ...(context.dialect.advise?.(context) ?? []),
   ];

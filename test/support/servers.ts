@@ -49,12 +49,15 @@ function templateOf(side, binaries) {
 export async function startServer({ version = undefined, settings = {}, files = {}, from = undefined, side = undefined } = {}) {
   const inDocker = !from && process.env.REPLORCH_TEST_DOCKER === 'true';
   const binaries = inDocker ? undefined : (from ?? postgresBinaries(version));
+  const release = inDocker ? (version ?? 18) : majorOf(binaries);
   // 18 allows 10 subscriptions by default, and older servers refuse the setting that raises that.
-  const isRecent = (inDocker ? (version ?? 18) : majorOf(binaries)) >= 18;
+  const isRecent = release >= 18;
   const plugins = settings.shared_preload_libraries === 'pglogical' && binaries && listsPlugins(binaries);
   const all = {
     ...SETTINGS,
     ...(isRecent && { max_active_replication_origins: 100 }),
+    // Far more than any test writes. Without a limit, preflight warns.
+    ...(release >= 13 && { max_slot_wal_keep_size: '100GB' }),
     ...(plugins && { output_plugin_libraries: 'pgoutput, pglogical_output' }),
     ...settings,
   };

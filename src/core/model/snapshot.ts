@@ -153,6 +153,8 @@ export interface SourceState extends Server {
   flushLsn: Lsn;
   /** The longest that an asynchronous commit stays unflushed. */
   flushDelayMs: number;
+  /** Whether max_slot_wal_keep_size is set. Null on a server too old to have it. */
+  limitsSlotWal: boolean | null;
   slots: Slot[];
   freeSlots: number;
   freeSenders: number;

@@ -73,6 +73,7 @@ const walSchema = serverSchema.extend({
   insertLsn: lsnSchema,
   flushLsn: lsnSchema,
   flushDelayMs: z.number(),
+  limitsSlotWal: z.boolean().nullable(),
   freeSlots: z.number(),
   freeSenders: z.number(),
   idleSlotTimeoutSeconds: z.number().nullable(),
@@ -111,6 +112,7 @@ const walFields = (session: Session): string => `${serverFields(session)},
   ${walPosition(session, 'insertPosition')} as "insertLsn", ${walPosition(session, 'flushPosition')} as "flushLsn",
   3 * ${walWriterDelayMs(session)} + 1000 as "flushDelayMs",
   extract(epoch from current_setting('idle_replication_slot_timeout', true)::interval) as "idleSlotTimeoutSeconds",
+  current_setting('max_slot_wal_keep_size', true) <> '-1' as "limitsSlotWal",
   ${setting('max_replication_slots')} - (select count(*) from pg_replication_slots) as "freeSlots",
   ${setting('max_wal_senders')} - (select count(*) from pg_stat_replication) as "freeSenders"`;
 
