@@ -30,6 +30,8 @@ export const workerEnvironment = z.object({
   REPLORCH_READ_SERVER_LOG: z.stringbool(),
   REPLORCH_PER_LINK_METRICS: z.stringbool(),
   REPLORCH_VAULT_LOGIN_SECRET: z.string().optional(),
+  /** Set by Lambda itself. */
+  AWS_LAMBDA_FUNCTION_MEMORY_SIZE: count.optional(),
   VAULT_ADDR: z.string().optional(),
   VAULT_NAMESPACE: z.string().optional(),
 });

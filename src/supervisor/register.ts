@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { adviseOnMemory } from '../core/link/memory.ts';
 import type { Action } from '../core/model/action.ts';
 import type { Context } from '../core/model/context.ts';
 import { digest } from '../core/model/digest.ts';
@@ -108,6 +109,7 @@ export async function tryServers(connections: LinkConnections, context: Context,
   const rings = await checkRings(connections, context, tables);
   return [
     ...rings,
+    ...adviseOnMemory(context.pairs.length, connections.services.memoryMegabytes),
     ...(await connections.databases.preflight(context)).filter(({ code }) => code !== 'loop' || rings.length === 0),
   ];
 }

@@ -28,6 +28,8 @@ export interface Services {
   allowedHosts: readonly string[];
   /** How many tables of one link may be verified or repaired at once. */
   jobLanes: number;
+  /** The memory that one check may take, where that is fixed, as on Lambda. */
+  memoryMegabytes?: number | undefined;
   /** Reports may quote a row's values. Only for a rehearsal, whose rows are its user's own and which keeps nothing. */
   showsValues?: boolean;
 }

@@ -60,6 +60,19 @@ describe.for(ENGINES)('a $engine link whose subscriber is down', ({ use }) => {
 describe('releaseAtBytes', () => {
   const shared = useScenarios(() => startPair({ max_slot_wal_keep_size: -1 }));
 
+  test("is asked for once by preflight, as is more memory where Lambda's would not do", async (context) => {
+    const t = await shared.scenario(context);
+    await t.both(...Array.from({ length: 11 }, (_, place) => `create table t${place} (id int primary key)`));
+    const warnings = async (fields, memoryMegabytes = undefined) => {
+      const spec = await t.spec({ schemas: ['public'], ...fields });
+      const { body } = await t.world.call('POST', '/replications?dryRun=true', spec, { ...t.world.services, memoryMegabytes });
+      return body.findings.filter(({ severity }) => severity === 'warning').map(({ remedy }) => remedy);
+    };
+    expect(await warnings({})).toEqual([expect.stringContaining('--release-at')]);
+    expect(await warnings({ releaseAtBytes }, 2)).toEqual([]);
+    expect(await warnings({ releaseAtBytes }, 1)).toEqual([expect.stringContaining('memoryMegabytes=2')]);
+  });
+
   test('releases a paused link once it is set, tells of that once, and stops alarming when answered', async (context) => {
     const t = await linked(await shared.scenario(context));
     await t.ok('POST', '/pause');
