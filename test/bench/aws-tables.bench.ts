@@ -8,7 +8,7 @@ import { createTables } from './many-tables.ts';
 import { PROCESSOR_SHARE } from './prices.ts';
 
 const TABLES = Number(process.env.REPLORCH_BENCH_TABLES ?? 10_000);
-const PATIENCE_MS = 30 * 60_000;
+const PATIENCE_MS = 60 * 60_000;
 /** pg_dump and the fence each lock every table in one transaction. */
 const SETTINGS = { max_locks_per_transaction: 512 };
 

@@ -1,4 +1,4 @@
-import { execFile } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { gatewayEvent, nameOf, unpacked } from '../infra/support/account.ts';
 import { LocalLambda } from '../infra/support/lambda.ts';
@@ -8,18 +8,23 @@ import { Cloud, TABLE } from '../soak/cloud.ts';
 import { sqsEvent } from '../soak/deployment.ts';
 import { Meter } from './capacity.ts';
 
-/** Each look costs a process. An instance's own peak is known exactly, so this only has to catch pg_dump beside it. */
-const WATCH_MS = 2000;
+const WATCH_MS = 500;
 
-/** The resident memory of a process and of the pg_dump that it runs. */
-function megabytesOf(pid) {
-  return new Promise((resolve) => {
-    execFile('ps', ['-o', 'pid=,rss=,comm=', '--pid', pid, '--ppid', pid].map(String), (_, listing) => {
-      const rows = listing.split('\n').map((line) => line.trim().split(/\s+/));
-      const own = rows.filter(([each, , command]) => Number(each) === pid || command === 'pg_dump');
-      resolve(own.reduce((sum, [, kilobytes]) => sum + kilobytes / 1024, 0));
-    });
-  });
+/** The resident memory of a process and of the pg_dump that it runs, whose id is a later one. */
+function megabytesOf(pid, withChildren) {
+  const later = withChildren ? readdirSync('/proc').filter((each) => Number(each) > pid) : [];
+  const statuses = [pid, ...later].map(statusOf);
+  const counted = statuses.filter((status, place) => place === 0 || (status.includes(`PPid:\t${pid}\n`) && status.includes('pg_dump')));
+  return counted.reduce((sum, status) => sum + Number(/VmRSS:\s*(\d+)/.exec(status)?.[1] ?? 0) / 1024, 0);
+}
+
+/** Empty once the process has ended. */
+function statusOf(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/status`, 'utf8');
+  } catch {
+    return '';
+  }
 }
 
 /**
@@ -102,11 +107,11 @@ export class Bundled {
   async #invoke(name, what, event) {
     const { runner, mostMegabytes } = this.#functions[name];
     let megabytes = 0;
-    const watch = setInterval(async () => {
+    const watch = setInterval(() => {
       for (const pid of runner.pids) {
-        const taken = await megabytesOf(pid);
+        const taken = megabytesOf(pid, name !== 'job');
         megabytes = Math.max(megabytes, taken);
-        if (taken > mostMegabytes && runner.pids.includes(pid)) process.kill(pid, 'SIGKILL');
+        if (taken > mostMegabytes) process.kill(pid, 'SIGKILL');
       }
     }, WATCH_MS);
     const started = performance.now();
