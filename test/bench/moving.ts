@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import { postgresBinaries } from '../../src/local/postgres/binaries.ts';
 import { run } from '../cli/support/program.ts';
 import { PASSWORD, startPair } from '../support/servers.ts';
+import { farAway } from './far-away.ts';
 import { secondsOf } from './measure.ts';
 import { SERVER_DEFAULTS } from './served.ts';
 
@@ -18,13 +19,12 @@ export const PEER = canCompare ? 'pgcopydb clone and compare data' : 'pgcopydb c
 export const DUMP = 'pg_dump | psql';
 
 /** Fills a source with `schema`, and gives `work` the contenders. Each copies it to an empty database, and answers its seconds. */
-export async function withContenders(schema, work) {
+export async function withContenders(schema, work, roundTripMs = 0) {
   const servers = await startPair(SERVER_DEFAULTS);
   const folder = await mkdtemp(join(tmpdir(), 'replorch-move-'));
   await chmod(folder, 0o755);
-  const [from, to] = [servers.source, servers.subscriber].map(
-    ({ port }) => `postgres://postgres@127.0.0.1:${port}/shop?sslmode=disable`,
-  );
+  const source = roundTripMs > 0 ? await farAway(servers.source.port, roundTripMs) : servers.source;
+  const [from, to] = [source, servers.subscriber].map(({ port }) => `postgres://postgres@127.0.0.1:${port}/shop?sslmode=disable`);
   const env = { PATH: `${postgresBinaries(servers.subscriber.major)}:${process.env.PATH}`, PGPASSWORD: PASSWORD, HOME: folder };
   const shell = (line) => promisify(execFile)('bash', ['-o', 'pipefail', '-c', line], { env, maxBuffer: 2 ** 28 });
   const onSource = (...sql) => servers.source.run('shop', 'postgres', sql);
