@@ -103,7 +103,7 @@ export async function checkWayBack(
         ),
       );
     if (!(await maySubscribe(session))) lacks('create a subscription', grantSubscribing(grantee));
-    if (!(await maySetReplicaRole(session))) lacks('write with triggers off', grantReplicaRole(grantee), warning);
+    if (!maySetReplicaRole(session)) lacks('write with triggers off', grantReplicaRole(grantee), warning);
     if (options.stay && !mayAdvanceOrigins)
       lacks('tell a subscription where to start', grantOriginFunctions(grantee, ['pg_replication_origin_advance(text, pg_lsn)']));
     return findings;
