@@ -24,7 +24,8 @@ export function decline(services: Services, name: string, actionIds: string[], c
     });
     link.state.declined = [...new Set([...link.state.declined, ...actionIds])];
     await lease.saveAndRelease();
-    await recordRequest(services, link, call, `Declined ${actions.map(({ kind }) => kind).join(', ')}.`);
+    const kinds = [...new Set(actions.map(({ kind }) => kind))].join(', ');
+    await recordRequest(services, link, call, `Declined ${actions.length > 1 ? `${actions.length} offers: ` : ''}${kinds}.`);
     return actions;
   });
 }
