@@ -20,7 +20,7 @@ export interface ReplOrchestratorOptions {
   readonly jobConcurrency?: number;
   /** How many tables of one link are verified or repaired at once. @default 2 */
   readonly jobLanes?: number;
-  /** Of the functions that reach the databases. @default 1024 */
+  /** Of the functions that check links and run jobs. The API's has at least 2048. @default 1024 */
   readonly memoryMegabytes?: number;
   /** API calls a second. Bursts may be twice that. @default 20 */
   readonly apiRateLimit?: number;

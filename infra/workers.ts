@@ -26,6 +26,8 @@ import { JOB_TIMEOUT_SECONDS, type Storage } from './storage.ts';
 
 /** API Gateway gives up at 30 s. */
 const API_TIMEOUT_SECONDS = 29;
+/** Lambda gives a whole core from 1,769 MB on, and a large link's cutover needs that to start within those 30 s. */
+const LEAST_API_MEGABYTES = 2048;
 
 const WILDCARDS =
   'Lambda requires the network interface actions on all resources. The other wildcards are the secrets under the prefix and the streams of each listed log group.';
@@ -63,7 +65,7 @@ export function addWorkers(scope: Construct, options: Options, surroundings: Sur
       timeoutSeconds,
       ...network,
       plugins: options.plugins,
-      memorySize: options.memoryMegabytes,
+      memorySize: entry === 'api' ? Math.max(options.memoryMegabytes, LEAST_API_MEGABYTES) : options.memoryMegabytes,
       environment,
       layers: pgDump.layers,
       // A batch's messages share one trace, so Lambda could count 16 turns of a chain that the Check function has ended.
@@ -124,6 +126,7 @@ function environmentOf(options: Options, surroundings: Surroundings): WorkerEnvi
     ...commonEnvironment(options, surroundings),
     REPLORCH_JOB_QUEUE_URL: jobQueue.queueUrl,
     REPLORCH_TOPIC_ARN: topic.topicArn,
+    REPLORCH_MEGABYTES: String(options.memoryMegabytes),
     REPLORCH_JOB_LANES: String(options.jobLanes),
     REPLORCH_SECRET_CACHE_SECONDS: String(options.secretCacheSeconds),
     REPLORCH_ALLOWED_HOSTS: options.allowedHosts.join(','),

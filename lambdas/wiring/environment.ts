@@ -23,6 +23,8 @@ export const workerEnvironment = z.object({
   ...common,
   REPLORCH_JOB_QUEUE_URL: z.string(),
   REPLORCH_TOPIC_ARN: z.string(),
+  /** The memory of the functions that check links and run jobs. */
+  REPLORCH_MEGABYTES: count,
   REPLORCH_JOB_LANES: count,
   REPLORCH_SECRET_CACHE_SECONDS: count,
   REPLORCH_ALLOWED_HOSTS: list.default([]),
@@ -30,8 +32,6 @@ export const workerEnvironment = z.object({
   REPLORCH_READ_SERVER_LOG: z.stringbool(),
   REPLORCH_PER_LINK_METRICS: z.stringbool(),
   REPLORCH_VAULT_LOGIN_SECRET: z.string().optional(),
-  /** Set by Lambda itself. */
-  AWS_LAMBDA_FUNCTION_MEMORY_SIZE: count.optional(),
   VAULT_ADDR: z.string().optional(),
   VAULT_NAMESPACE: z.string().optional(),
 });

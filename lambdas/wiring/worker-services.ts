@@ -54,7 +54,7 @@ export async function workerServices(modules: readonly PluginModule[]): Promise<
     engines,
     openRowWorker,
     clock: Date.now,
-    memoryMegabytes: env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE,
+    memoryMegabytes: env.REPLORCH_MEGABYTES,
     jobLanes: env.REPLORCH_JOB_LANES,
     queue: {
       check: (link) => checks.send([{ link, reason: 'job', dueAt: Date.now() }]),

@@ -5,7 +5,6 @@ import { until } from '../support/until.ts';
 import { Bundled } from './bundled.ts';
 import { peakOf, totalOf } from './capacity.ts';
 import { createTables } from './many-tables.ts';
-import { PROCESSOR_SHARE } from './prices.ts';
 
 const TABLES = Number(process.env.REPLORCH_BENCH_TABLES ?? 10_000);
 const PATIENCE_MS = 60 * 60_000;
@@ -98,8 +97,8 @@ async function measure(bundled, servers) {
   return [
     { what: "a function's peak memory", value: mostOf(invocations.flat(), 'megabytes'), unit: ' MB', atMost: 1024 },
     {
-      what: "the longest API call's processor time, at Lambda's share of a core",
-      value: mostOf(ofApi, 'cpuMs') / 1000 / PROCESSOR_SHARE,
+      what: "the longest API call's processor time",
+      value: mostOf(ofApi, 'cpuMs') / 1000,
       unit: ' s',
       atMost: 30,
     },

@@ -14,7 +14,9 @@ const WATCH_MS = 500;
 function megabytesOf(pid, withChildren) {
   const later = withChildren ? readdirSync('/proc').filter((each) => Number(each) > pid) : [];
   const statuses = [pid, ...later].map(statusOf);
-  const counted = statuses.filter((status, place) => place === 0 || (status.includes(`PPid:\t${pid}\n`) && status.includes('pg_dump')));
+  const counted = statuses.filter(
+    (status, place) => place === 0 || (status.includes(`PPid:\t${pid}\n`) && status.includes('pg_dump')),
+  );
   return counted.reduce((sum, status) => sum + Number(/VmRSS:\s*(\d+)/.exec(status)?.[1] ?? 0) / 1024, 0);
 }
 

@@ -1,5 +1,5 @@
 /** As DynamoDB counts it: each attribute's name and value, and a few bytes for a map or a list and each of its entries. */
-export function sizeOf(item = {}) {
+function sizeOf(item = {}) {
   const sizeOfValue = ({ S, N, B, M, L }) => {
     if (M) return 3 + Object.keys(M).length + sizeOf(M);
     if (L) return L.reduce((sum, each) => sum + 1 + sizeOfValue(each), 3);

@@ -11,7 +11,7 @@ import { becomesHealthy, withTables } from './many-tables.ts';
 import { summarize } from './measure.ts';
 import { monthlyCost, monthlyJobCost } from './prices.ts';
 
-const LINKS = Number(process.env.REPLORCH_BENCH_LINKS ?? 100);
+const LINKS = Number(process.env.REPLORCH_BENCH_LINKS ?? 50);
 const MINUTES = 12;
 /** What a check writes varies over an hour or so. A few of the links are followed for longer, to average that. */
 const FOLLOWED = { links: 3, minutes: 150 };

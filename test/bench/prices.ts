@@ -17,7 +17,7 @@ const PRICE = {
 const MINUTES = 43_800;
 const MESSAGES_IN_A_REQUEST = 10;
 /** Lambda gives a whole processor at 1,769 MB. */
-export const PROCESSOR_SHARE = 1024 / 1769;
+const PROCESSOR_SHARE = 1024 / 1769;
 /** The measured processor time is doubled for TLS, which loopback does without, and for a slower core. */
 const SLOWDOWN = 2;
 const WAITING_SECONDS = 0.15;
