@@ -1,5 +1,6 @@
 import { weakestCause } from '../model/cause.ts';
 import type { Context } from '../model/context.ts';
+import { OWN_CHANGE, onStream, TRY_AGAIN } from '../model/effect.ts';
 import { loss } from '../model/hazard.ts';
 import type { Proposal } from '../model/proposal.ts';
 import { formatTableName } from '../model/table-name.ts';
@@ -22,7 +23,8 @@ export function refreshSubscription(context: Context): Proposal[] {
   if (!dialect.refresh || !subscription || state.gap || state.resync) return [];
   const incoming = pairs.filter((pair) => pair.published && awaitsCopy(pair));
   const hasLeft = state.leaving.length > 0 && !pairs.some(({ leaving }) => leaving);
-  if (incoming.length === 0 && !hasLeft) return [];
+  const isDoomed = copiesFormerTable(context);
+  if (incoming.length === 0 && !hasLeft && !isDoomed) return [];
 
   const isNonEmpty = ({ subscriber }: TablePair): boolean => snapshot.nonEmpty?.includes(subscriber?.oid ?? 0) ?? false;
   // A merged table takes each source's first copy on top of its rows. With two_phase, REFRESH may copy nothing.
@@ -34,6 +36,9 @@ export function refreshSubscription(context: Context): Proposal[] {
   const misnamed = pairs.find(
     ({ published, subscriber, name }) => published && (!subscriber || formatTableName(subscriber) !== name),
   );
+  const refresh = dialect.refresh(context, copy);
+  // REFRESH is refused while the subscription is disabled, and that copy disables it again before the next round could come.
+  const enables = isDoomed && (subscription.enabled || state.stream.stop?.by === 'error');
   return [
     {
       kind: 'refresh-subscription',
@@ -53,19 +58,30 @@ export function refreshSubscription(context: Context): Proposal[] {
             ),
           ]
         : [],
-      work: dialect.refresh(context, copy),
+      work: enables ? { ...refresh, statements: [...dialect.enable(context).statements, ...refresh.statements] } : refresh,
       waitingFor:
         (misnamed && `the subscriber to have ${misnamed.name}`) ||
         incoming.map((pair) => joiningObstacle(context, pair)).find(Boolean) ||
-        (subscription.enabled ? undefined : 'the subscription to be enabled'),
-      before: uncopied.flatMap((pair) =>
-        isNonEmpty(pair) && isReplicated(pair.stored) && !pair.joining
-          ? admitRows(pair, 'follow', 'possible')
-          : admitRows(pair, 'routine', 'deleted'),
-      ),
+        (subscription.enabled || enables ? undefined : 'the subscription to be enabled'),
+      before: [
+        ...(enables ? [OWN_CHANGE] : []),
+        ...uncopied.flatMap((pair) =>
+          isNonEmpty(pair) && isReplicated(pair.stored) && !pair.joining
+            ? admitRows(pair, 'follow', 'possible')
+            : admitRows(pair, 'routine', 'deleted'),
+        ),
+      ],
+      after: enables ? [TRY_AGAIN, onStream({ stop: undefined, troubleSince: context.now })] : [],
       ifApproved: uncopied.flatMap((pair) =>
         holdsForeignRows(context, pair) ? replacingRows(pair) : admitRows(pair, 'routine', 'deleted'),
       ),
     },
   ];
+}
+
+/** Whether the subscription has yet to copy a table that the source has dropped or no longer publishes. That copy can only fail. */
+function copiesFormerTable({ state, snapshot, pairs }: Context): boolean {
+  const former = new Set(state.unpublishedTables.map(({ subscriberOid }) => subscriberOid));
+  const isFormer = (oid: number): boolean => former.has(oid) && !pairs.some(({ subscriber }) => subscriber?.oid === oid);
+  return snapshot.subscriber?.subscription?.tables.some((table) => table.state !== 'ready' && isFormer(table.oid)) ?? false;
 }
