@@ -85,6 +85,8 @@ it("accepts a finding and cuts over, refuses a second admin's stale confirmation
 it('tests a login before it replaces one in use, names its link, and loses nothing that was typed', async () => {
   const { client } = installation;
   const { spec } = await installation.link('rotating');
+  const login = { id: spec.sourceCredentialId, ...installation.pair.source.endpoint('rotating'), pgoptions: '-c work_mem=8MB' };
+  await client.putCredential(login);
   const version = async () => (await client.describeCredential(spec.sourceCredentialId)).version;
   const before = await version();
   const page = await openAt('/links/rotating/settings');
@@ -101,12 +103,15 @@ it('tests a login before it replaces one in use, names its link, and loses nothi
   await confirm(page, 'Cancel');
   await typeLogin(page, 'source', { Password: PASSWORD });
   expect(await dialog.getByLabel('sslmode').inputValue()).toBe('prefer');
-  await client.putCredential({ id: spec.sourceCredentialId, ...installation.pair.source.endpoint('rotating'), sslmode: 'allow' });
+  await client.putCredential({ ...login, sslmode: 'allow' });
   await confirm(page, 'Test and replace');
   await dialog.getByRole('alert').getByText('has changed since you looked').waitFor();
   await confirm(page, 'Test and replace');
   await told(page, `Stored ${spec.sourceCredentialId}.`);
-  expect((await client.describeCredential(spec.sourceCredentialId)).login.sslmode).toBe('prefer');
+  expect((await client.describeCredential(spec.sourceCredentialId)).login).toMatchObject({
+    sslmode: 'prefer',
+    pgoptions: login.pgoptions,
+  });
 });
 
 it('proposes no id that is taken, keeps a new link through Back, and makes it only with the logins that preflight tried', async () => {

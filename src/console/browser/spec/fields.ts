@@ -197,6 +197,8 @@ export const LOGIN_LABELS = {
   sslcert: 'Client certificate',
   sslkey: 'Its private key',
   authentication: 'Authentication',
+  channel_binding: 'Channel binding',
+  pgoptions: 'Options',
 } satisfies Partial<Record<keyof CredentialInput, string>>;
 
 export const PATHS = Object.keys(FIELDS) as Path[];

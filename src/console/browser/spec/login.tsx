@@ -10,6 +10,7 @@ import { Choice, Lines, Text, Tick } from '../parts/fields.tsx';
 import { LOGIN_LABELS, optionsOf, SSL_MODES } from './fields.ts';
 
 const AUTHENTICATIONS = { '': 'password or certificate', iam: 'iam: no password' };
+const CHANNEL_BINDINGS = { '': 'not required', require: 'require' };
 const LINKS_NAMED = 20;
 
 export interface LoginProps {
@@ -53,12 +54,14 @@ export function Login({ schemes, id, stored, error }: LoginProps): JSX.Element {
       </div>
       <Text {...named('id')} help={`scheme:path. The schemes here are ${schemes.join(', ')}.`} required />
       <details open={startsOpen}>
-        <summary>Certificates and IAM</summary>
+        <summary>Certificates, IAM and options</summary>
         <div class="stack">
           <Lines {...named('sslrootcert')} help="As PEM text, like the two below." />
           <Lines {...named('sslcert')} />
           <Lines {...named('sslkey')} />
           <Choice<string> {...named('authentication')} options={AUTHENTICATIONS} />
+          <Choice<string> {...named('channel_binding')} options={CHANNEL_BINDINGS} />
+          <Text {...named('pgoptions')} help="libpq's options, such as Neon's endpoint=…" />
         </div>
       </details>
       {error instanceof ApiError && error.code === 'credential-rejected' && (
