@@ -1,10 +1,13 @@
 import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { postgresBinaries } from '../../src/local/postgres/binaries.ts';
 import { PASSWORD, STORED_PASSWORD, startServer } from '../support/servers.ts';
 import { critical, outcomeOf, twoClusters } from './support/clusters.ts';
 import { runPage } from './support/pages.ts';
+import { start } from './support/program.ts';
 
 const DATABASES = ['billing', 'shop'];
 const DEFAULTS = { max_replication_slots: 10, max_wal_senders: 10, max_worker_processes: 8, max_logical_replication_workers: 4 };
@@ -73,6 +76,47 @@ describe.skipIf(process.env.REPLORCH_TEST_DOCKER === 'true')('move --all-databas
     expect(cleaned.text).toMatch(/In billing: The target keeps its fence[\s\S]*In shop: /);
     for (const server of [old, fresh])
       expect(await server.run('postgres', 'postgres', ['table pg_replication_slots'])).toEqual([]);
+  });
+
+  it('has no database on another side than the rest, whichever step it is killed at, and loses no write', async () => {
+    const { old, fresh, env, folder, move } = await twoClusters();
+    await fill(old);
+    const logged = (text) => {
+      const [file] = existsSync(join(folder, 'moves'))
+        ? readdirSync(join(folder, 'moves')).map((name) => join(folder, 'moves', name, 'service.log'))
+        : [];
+      return file && existsSync(file) ? readFileSync(file, 'utf8').split(text).length - 1 : 0;
+    };
+    const acknowledged = { billing: 1, shop: 1 };
+    for (const step of [
+      'Created the link',
+      'Applied create-slot',
+      'Started a cutover',
+      'Told the cutover',
+      'about to stand still',
+      'The cutover succeeded',
+    ]) {
+      const before = logged(step);
+      const running = start(['move', env.OLD, env.NEW, '--yes', '--all-databases', '--max-pause', '5'], env);
+      while (logged(step) === before && running.child.exitCode === null) await sleep(2);
+      await running.stop('SIGKILL');
+      const sides = [];
+      for (const database of DATABASES) {
+        const [onOld] = await writable(old, [database]);
+        const [onNew] = onOld === 'ok' ? [] : await writable(fresh, [database]);
+        if (onOld === 'ok' || onNew === 'ok') acknowledged[database]++;
+        sides.push(onOld === 'ok' ? 'old' : onNew === 'ok' && 'new');
+      }
+      expect(new Set(sides.filter(Boolean)).size, step).toBeLessThan(2);
+    }
+    const last = await move('--all-databases');
+    expect(last.code, last.text).toBe(0);
+    for (const database of DATABASES)
+      expect(await fresh.run(database, 'web', ['select count(*)::int from t'])).toEqual([{ count: acknowledged[database] }]);
+    expect([await writable(old), await writable(fresh)]).toEqual([
+      ['25006', '25006'],
+      ['ok', 'ok'],
+    ]);
   });
 
   it('names what cannot move, and does not switch without a database that has just appeared', async () => {

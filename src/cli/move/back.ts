@@ -7,7 +7,7 @@ import { confirm } from '../terminal/prompt.ts';
 import { findingsView } from '../views/health.ts';
 import { judged, located, merged, stopsCopy } from './findings.ts';
 import { noteOwnIdentities } from './identities.ts';
-import { inspect } from './inspect.ts';
+import { inspect } from './inspection/inspect.ts';
 import { heading, ignoresOf, type Move, placeOf } from './move.ts';
 import { bringRoles } from './roles.ts';
 import { isReleased } from './settle.ts';

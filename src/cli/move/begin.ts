@@ -12,10 +12,10 @@ import { CommandError, EXIT } from '../exit.ts';
 import { confirm } from '../terminal/prompt.ts';
 import { isObstacle, judged, located, merged, stopsCopy } from './findings.ts';
 import { noteOwnIdentities } from './identities.ts';
-import { type Inspection, inspect } from './inspect.ts';
+import { type Inspection, inspect } from './inspection/inspect.ts';
+import { type DatabaseOutlook, type Outlook, outlookOf, outlookView } from './inspection/outlook.ts';
 import { credentialsOf, ignoresOf, type Move, type Moves, placeOf, scopeOf } from './move.ts';
 import type { MoveOptions } from './options.ts';
-import { type DatabaseOutlook, type Outlook, outlookOf, outlookView } from './outlook.ts';
 import { bringRoles } from './roles.ts';
 
 const notMovable = ({ allDatabases }: MoveOptions): string =>

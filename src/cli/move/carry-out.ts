@@ -7,13 +7,13 @@ import type { Output } from '../terminal/output.ts';
 import { checkLateWrites } from './back.ts';
 import { beginMoves, showDryRun } from './begin.ts';
 import { cleanUp } from './clean-up.ts';
-import { checkServers, copyWithoutData, surveyCluster, unlinkedDatabase } from './cluster.ts';
 import { judged, located, merged } from './findings.ts';
 import type { Folder } from './folder.ts';
-import { inspect } from './inspect.ts';
+import { checkServers, copyWithoutData, surveyCluster, unlinkedDatabase } from './inspection/cluster.ts';
+import { inspect } from './inspection/inspect.ts';
+import { type Outlook, outlookOf } from './inspection/outlook.ts';
 import { heading, ignoresOf, type Move, primaryOf, type Run } from './move.ts';
 import type { MoveOptions } from './options.ts';
-import { type Outlook, outlookOf } from './outlook.ts';
 import { finishEarlierRun, goOn } from './steps.ts';
 
 const several = <Item>([first, ...others]: readonly Item[]): Several<Item> | undefined => first && [first, ...others];

@@ -10,8 +10,8 @@ import { type Attended, attendCutover, cutoverUnderWay, type Several } from '../
 import { CommandError } from '../exit.ts';
 import { confirm } from '../terminal/prompt.ts';
 import { findingsView } from '../views/health.ts';
-import { copyWithoutData, surveyCluster, unlinkedDatabase } from './cluster.ts';
 import { forMove, isAccepted, isObstacle, judged, located, merged } from './findings.ts';
+import { copyWithoutData, surveyCluster, unlinkedDatabase } from './inspection/cluster.ts';
 import { heading, ignoresOf, isLeftOut, type Move, type Moves, placeOf, scopeOf } from './move.ts';
 import { bringRoles } from './roles.ts';
 import { PATIENCE_MS } from './settle.ts';

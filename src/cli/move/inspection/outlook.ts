@@ -1,13 +1,13 @@
-import { counted, formatBytes } from '../../client/wording/quantities.ts';
-import type { Finding } from '../../core/model/finding.ts';
-import { EVERY_SCHEMA } from '../../core/model/spec.ts';
-import { formatTableName } from '../../core/model/table-name.ts';
-import { hanging } from '../terminal/style.ts';
-import { findingsView } from '../views/health.ts';
-import { listed } from './findings.ts';
+import { counted, formatBytes } from '../../../client/wording/quantities.ts';
+import type { Finding } from '../../../core/model/finding.ts';
+import { EVERY_SCHEMA } from '../../../core/model/spec.ts';
+import { formatTableName } from '../../../core/model/table-name.ts';
+import { hanging } from '../../terminal/style.ts';
+import { findingsView } from '../../views/health.ts';
+import { listed } from '../findings.ts';
+import { isLeftOut, type Subject, scopeOf } from '../move.ts';
+import type { MoveOptions } from '../options.ts';
 import type { Inspection } from './inspect.ts';
-import { isLeftOut, type Subject, scopeOf } from './move.ts';
-import type { MoveOptions } from './options.ts';
 
 /** What a move is going to do with one database. */
 export interface DatabaseOutlook {

@@ -1,14 +1,14 @@
-import { acceptWith } from '../../core/cutover/left-behind.ts';
-import { critical, type Finding, info, warning } from '../../core/model/finding.ts';
-import { isProvidersOwn } from '../../core/model/providers-own.ts';
-import { NO_REMEDY, raiseSetting } from '../../core/model/remedy.ts';
-import { identifier } from '../../core/sql/quote.ts';
-import { type Cluster, holdsData, readCluster } from '../../postgres/move/cluster.ts';
-import { readContents } from '../../postgres/move/contents.ts';
-import { judged, listed, located } from './findings.ts';
-import { heading, ignoresOf, inDatabase, linkNameOf, type Subject } from './move.ts';
+import { acceptWith } from '../../../core/cutover/left-behind.ts';
+import { critical, type Finding, info, warning } from '../../../core/model/finding.ts';
+import { isProvidersOwn } from '../../../core/model/providers-own.ts';
+import { NO_REMEDY, raiseSetting } from '../../../core/model/remedy.ts';
+import { identifier } from '../../../core/sql/quote.ts';
+import { type Cluster, holdsData, readCluster } from '../../../postgres/move/cluster.ts';
+import { readContents } from '../../../postgres/move/contents.ts';
+import { judged, listed, located } from '../findings.ts';
+import { heading, ignoresOf, inDatabase, linkNameOf, type Subject } from '../move.ts';
+import type { ClusterRecord } from '../record.ts';
 import { leaveProvidersOwn } from './provider.ts';
-import type { ClusterRecord } from './record.ts';
 import { tryOnTarget } from './trial.ts';
 
 /** Every cluster has these. They need a link, with its slot and its worker, only if they hold data. */

@@ -1,9 +1,9 @@
-import { type Finding, warning } from '../../core/model/finding.ts';
-import { PROVIDER_FACTS } from '../../core/model/provider.ts';
-import { isProvidersOwn } from '../../core/model/providers-own.ts';
-import type { Contents } from '../../postgres/move/contents.ts';
-import { listed } from './findings.ts';
-import type { Subject } from './move.ts';
+import { type Finding, warning } from '../../../core/model/finding.ts';
+import { PROVIDER_FACTS } from '../../../core/model/provider.ts';
+import { isProvidersOwn } from '../../../core/model/providers-own.ts';
+import type { Contents } from '../../../postgres/move/contents.ts';
+import { listed } from '../findings.ts';
+import type { Subject } from '../move.ts';
 import { everyTableOf } from './rights.ts';
 
 /** Leaves out of the move what the source's provider keeps for itself, and says so once. An extension that the target offers moves. */

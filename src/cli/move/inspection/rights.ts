@@ -1,21 +1,21 @@
-import { critical, type Finding, warning } from '../../core/model/finding.ts';
+import { critical, type Finding, warning } from '../../../core/model/finding.ts';
 import {
   type Grantee,
   grantOriginFunctions,
   grantOwnersRights,
   grantReplicaRole,
   grantSuperuser,
-} from '../../core/model/grants.ts';
-import { enableLogicalWal, shellWord } from '../../core/model/remedy.ts';
-import { formatTableName } from '../../core/model/table-name.ts';
-import { majorVersion } from '../../core/model/versions.ts';
-import { identifier } from '../../core/sql/quote.ts';
-import { type Contents, patiently } from '../../postgres/move/contents.ts';
-import { findOutOfReach, granteeOf, readOthersTables } from '../../postgres/move/owners.ts';
-import { maySetReplicaRole, maySubscribe } from '../../postgres/rights.ts';
-import type { Session } from '../../postgres/session.ts';
-import { listed } from './findings.ts';
-import { heading, isLeftOut, type Subject, scopeOf } from './move.ts';
+} from '../../../core/model/grants.ts';
+import { enableLogicalWal, shellWord } from '../../../core/model/remedy.ts';
+import { formatTableName } from '../../../core/model/table-name.ts';
+import { majorVersion } from '../../../core/model/versions.ts';
+import { identifier } from '../../../core/sql/quote.ts';
+import { type Contents, patiently } from '../../../postgres/move/contents.ts';
+import { findOutOfReach, granteeOf, readOthersTables } from '../../../postgres/move/owners.ts';
+import { maySetReplicaRole, maySubscribe } from '../../../postgres/rights.ts';
+import type { Session } from '../../../postgres/session.ts';
+import { listed } from '../findings.ts';
+import { heading, isLeftOut, type Subject, scopeOf } from '../move.ts';
 
 // What a login that is no superuser may lack. Each right is named once, however many objects need it.
 

@@ -1,4 +1,4 @@
-import { undumpable } from '../../core/cutover/dump-differences.ts';
+import { undumpable } from '../../../core/cutover/dump-differences.ts';
 import {
   creationScript,
   type DumpEntry,
@@ -8,22 +8,22 @@ import {
   objectOf,
   ownerStatement,
   withDatabaseName,
-} from '../../core/dump/entry.ts';
-import { withoutProvider } from '../../core/dump/without-provider.ts';
-import { sentence } from '../../core/link/reachability.ts';
-import { critical, type Finding, warning } from '../../core/model/finding.ts';
-import { hidePasswords } from '../../core/model/redact.ts';
-import { NO_REMEDY, shellWord } from '../../core/model/remedy.ts';
-import { listsSchema } from '../../core/model/spec.ts';
-import { formatTableName } from '../../core/model/table-name.ts';
-import { FENCE_TRIGGER } from '../../core/sql/fence.ts';
-import { dumpSchema } from '../../postgres/dump/pg-dump.ts';
-import { type Contents, patiently } from '../../postgres/move/contents.ts';
-import { type Refusal, trySchema } from '../../postgres/move/trial.ts';
-import { DatabaseFailure } from '../../supervisor/failure.ts';
-import { type End, heading, ignoresOf, isLeftOut, type Scope, type Subject, scopeOf } from './move.ts';
+} from '../../../core/dump/entry.ts';
+import { withoutProvider } from '../../../core/dump/without-provider.ts';
+import { sentence } from '../../../core/link/reachability.ts';
+import { critical, type Finding, warning } from '../../../core/model/finding.ts';
+import { hidePasswords } from '../../../core/model/redact.ts';
+import { NO_REMEDY, shellWord } from '../../../core/model/remedy.ts';
+import { listsSchema } from '../../../core/model/spec.ts';
+import { formatTableName } from '../../../core/model/table-name.ts';
+import { FENCE_TRIGGER } from '../../../core/sql/fence.ts';
+import { dumpSchema } from '../../../postgres/dump/pg-dump.ts';
+import { type Contents, patiently } from '../../../postgres/move/contents.ts';
+import { type Refusal, trySchema } from '../../../postgres/move/trial.ts';
+import { DatabaseFailure } from '../../../supervisor/failure.ts';
+import { type End, heading, ignoresOf, isLeftOut, type Scope, type Subject, scopeOf } from '../move.ts';
+import { makeRoles, readWantedRoles } from '../roles.ts';
 import { checkTargetOwners } from './rights.ts';
-import { makeRoles, readWantedRoles } from './roles.ts';
 
 const LONGEST_REMEDY = 2000;
 

@@ -1,12 +1,12 @@
-import { forecastCopies, unreadableLargeObjects } from '../../core/cutover/copies.ts';
-import { checkFenceBypass, oidsStay, otherConsumer } from '../../core/cutover/left-behind.ts';
-import type { DatabaseProperties } from '../../core/model/cutover.ts';
-import { critical, type Finding } from '../../core/model/finding.ts';
-import { DROP_FENCE } from '../../core/sql/fence.ts';
-import { identifier } from '../../core/sql/quote.ts';
-import { readProperties } from '../../postgres/cutover/properties.ts';
-import { type Contents, patiently, readContents } from '../../postgres/move/contents.ts';
-import { heading, isLeftOut, type Subject, scopeOf } from './move.ts';
+import { forecastCopies, unreadableLargeObjects } from '../../../core/cutover/copies.ts';
+import { checkFenceBypass, oidsStay, otherConsumer } from '../../../core/cutover/left-behind.ts';
+import type { DatabaseProperties } from '../../../core/model/cutover.ts';
+import { critical, type Finding } from '../../../core/model/finding.ts';
+import { DROP_FENCE } from '../../../core/sql/fence.ts';
+import { identifier } from '../../../core/sql/quote.ts';
+import { readProperties } from '../../../postgres/cutover/properties.ts';
+import { type Contents, patiently, readContents } from '../../../postgres/move/contents.ts';
+import { heading, isLeftOut, type Subject, scopeOf } from '../move.ts';
 import { leaveProvidersOwn } from './provider.ts';
 
 import { checkSourceOwners, checkWayBack } from './rights.ts';
