@@ -1,4 +1,4 @@
-# This image has never been built. See docs/production.md.
+# See docs/never-run.md before you rely on this image.
 FROM node:20.20.2-bookworm-slim AS build
 WORKDIR /opt/replorch
 COPY . .
