@@ -75,7 +75,7 @@ test('every operation in the OpenAPI document takes and answers what the documen
   await t.ok('PATCH', '', { verifyEverySeconds: null, tables: [{ table: 'public.t' }] });
   for (const route of ['/sync-sequences', '/refresh-connection', '/pause', '/resume', '/release', '/resync'])
     await t.ok('POST', route);
-  await t.world.call('GET', '/replications');
+  for (const route of ['/replications', '/events']) await t.world.call('GET', route);
   await t.ok('DELETE', '');
 
   const moved = Object.assign(await shared.scenario(context), { world: t.world });
