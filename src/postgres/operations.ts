@@ -112,6 +112,7 @@ async function runAs(
   const runAll = async (): Promise<void> => {
     if (role) await session.query(`set role ${identifier(role)}`);
     if (operation.locks?.length) await session.query(lockExclusively(operation.locks.map(qualified)));
+    for (const precondition of operation.preconditions ?? []) await session.query(precondition);
     for (const statement of operation.statements) {
       await (secrets ? runHidden(session, secrets.reveal(statement), secrets.passwords) : runStatement(session, statement));
     }

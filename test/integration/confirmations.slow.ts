@@ -6,6 +6,10 @@ import { firstValue, linked, proposes, TABLE, tickSeveralTimes } from './probes.
 
 const shared = useScenarios();
 
+// The write itself comes last. Apply would wait for an open one, and the link would then show no conflict.
+const LOCK = 'begin; select from t where id = 2 for update';
+const WRITE = "update t set v = 'written meanwhile' where id = 2; commit";
+
 describe.concurrent('a confirmation', () => {
   test("to delete a row lapses when the row changes, also while it waits for that row's lock", async (context) => {
     const t = await linked(await shared.scenario(context));
@@ -18,12 +22,12 @@ describe.concurrent('a confirmation', () => {
 
     const writer = await t.to.server.connect(t.to.database);
     context.onTestFinished(() => writer.end());
-    await writer.query("begin; update t set v = 'written meanwhile' where id = 2");
+    await writer.query(LOCK);
     await until('an approval to wait for the lock', async () => {
       await proposes(t, 'remove-conflicting-rows');
       return (await t.approve()).some(({ approvedBy, waitingFor }) => approvedBy && waitingFor === 'a lock');
     });
-    await writer.query('commit');
+    await writer.query(WRITE);
     await tickSeveralTimes(t);
     const action = await proposes(t, 'remove-conflicting-rows');
     expect(action).not.toHaveProperty('approvedBy');
@@ -31,6 +35,26 @@ describe.concurrent('a confirmation', () => {
     expect((await t.ok('POST', '/conflicts')).conflicts).toMatchObject([
       { actionId: action.id, rows: [{ subscriber: { v: 'written meanwhile' } }] },
     ]);
+  });
+
+  test('to delete a row spares one whose write commits while the deletion waits for it', async (context) => {
+    const t = await linked(await shared.scenario(context));
+    await t.subscriber("insert into t values (2, 'seen')");
+    await t.source("insert into t values (2, 'theirs')");
+    await proposes(t, 'remove-conflicting-rows');
+    const writer = await t.to.server.connect(t.to.database);
+    context.onTestFinished(() => writer.end());
+    await writer.query(LOCK);
+    const committed = writer.query(`do $$ begin
+      while not exists(select from pg_stat_activity where pg_backend_pid() = any(pg_blocking_pids(pid)) and query ~ 'from only') loop
+        perform pg_stat_clear_snapshot(), pg_sleep(0.01);
+      end loop; end $$; ${WRITE}`);
+    await until('the deletion to be refused', async () => {
+      await proposes(t, 'remove-conflicting-rows');
+      return (await t.approve()).some(({ error }) => error?.includes('written since it was shown'));
+    });
+    await committed;
+    expect(await firstValue(t.subscriber('select v from t where id = 2'))).toBe('written meanwhile');
   });
 
   test('that was given for the other direction changes nothing', async (context) => {

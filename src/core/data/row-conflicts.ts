@@ -117,16 +117,19 @@ function removal(context: Context, found: RowConflict, cause: Cause, lists: ('ke
   const deletingJobs = context.jobs.filter(({ keepsExtra }) => !keepsExtra);
   const areGivenUp = isUnderWay(deletingJobs, source.oid, ['repair', 'resync']) || originOfExtraRows(context, pair) === 'source';
   const origin = cause !== 'judgement' && areGivenUp ? 'source' : 'subscriber';
-  const work = onSubscriber(...statements, ...deletions(subscriber, keys));
+  const batches = rowsInBatches(subscriber, keys);
+  const work = onSubscriber(...statements, ...batches.map((rows) => `delete from ${rows}`));
   // An approval is for the rows as the person saw them, so it lapses when one of them is written.
-  const approvalKey = [work.statements, lists.map((list) => conflict.versions[list])];
+  const versions = lists.flatMap((list) => conflict.versions[list]);
+  const approvalKey = [work.statements, versions];
+  const preconditions = versions.length === 0 ? [] : batches.map((rows) => lockIfUnchanged(rows, versions));
   const proposal: Proposal = {
     kind: 'remove-conflicting-rows',
     cause,
     table: pair.name,
     reason: `${subject} on ${conflict.constraint} with ${keys.length === 1 ? 'a row' : `${keys.length} rows`} of the subscriber.`,
     hazards: [loss('deletes-rows', origin, "The subscriber's version is lost for good, and the source's takes its place.")],
-    work: { ...work, approvalKey },
+    work: { ...work, approvalKey, preconditions },
     waitingFor,
     before: cause === 'judgement' && isOnKey(found) ? [] : onRows(removed),
     after: [TRY_AGAIN],
@@ -134,13 +137,20 @@ function removal(context: Context, found: RowConflict, cause: Cause, lists: ('ke
   return { ...found, isAhead, keys, proposal };
 }
 
-function deletions(table: Table, keys: Conflict['keys']): string[] {
+/** Each is what follows FROM in a statement on some of the rows. */
+function rowsInBatches(table: Table, keys: Conflict['keys']): string[] {
   const columns = Object.keys(keys[0] ?? {});
   const rows = keys.map((key) => `(${columns.map((name) => literal(key[name] ?? '')).join(', ')})`);
   return Array.from({ length: Math.ceil(rows.length / KEYS_PER_STATEMENT) }, (_, batch) => {
     const some = rows.slice(batch * KEYS_PER_STATEMENT, (batch + 1) * KEYS_PER_STATEMENT);
-    return `delete from ${ownRows(table)} where (${identifiers(columns)}) in (${some.join(', ')})`;
+    return `${ownRows(table)} where (${identifiers(columns)}) in (${some.join(', ')})`;
   });
+}
+
+/** A write can commit after the check has read the row, and even while the DELETE waits for that write's lock. */
+function lockIfUnchanged(rows: string, versions: readonly string[]): string {
+  const isWritten = `(select bool_or(xmin::text <> all('{${versions}}')) from (select xmin from ${rows} for update) locked)`;
+  return `do ${literal(`begin if ${isWritten} then raise 'a row has been written since it was shown, so none was deleted'; end if; end`)}`;
 }
 
 function isOnKey({ pair, conflict }: RowConflict): boolean {

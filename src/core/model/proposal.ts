@@ -23,6 +23,8 @@ export interface Operation {
   blocksTable?: boolean;
   /** The statements hold CONNECTION_PLACEHOLDER. */
   needsConnection?: boolean;
+  /** Statements that run first, and fail if the work must not be done after all. A plan does not show them. */
+  preconditions?: string[];
   /** A statement that runs before the commit, and fails if the work must be rolled back. A plan does not show it. */
   guard?: string;
   /** Other ways to the same end, tried in turn where the server does not offer the statements. A plan does not show them. */

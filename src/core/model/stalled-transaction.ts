@@ -25,8 +25,8 @@ export interface Conflict {
   keys: Record<string, string>[];
   /** The same for the transactions that come next, as far as they were read. */
   laterKeys: Record<string, string>[];
-  /** Changes when one of the rows of `keys`, or of `laterKeys`, is written. */
-  versions: { keys: string; laterKeys: string };
+  /** Each `xmin` that occurs in the rows of `keys`, and of `laterKeys`. There are none if the role may not read that. */
+  versions: { keys: string[]; laterKeys: string[] };
   /** Set if they collide on something else than that key: the columns that the index reads, and the first value that is taken. */
   otherIndex?: { columns: string[]; firstEntry: Record<string, string> } | undefined;
   /** The source's rows that collide with the first few of `keys`. */

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { ROWS_SHOWN } from '../../core/model/collision.ts';
-import { digest } from '../../core/model/digest.ts';
 import type { Conflict } from '../../core/model/stalled-transaction.ts';
 import { columnNamed, lookupKey, sameNames, type Table } from '../../core/model/structure.ts';
 import { identifier, literal } from '../../core/sql/quote.ts';
@@ -28,7 +27,7 @@ const hitSchema = z.object({
   place: z.coerce.number(),
   key: z.array(z.string()),
   entry: z.array(z.string()),
-  version: z.string(),
+  version: z.string().nullable(),
   source: z.record(z.string(), z.string().nullable()).nullable(),
 });
 
@@ -83,7 +82,7 @@ async function conflictOn(
     Object.fromEntries(names.map((name, place) => [name, values[place] ?? '']));
   const stalled = hits.filter(({ place }) => place < queue.laterFrom);
   const later = hits.slice(stalled.length);
-  const versionOf = (some: typeof hits): string => digest(some.map(({ version }) => version));
+  const versionsOf = (some: typeof hits): string[] => [...new Set(some.flatMap(({ version }) => version ?? []))];
   const expressions = index.keys.map(({ expression }) => expression);
   const isOnKey = index.plain && !index.exclusion && sameNames(index.columns, keyColumns);
   return [
@@ -92,7 +91,7 @@ async function conflictOn(
       constraint: index.name,
       keys: stalled.map(({ key }) => named(keyColumns, key)),
       laterKeys: later.map(({ key }) => named(keyColumns, key)),
-      versions: { keys: versionOf(stalled), laterKeys: versionOf(later) },
+      versions: { keys: versionsOf(stalled), laterKeys: versionsOf(later) },
       otherIndex: isOnKey ? undefined : { columns: index.inputs, firstEntry: named(expressions, first.entry) },
       sourceRows: stalled.slice(0, ROWS_SHOWN).map(({ source }) => source ?? {}),
     },
@@ -160,7 +159,7 @@ function collisionQuery(
   // The types of an exclusion constraint, such as box, need have no order to sort by.
   const sameRow = identity.exclusion ? texts(ids) : ids;
   // A role that may read only some columns may not read the system columns.
-  const version = target.unreadable.length === 0 ? 'xmin::text' : "''";
+  const version = target.unreadable.length === 0 ? 'xmin::text' : 'null::text';
   const held = `(select ${texts(keyColumns.map(identifier))}, ${version}, ${entryOf(index)}, ${entryOf(identity)}
     from ${index.rows} where ${index.predicate ?? 'true'}) held(key, version, ${keys}, ${ids})`;
   return `
