@@ -135,6 +135,10 @@ export function analyzeTables(context: Context, others: readonly Proposal[]): Pr
   );
   const pairs = (ready.length > 0 ? ready : due).slice(0, TABLES_PER_ANALYZE);
   if (pairs.length === 0) return [];
+  // Each action is followed by a full check. One for every few tables that have arrived would slow down the copy of the rest.
+  const isEarly =
+    ready.length < TABLES_PER_ANALYZE && due.some(({ stored, syncState }) => stored.phase === 'copying' && syncState !== 'ready');
+  const build = context.snapshot.builds?.pids.length ? 'a build to end' : undefined;
   return [
     {
       kind: 'analyze',
@@ -148,12 +152,7 @@ export function analyzeTables(context: Context, others: readonly Proposal[]): Pr
           pairs.map(({ source, subscriber }) => qualified(subscriber ?? source)),
         ),
       ),
-      waitingFor:
-        ready.length === 0
-          ? 'the first copy and the indexes'
-          : context.snapshot.builds?.pids.length
-            ? 'a build to end'
-            : undefined,
+      waitingFor: ready.length === 0 || isEarly ? 'the first copy and the indexes' : build,
       optional: true,
       after: pairs.map((pair) => onTable(pair, { analyzed: true })),
     },
