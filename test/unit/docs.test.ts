@@ -26,8 +26,8 @@ test('tools/docs gives the meaning of each finding and of each field of a spec',
 const PROGRAM = createProgram();
 const flagsOf = (command) => command.options.flatMap(({ short, long }) => [short, long]);
 const EVERY_FLAG = new Set([PROGRAM, ...leavesOf(PROGRAM)].flatMap(flagsOf));
-/** Options of pg_upgrade, curl and the soak, which pages name by themselves. */
-const FOREIGN_FLAGS = ['--link', '--compressed', '--migrations'];
+/** Options of pg_upgrade, curl, the soak and CI, which pages name by themselves. */
+const FOREIGN_FLAGS = ['--link', '--compressed', '--migrations', '--minutes', '--all'];
 
 /** What follows `replorch` on a command line and does not exist. */
 function unknownIn(line) {
