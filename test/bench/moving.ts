@@ -1,4 +1,4 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { chmod, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,13 +8,9 @@ import { run } from '../cli/support/program.ts';
 import { PASSWORD, startPair } from '../support/servers.ts';
 import { farAway } from './far-away.ts';
 import { secondsOf } from './measure.ts';
+import { canCompare, hasPgcopydb, PGCOPYDB } from './pgcopydb.ts';
 import { SERVER_DEFAULTS } from './served.ts';
 
-const PGCOPYDB = process.env.REPLORCH_BENCH_PGCOPYDB ?? 'pgcopydb';
-const hasPgcopydb = spawnSync(PGCOPYDB, ['--version']).status === 0;
-/** `compare` came with pgcopydb 0.13. */
-const canCompare =
-  hasPgcopydb && /checksum|compare data/i.test(spawnSync(PGCOPYDB, ['help'], { encoding: 'utf8' }).output.join());
 export const PEER = canCompare ? 'pgcopydb clone and compare data' : 'pgcopydb clone';
 export const DUMP = 'pg_dump | psql';
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,13 +8,12 @@ import { promisify } from 'node:util';
 import { PASSWORD } from '../support/servers.ts';
 import { against, interleave, medians, secondsOf } from './measure.ts';
 import { changeSomeRows, timeJob, withMixedRows } from './mixed-rows.ts';
+import { canCompare, PGCOPYDB } from './pgcopydb.ts';
 import { withServed } from './served.ts';
 
 const ROWS = 1_000_000;
 const WRONG_ROWS = 100;
 const WRITE_PAUSE_MS = 10;
-/** `compare` came with pgcopydb 0.13. */
-const PGCOPYDB = process.env.REPLORCH_BENCH_PGCOPYDB ?? 'pgcopydb';
 
 async function sumOfMd5(t) {
   const query = `select count(*), sum(('x' || left(md5(t::text), 16))::bit(64)::bigint) from t`;
@@ -48,9 +47,6 @@ async function whileWriting(t, work) {
 export default () =>
   withServed({}, async (served, servers) => {
     const t = await withMixedRows(served, servers, ROWS);
-    const canCompare = /compare data/.test(
-      spawnSync(PGCOPYDB, ['compare', 'data', '--help'], { encoding: 'utf8' }).output?.join(),
-    );
     if (!canCompare) console.log('  There is no pgcopydb with `compare data`. Name one in REPLORCH_BENCH_PGCOPYDB.');
     const samples = await interleave({
       md5: () => secondsOf(() => sumOfMd5(t)),
