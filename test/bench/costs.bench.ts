@@ -12,7 +12,8 @@ import { summarize } from './measure.ts';
 import { monthlyCost, monthlyJobCost } from './prices.ts';
 
 const LINKS = Number(process.env.REPLORCH_BENCH_LINKS ?? 50);
-const MINUTES = 12;
+/** They must end before the first routine verify, also where making the links has taken some minutes. */
+const MINUTES = 10;
 /** What a check writes varies over an hour or so. A few of the links are followed for longer, to average that. */
 const FOLLOWED = { links: 3, minutes: 150 };
 const FLEETS = [1, 100, 1000];
