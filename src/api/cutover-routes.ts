@@ -1,7 +1,9 @@
 import { createRoute } from '@hono/zod-openapi';
 import * as z from 'zod';
 import { cutoverRequestSchema } from '../core/model/cutover.ts';
-import { dropFence, proceed, readReadiness, startCutover, syncSequences } from '../supervisor/cutover/requests.ts';
+import { BY_HAND } from '../core/sql/fence.ts';
+import { awaitDryRun, startDryRun } from '../supervisor/cutover/dry-run.ts';
+import { dropFence, proceed, startCutover, syncSequences } from '../supervisor/cutover/requests.ts';
 import { readJob } from '../supervisor/jobs/requests.ts';
 import { needs } from './access.ts';
 import { type Api, errors, flag, jobParams, json, linkParams, optionalJsonBody } from './route-kit.ts';
@@ -16,20 +18,25 @@ export function addCutoverRoutes(api: Api): void {
       summary: 'Verify the rows, then move the writes from the source to the subscriber',
       request: {
         params: linkParams,
-        query: z.object({ dryRun: flag }).strict(),
+        query: z.object({ dryRun: flag, dryRunId: z.string().max(64).optional() }).strict(),
         body: optionalJsonBody(cutoverRequestSchema, 'The longest pause, whether to keep a way back, and what to accept'),
       },
       responses: {
         200: json(answers.readiness, 'With dryRun: what would be found and done'),
-        202: json(answers.jobStarted, 'Started'),
+        202: json(z.union([answers.jobStarted, answers.dryRunPending]), 'Started. With dryRun: call again with this dryRunId'),
         ...errors,
       },
     }),
     async (c) => {
       const { services, call } = c.var;
       const [{ name }, request] = [c.req.valid('param'), c.req.valid('json')];
-      if (c.req.valid('query').dryRun === 'true') return c.json(await readReadiness(services, name, request, call), 200);
-      return c.json({ jobId: await startCutover(services, name, request, call) }, 202);
+      const { dryRun, dryRunId } = c.req.valid('query');
+      if (dryRun !== 'true' && dryRunId === undefined)
+        return c.json({ jobId: await startCutover(services, name, request, call) }, 202);
+      const answer = await (dryRunId === undefined
+        ? startDryRun(services, name, request, call)
+        : awaitDryRun(services, name, dryRunId, call));
+      return 'dryRunId' in answer ? c.json(answer, 202) : c.json({ ...answer, byHand: BY_HAND }, 200);
     },
   );
 
@@ -40,12 +47,17 @@ export function addCutoverRoutes(api: Api): void {
       ...needs('admin'),
       summary: 'Run the pause of a cutover that is held',
       request: { params: jobParams },
-      responses: { 200: json(answers.job, 'The job, once the pause is over'), ...errors },
+      responses: {
+        200: json(answers.job, 'The job, once the pause is over'),
+        202: json(answers.job, 'The pause of a large link is not over yet. Call again to go on waiting'),
+        ...errors,
+      },
     }),
     async (c) => {
       const { name, jobId } = c.req.valid('param');
-      await proceed(c.var.services, name, jobId, c.var.call);
-      return c.json(await readJob(c.var.services, name, jobId), 200);
+      const isOver = await proceed(c.var.services, name, jobId, c.var.call);
+      const job = await readJob(c.var.services, name, jobId);
+      return isOver ? c.json(job, 200) : c.json(job, 202);
     },
   );
 

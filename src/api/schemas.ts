@@ -78,6 +78,7 @@ export const answers = {
   created: z.object({ replication, status: statusSchema, findings }),
   dryRun: z.object({ findings, actions, locations: locationsSchema, preflightId: z.string() }),
   readiness: z.object({ findings, actions, byHand: z.string() }),
+  dryRunPending: z.object({ dryRunId: z.string() }),
   list: z.object({ replications: z.array(linkSummarySchema), nextCursor }),
   link: z.object({
     replication,

@@ -220,8 +220,13 @@ export class ReplorchClient {
   }
 
   /** What `cutover` would find and do. */
-  readiness(name: string, options: CutoverOptions = {}): Promise<Answer<'readiness'>> {
-    return this.#call('POST', `${linkPath(name)}/cutover?dryRun=true`, options);
+  async readiness(name: string, options: CutoverOptions = {}): Promise<Answer<'readiness'>> {
+    for (let dryRunId: string | undefined; ; ) {
+      const path = `${linkPath(name)}/cutover${query({ dryRun: true, dryRunId })}`;
+      const answer: Answer<'readiness' | 'dryRunPending'> = await this.#call('POST', path, options);
+      if (!('dryRunId' in answer)) return answer;
+      dryRunId = answer.dryRunId;
+    }
   }
 
   cutover(name: string, options: CutoverOptions = {}): Promise<Answer<'jobStarted'>> {
@@ -229,8 +234,11 @@ export class ReplorchClient {
   }
 
   /** Runs the pause of a cutover that was started with `hold`, and answers once it is over. */
-  proceed(name: string, jobId: string): Promise<Answer<'job'>> {
-    return this.#call('POST', `${linkPath(name)}/jobs/${segment(jobId)}/proceed`);
+  async proceed(name: string, jobId: string): Promise<Answer<'job'>> {
+    for (;;) {
+      const response = await send(this.#options, 'POST', `${linkPath(name)}/jobs/${segment(jobId)}/proceed`);
+      if (response.status !== 202) return this.#read(response);
+    }
   }
 
   dropFence(name: string): Promise<Answer<'status'>> {
@@ -253,7 +261,10 @@ export class ReplorchClient {
   }
 
   async #call<Result>(method: string, path: string, body?: object): Promise<Result> {
-    const response = await send(this.#options, method, path, body && JSON.stringify(body));
+    return this.#read(await send(this.#options, method, path, body && JSON.stringify(body)));
+  }
+
+  async #read<Result>(response: Response): Promise<Result> {
     // The types come from the very schemas that the service's answers are checked against when it is compiled.
     return (await read(response, this.#options.url)) as Result;
   }

@@ -1,6 +1,7 @@
 import { THE_SERVICE } from '../core/model/event.ts';
 import type { Status } from '../core/model/status.ts';
 import { superviseLink } from './cutover/advance.ts';
+import { answerDryRun } from './cutover/dry-run.ts';
 import { releasingOnError } from './lease.ts';
 import { Outrun } from './ports/registry.ts';
 import type { Services } from './services.ts';
@@ -15,6 +16,7 @@ export async function checkLink(services: Services, name: string, deadline: numb
   try {
     await releasingOnError(lease, async () => {
       if (!QUIET.includes(lease.link.report.status)) await lease.save();
+      await answerDryRun(services, lease, deadline);
       await superviseLink(services, lease, { by: THE_SERVICE, deadline });
     });
     return 'checked';

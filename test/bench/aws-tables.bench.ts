@@ -59,12 +59,29 @@ function stagesOf(bundled, t) {
       await jobReaches((await t.ok('POST', '/verify', {})).jobId, ({ state }) => state === 'succeeded');
       assert.equal((await t.ok('GET', '/jobs')).jobs[0].tables.length, TABLES);
     },
+    async 'dry run'() {
+      const request = { ignore: ['grants-differ'] };
+      let answer = await t.ok('POST', '/cutover?dryRun=true', request);
+      while (answer.dryRunId) answer = await t.tick().then(() => t.ok('POST', `/cutover?dryRunId=${answer.dryRunId}`, request));
+      assert.deepEqual(
+        answer.findings.filter(({ severity }) => severity === 'critical'),
+        [],
+      );
+    },
     async cutover() {
       const { jobId } = await t.ok('POST', '/cutover', { hold: true, ignore: ['grants-differ'] });
       await jobReaches(jobId, ({ cutover }) => cutover.step === 'ready');
       await t.source('insert into t1 (id) values (1)');
-      const { cutover, error } = await t.ok('POST', `/jobs/${jobId}/proceed`);
-      assert.equal(cutover.step, 'finishing', error);
+      const { status } = await t.call('POST', `/jobs/${jobId}/proceed`);
+      if (status === 202) await t.tick();
+      const { cutover, error } = await t.ok('GET', `/jobs/${jobId}`);
+      assert.ok(
+        cutover.steps.some(({ step }) => step === 'finishing'),
+        error,
+      );
+      console.log(
+        `    writes stood still for ${cutover.pauseMs} ms: ${cutover.steps.map(({ step, at }) => `${step} ${at.slice(11, 19)}`).join(', ')}`,
+      );
       await jobReaches(jobId, ({ state }) => state === 'succeeded');
       assert.deepEqual(await t.subscriber('delete from t1 returning id::int'), [{ id: 1 }]);
     },

@@ -6,6 +6,7 @@ import { formatNumber } from './quantities.ts';
 const NOTICEABLE_MS = 50;
 
 export const STEP_MEANING: Record<CutoverStep, string> = {
+  assessing: 'finding out whether the link is ready',
   fencing: 'fencing the subscriber',
   verifying: 'comparing the rows',
   preparing: 'fencing the source, and setting up the way back',

@@ -10,8 +10,8 @@ const HOLD_SECONDS = 3600;
 const MOST_QUEUED_MS = 2000;
 const MOST_FINDINGS_KEPT = 20;
 
-export function newCutover(request: CutoverRequest, jobId: string, now: number): Cutover {
-  return movedOn({ ...request, jobId, number: now, step: 'fencing', steps: [], pauseMs: null, findings: [] }, 'fencing', now);
+export function newCutover(request: CutoverRequest, jobId: string, step: 'assessing' | 'fencing', now: number): Cutover {
+  return movedOn({ ...request, jobId, number: now, step, steps: [], pauseMs: null, findings: [] }, step, now);
 }
 
 export function movedOn(cutover: Cutover, step: CutoverStep, now: number): Cutover {
@@ -43,7 +43,8 @@ export function withFindings(cutover: Cutover, findings: readonly Finding[]): Cu
 export function setBack(cutover: Cutover, message: string, findings: Finding[], now: number): Cutover {
   const since = cutover.setback?.since ?? now;
   const hasTriedEnough = now - since >= PATIENCE_MS || (cutover.queuedMs ?? 0) > MOST_QUEUED_MS;
-  const isFinal = cutover.released || hasTriedEnough || findings.some(({ code }) => code === 'data-differs');
+  const isRefused = findings.some(({ code }) => code === 'data-differs' || cutover.step === 'assessing');
+  const isFinal = cutover.released || hasTriedEnough || isRefused;
   return isBeforePause(cutover) && isFinal
     ? givenUp(cutover, message, findings, now)
     : { ...cutover, setback: { message, since } };

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { actionSchema } from './action.ts';
 import { findingSchema } from './finding.ts';
 import { linkNameSchema } from './spec.ts';
 import { strictObject } from './strict-object.ts';
@@ -40,9 +41,21 @@ export const cutoverRequestSchema = strictObject({
 });
 export type CutoverRequest = z.infer<typeof cutoverRequestSchema>;
 
-//  fencing -> verifying -> preparing -> copying -> ready -> switching -> finishing -> tidying -> done
-//     '-----------'------------'-----------'---------'---------'-------> undoing ----------------^
-const BEFORE_PAUSE = ['fencing', 'verifying', 'preparing', 'copying', 'ready'] as const;
+export const readinessSchema = z.object({ findings: z.array(findingSchema), actions: z.array(actionSchema) });
+export type Readiness = z.infer<typeof readinessSchema>;
+
+/** The dry run of a cutover, where it takes too long for a call and a check has to make it. */
+export const dryRunSchema = z.object({
+  id: z.string(),
+  request: cutoverRequestSchema,
+  askedAt: z.number(),
+  isBegun: z.boolean().optional(),
+  answer: readinessSchema.optional(),
+});
+
+//  assessing -> fencing -> verifying -> preparing -> copying -> ready -> switching -> finishing -> tidying -> done
+//      '-----------'-----------'------------'-----------'---------'---------'-------> undoing ----------------^
+const BEFORE_PAUSE = ['assessing', 'fencing', 'verifying', 'preparing', 'copying', 'ready'] as const;
 const stepSchema = z.enum([...BEFORE_PAUSE, 'switching', 'finishing', 'tidying', 'undoing', 'done']);
 export type CutoverStep = z.infer<typeof stepSchema>;
 

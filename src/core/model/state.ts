@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { actionSchema } from './action.ts';
-import { cutoverRecordSchema } from './cutover.ts';
+import { cutoverRecordSchema, dryRunSchema } from './cutover.ts';
 import { statusSchema } from './status.ts';
 import { positionSchema, type SchemaState, schemaStateSchema, type TableState } from './table-state.ts';
 import { writeWatchSchema } from './write-counts.ts';
@@ -171,6 +171,8 @@ const cutoverSchema = cutoverRecordSchema.extend({
   /** When it began. The fence knows it by this. */
   number: z.number(),
   released: z.boolean().optional(),
+  /** When it was told to proceed, if the pause was then left to a check. */
+  releasedAt: z.number().optional(),
   cancelled: z.boolean().optional(),
   /** Writes moved although the two sides may have differed. */
   unproved: z.boolean().optional(),
@@ -181,6 +183,7 @@ export type Cutover = z.infer<typeof cutoverSchema>;
 /** The part that changes with every check. */
 export const workingStateSchema = oneDirectionSchema.extend({
   cutover: cutoverSchema.optional(),
+  dryRun: dryRunSchema.optional(),
   /** A cutover has left the old primary's fence closed. */
   fenced: z.boolean().optional(),
   /** The state comes from a backup, and its tables have yet to be made suspect for that. */

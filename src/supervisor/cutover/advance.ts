@@ -1,23 +1,27 @@
 import { cutOverReport } from '../../core/cutover/aftermath.ts';
-import { setBack } from '../../core/cutover/steps.ts';
-import { type CutoverStep, cutoverRecordSchema } from '../../core/model/cutover.ts';
+import { fitsInto, isTooLateToPause } from '../../core/cutover/duration.ts';
+import { givenUp, setBack } from '../../core/cutover/steps.ts';
+import { type CutoverStep, cutoverRecordSchema, isBeforePause } from '../../core/model/cutover.ts';
 import { conclude } from '../conclude.ts';
 import type { Lease } from '../ports/registry.ts';
 import type { Call, Services } from '../services.ts';
 import { tick } from '../tick.ts';
 import { finish, tidy, undo } from './clean-up.ts';
 import { copyBeforePause } from './copy.ts';
-import { awaitJobs, fenceSubscriber, prepare } from './prepare.ts';
+import { askForChecks } from './hand-off.ts';
+import { assessFirst, awaitJobs, fenceSubscriber, prepare } from './prepare.ts';
 import { asSetback, CutoverRun } from './run.ts';
 import { holdOrSwitch, type Runs, settle, switchOver } from './switch.ts';
+import { withOthers } from './together.ts';
 
 /** Each moves the cutover on, or leaves it where it is to wait, or throws. A call that finds it `switching` comes after a death. */
 const STEPS: Record<CutoverStep, (run: CutoverRun) => Promise<void>> = {
+  assessing: assessFirst,
   fencing: fenceSubscriber,
   verifying: awaitJobs,
   preparing: prepare,
   copying: copyBeforePause,
-  ready: holdOrSwitch,
+  ready: (run) => (run.cutover.releasedAt === undefined ? holdOrSwitch(run) : proceedAsTold(run, run.cutover.releasedAt)),
   switching: (run) => settle(run),
   finishing: finish,
   tidying: tidy,
@@ -32,7 +36,21 @@ export async function advanceCutover(services: Services, lease: Lease, deadline:
   const run = new CutoverRun(services, lease, cutover, deadline);
   // A quiet check has not taken the lease yet.
   await run.save();
-  for (let hasMoved = true; hasMoved && lease.link.state.cutover; ) hasMoved = await takeStep(run, STEPS[run.cutover.step]);
+  while ((await takeStep(run, STEPS[run.cutover.step])) && lease.link.state.cutover) {
+    // A step that runs out of time counts as a setback, so it is better begun by the next check.
+    if (isBeforePause(run.cutover) && !fitsInto([lease.link], deadline - Date.now())) return;
+  }
+}
+
+/** The pause that `proceed` has left to a check. */
+async function proceedAsTold(run: CutoverRun, releasedAt: number): Promise<void> {
+  const now = run.services.clock();
+  if (isTooLateToPause(releasedAt, now)) {
+    run.cutover = givenUp(run.cutover, 'No check began its pause in time after it was told to proceed.', [], now);
+    return;
+  }
+  await withOthers(run, advanceTogether);
+  await askForChecks(run.services, run.cutover.with ?? []);
 }
 
 /** Runs the pause of these cutovers, and no step after it. */

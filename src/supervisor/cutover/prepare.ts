@@ -1,5 +1,6 @@
 import { linkBack } from '../../core/cutover/turn.ts';
 import { provisionWithoutCopy } from '../../core/link/provision.ts';
+import { cutoverRequestSchema } from '../../core/model/cutover.ts';
 import { isActive, viewJob } from '../../core/model/job.ts';
 import { isJobOrder } from '../../core/model/proposal.ts';
 import { describeStatus } from '../../core/model/status.ts';
@@ -8,10 +9,18 @@ import { Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
 import { cancelRoutineVerify } from '../jobs/order.ts';
 import { observe } from '../observe.ts';
+import { assessRequest } from './assess-request.ts';
 import { CLOSING_MS, type CutoverRun } from './run.ts';
 import { assertReady, assess } from './survey.ts';
 
 // The steps before the pause. Writes go on throughout, and each step can be run again.
+
+/** For a link that was too large to be assessed in the call that started its cutover. */
+export async function assessFirst(run: CutoverRun): Promise<void> {
+  const request = cutoverRequestSchema.strip().parse(run.cutover);
+  assertReady(await run.connected((connections) => assessRequest(connections, request, run.deadline)));
+  run.moveOn('fencing');
+}
 
 /** It comes before the verify, which would not see a later write to the subscriber. */
 export function fenceSubscriber(run: CutoverRun): Promise<void> {

@@ -1,81 +1,24 @@
-import { cutoverActions } from '../../core/cutover/actions.ts';
-import { checkOverwrites, planCopies } from '../../core/cutover/copies.ts';
-import { withAccepted } from '../../core/cutover/readiness.ts';
+import { fitsInto, isPausePending } from '../../core/cutover/duration.ts';
 import { givenUp, newCutover } from '../../core/cutover/steps.ts';
-import type { Action } from '../../core/model/action.ts';
 import { type CutoverRequest, cutoverRecordSchema, isBeforePause } from '../../core/model/cutover.ts';
-import { type Finding, worstFirst } from '../../core/model/finding.ts';
 import type { Link } from '../../core/model/link.ts';
-import { describeError } from '../../core/model/redact.ts';
-import type { Cutover } from '../../core/model/state.ts';
+import { type Cutover, tableEntries, type WorkingState } from '../../core/model/state.ts';
 import { isMapped } from '../../core/model/table-pair.ts';
-import { BY_HAND, removeFence } from '../../core/sql/fence.ts';
-import { type LinkConnections, withConnections } from '../connections.ts';
+import { removeFence } from '../../core/sql/fence.ts';
+import { withConnections } from '../connections.ts';
 import { Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
 import { newJobId } from '../jobs/order.ts';
-import { assertActive, assertNoCutover, assertNotReleased, getLink, recordRequest, withLease } from '../lease.ts';
+import { assertActive, getBriefLink, getLink, recordRequest, withLease } from '../lease.ts';
 import { observe } from '../observe.ts';
-import type { Lease } from '../ports/registry.ts';
 import type { MovedSequence } from '../ports/switchover.ts';
 import type { Call, Services } from '../services.ts';
 import { advanceCutover, advanceTogether, closeCutover, superviseLink } from './advance.ts';
+import { assertFits, assessRequest } from './assess-request.ts';
+import { askForChecks, awaitCheck } from './hand-off.ts';
 import { CutoverRun } from './run.ts';
-import { type Assessment, assertReady, assess } from './survey.ts';
-import type { Runs } from './switch.ts';
-
-/** How far back an earlier cutover is looked for. */
-const MOST_JOBS_READ = 50;
-
-/** Once a cutover has begun to copy, the subscriber's own rows can no longer be told from the copies. So this is asked only before. */
-async function assessRequest(connections: LinkConnections, request: CutoverRequest, deadline: number): Promise<Assessment> {
-  const { link, databases } = connections;
-  const { findings, ready } = await assess(connections, request, deadline);
-  if (!ready) return { findings };
-  const { context, properties } = ready.survey;
-  const isOldPrimary = link.state.fenced && properties.subscriber.fence !== null;
-  const lateWrites = isOldPrimary ? await databases.switchover.readLateWrites('subscriber') : undefined;
-  const overwrites = checkOverwrites(planCopies(context, properties), properties.subscriber, lateWrites);
-  if (overwrites.length === 0 || (!lateWrites && (await hasCopiedBefore(connections)))) return { findings, ready };
-  return { findings: worstFirst([...withAccepted(overwrites, request), ...findings]), ready };
-}
-
-async function hasCopiedBefore({ services: { jobs }, link }: LinkConnections): Promise<boolean> {
-  const recent = await Promise.all((await jobs.recent(link.id, MOST_JOBS_READ)).map((id) => jobs.getOrder(link.id, id)));
-  const cutovers = [link.state.cutover, ...recent.map((job) => job?.cutover)];
-  return cutovers.some((cutover) => cutover?.steps.some(({ step }) => step === 'copying' || step === 'ready'));
-}
-
-function assertFits(link: Link, request: CutoverRequest): void {
-  const { name, direction = 'forward' } = link.spec;
-  assertNoCutover(link);
-  if (request.from && request.from !== direction) {
-    const message = `${name} has been cut over since you looked, and its direction is now ${direction}. This would move the writes back. Look at it again.`;
-    throw new Failure('conflict', 'direction-changed', message);
-  }
-  assertNotReleased(link);
-  if (request.with?.length && (!request.hold || request.with.includes(name)))
-    throw new Failure(
-      'refused',
-      'cutover',
-      'A cutover that takes others with it must have hold, and must not name its own link.',
-    );
-}
-
-/** What a cutover would find and do. It changes nothing. */
-export async function readReadiness(
-  services: Services,
-  name: string,
-  request: CutoverRequest,
-  call: Call,
-): Promise<{ findings: Finding[]; actions: Action[]; byHand: string }> {
-  const link = await getLink(services, name);
-  assertFits(link, request);
-  const { findings, ready } = await withConnections(services, link, call.deadline, (connections) =>
-    assessRequest(connections, request, call.deadline),
-  );
-  return { findings, actions: ready ? cutoverActions(ready.survey, request) : [], byHand: BY_HAND };
-}
+import { assertReady } from './survey.ts';
+import { released, withOthers } from './together.ts';
 
 export function startCutover(services: Services, name: string, request: CutoverRequest, call: Call): Promise<string> {
   return withLease(services, name, call, async (lease) => {
@@ -89,21 +32,24 @@ export function startCutover(services: Services, name: string, request: CutoverR
         'cutover',
         `The last cutover has yet to be undone: ${earlier.setback?.message}. Try again after that.`,
       );
-    const { survey } = assertReady(
-      await withConnections(services, link, call.deadline, (connections) => assessRequest(connections, request, call.deadline)),
-    );
+    const fits = fitsInto([link], call.deadline - Date.now());
+    if (fits)
+      assertReady(
+        await withConnections(services, link, call.deadline, (connections) => assessRequest(connections, request, call.deadline)),
+      );
     // A fence that could not be taken off yet is used again.
     if (earlier) await closeCutover(new CutoverRun(services, lease, earlier, call.deadline));
 
     const createdAt = services.clock();
-    const cutover = newCutover(request, newJobId(createdAt), createdAt);
-    const tables = survey.context.pairs.map(({ name: table, source }) => ({ oid: source.oid, table }));
+    const cutover = newCutover(request, newJobId(createdAt), fits ? 'fencing' : 'assessing', createdAt);
+    const tables = tableEntries(link.state).map(([oid, { name: table }]) => ({ oid, table }));
     const order = { id: cutover.jobId, kind: 'verify' as const, incremental: true, by: call.by, createdAt, tables };
     await services.jobs.put(link.id, { ...order, cutover: cutoverRecordSchema.parse(cutover) });
     link.state.cutover = cutover;
     await lease.save();
     await recordRequest(services, link, call, `Started a cutover, ${request.reverse ? 'with a' : 'with no'} way back.`);
-    await superviseLink(services, lease, call);
+    if (fits) await superviseLink(services, lease, call);
+    else await lease.release().then(() => askForChecks(services, [name]));
     return cutover.jobId;
   });
 }
@@ -117,32 +63,37 @@ function cutoverOf({ state: { cutover }, spec }: Link, jobId: string): Cutover {
   );
 }
 
-/** Runs the pause of a cutover that is held, and of those that go with it. It answers as soon as one side takes writes again. */
-export async function proceed(services: Services, name: string, jobId: string, call: Call): Promise<void> {
-  const released = (lease: Lease, cutover: Cutover | undefined): CutoverRun => {
-    if (cutover?.step === 'ready' && cutover.hold)
-      return new CutoverRun(services, lease, { ...cutover, released: true }, call.deadline);
-    const state = cutover ? `is at the step ${cutover.step}` : 'has not begun';
-    throw new Failure(
-      'conflict',
-      'cutover',
-      `The cutover of ${lease.link.spec.name} ${state}. Try again once it is held and ready.`,
-    );
-  };
-  const leaseNext = async (runs: Runs, [next, ...others]: readonly string[]): Promise<void> => {
-    if (next)
-      return withLease(services, next, call, (lease) => leaseNext([...runs, released(lease, lease.link.state.cutover)], others));
-    for (const { link } of runs) await recordRequest(services, link, call, 'Told the cutover to proceed.');
-    await advanceTogether(runs);
-    for (const { lease } of runs) await lease.release();
-    for (const { link } of runs)
-      await services.queue
-        .check(link.spec.name)
-        .catch((error) => services.log.error('could not queue a check', { link: link.spec.name, error: describeError(error) }));
-  };
-  await withLease(services, name, call, (lease) => {
-    const cutover = cutoverOf(lease.link, jobId);
-    return leaseNext([released(lease, cutover)], [...new Set(cutover.with)]);
+/**
+ * Runs the pause of a cutover that is held, and of those that go with it. It answers true as soon as one side takes writes again.
+ * For large links a check runs the pause. If that outlasts the call, the answer is false, and calling again goes on waiting.
+ */
+export async function proceed(services: Services, name: string, jobId: string, call: Call): Promise<boolean> {
+  const { cutover } = (await getBriefLink(services, name)).state;
+  const wasLeftToCheck = cutover?.jobId === jobId && cutover.releasedAt !== undefined;
+  if (!wasLeftToCheck && (await release(services, name, jobId, call)) === 'paused') return true;
+  const isPending = (state: WorkingState): boolean =>
+    state.cutover?.jobId === jobId && isPausePending(state.cutover, services.clock());
+  return !isPending(await awaitCheck(services, name, call, isPending));
+}
+
+function release(services: Services, name: string, jobId: string, call: Call): Promise<'paused' | 'left-to-check'> {
+  return withLease(services, name, call, async (lease) => {
+    const { with: others = [] } = cutoverOf(lease.link, jobId);
+    const first = released(services, lease, call.deadline);
+    const hasPaused = await withOthers(first, async (runs) => {
+      const links = runs.map(({ link }) => link);
+      for (const link of links) await recordRequest(services, link, call, 'Told the cutover to proceed.');
+      const fits = fitsInto(links, call.deadline - Date.now());
+      if (fits) await advanceTogether(runs);
+      return fits;
+    });
+    if (!hasPaused) {
+      first.cutover = { ...first.cutover, releasedAt: services.clock() };
+      await first.save();
+    }
+    await lease.release();
+    await askForChecks(services, hasPaused ? [name, ...others] : [name]);
+    return hasPaused ? 'paused' : 'left-to-check';
   });
 }
 

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeError } from '../../core/model/redact.ts';
+import type { WorkingState } from '../../core/model/state.ts';
+import { getBriefLink } from '../lease.ts';
+import type { Call, Services } from '../services.ts';
+
+const POLL_MS = 200;
+/** The rest is left for the answer, which is large for a large link. */
+const SHARE_OF_CALL_WAITED = 0.6;
+
+/** The work is stored by then, so the next scheduled check does it if the queue fails. */
+export async function askForChecks(services: Services, names: readonly string[]): Promise<void> {
+  for (const name of names)
+    await services.queue
+      .check(name)
+      .catch((error) => services.log.error('could not queue a check', { link: name, error: describeError(error) }));
+}
+
+/** Waits while a check has the link's work to do, for as long as the call allows. It answers with the last state that it read. */
+export async function awaitCheck(
+  services: Services,
+  name: string,
+  call: Call,
+  isPending: (state: WorkingState) => boolean,
+): Promise<WorkingState> {
+  const giveUpAt = Date.now() + (call.deadline - Date.now()) * SHARE_OF_CALL_WAITED;
+  for (;;) {
+    const { state } = await getBriefLink(services, name);
+    if (!isPending(state) || Date.now() > giveUpAt) return state;
+    await sleep(POLL_MS);
+  }
+}
