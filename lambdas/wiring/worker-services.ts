@@ -3,6 +3,7 @@ import { CloudWatchLogs } from '../../src/aws/cloudwatch-logs.ts';
 import { AwsMonitor } from '../../src/aws/monitor.ts';
 import { type laneMessageSchema, Queue } from '../../src/aws/queue.ts';
 import { SecretsManagerStore } from '../../src/aws/secrets-manager-store.ts';
+import { keepHeapSmall } from '../../src/local/heap.ts';
 import { loadPlugins, type PluginModule } from '../../src/plugins/load.ts';
 import { vaultFromEnvironment } from '../../src/plugins/vault/from-environment.ts';
 import { parseVaultLogin } from '../../src/plugins/vault/login.ts';
@@ -22,6 +23,7 @@ export interface Worker {
 
 /** The services of a function that reaches the databases. They last as long as its execution environment. */
 export async function workerServices(modules: readonly PluginModule[]): Promise<Worker> {
+  keepHeapSmall();
   const env = readEnvironment(workerEnvironment);
   const { checks, declared, home, ...common } = commonServices(env);
   const plugins = await loadPlugins(modules, { log: common.log });

@@ -1,6 +1,6 @@
-import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
 import { tokenFileOf } from '../local/data-folder.ts';
+import { keepHeapSmall } from '../local/heap.ts';
 import { jsonLogger } from '../local/json-logger.ts';
 import { Failure } from '../supervisor/failure.ts';
 import { numberFrom } from './arguments.ts';
@@ -12,9 +12,6 @@ import { stopSignal } from './stop-signal.ts';
 
 /** Anything cut off after this is finished by the next start. */
 const STOP_PATIENCE_MS = 20_000;
-
-/** On a large machine V8 lets the heap grow to four times what is in use before it collects, which for a large link is a gigabyte. */
-const HEAP_GROWTH = '--heap-growing-percent=25';
 
 export function addServeCommand(program: Command): void {
   const serve = program
@@ -42,7 +39,7 @@ export function addServeCommand(program: Command): void {
 }
 
 async function run(options: LocalOptions): Promise<void> {
-  setFlagsFromString(HEAP_GROWTH);
+  keepHeapSmall();
   const log = jsonLogger((line) => process.stdout.write(line));
   const stopped = stopSignal();
   const { startLocalService } = await import('./local-service.ts');

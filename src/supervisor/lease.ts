@@ -30,8 +30,9 @@ export async function withLease<Result>(
   name: string,
   call: Call,
   work: (lease: Lease) => Promise<Result>,
+  patienceMs = PATIENCE_MS,
 ): Promise<Result> {
-  const giveUpAt = Date.now() + PATIENCE_MS;
+  const giveUpAt = Date.now() + patienceMs;
   for (let wait = POLL_MS; ; wait = Math.min(wait * 1.2, 5 * POLL_MS)) {
     const lease = await services.registry.acquire(name, call.deadline);
     if (lease === 'missing') throw noSuchLink(name);

@@ -69,7 +69,10 @@ export class Bundled {
   async call(method, path, body = undefined) {
     const event = gatewayEvent(method, path, body);
     event.headers['accept-encoding'] = 'gzip';
-    const what = `${method} ${path.replace(/link\d+/, 'LINK').replace(/jobs\/[\w-]+/, 'jobs/ID')}`;
+    const what = `${method} ${path
+      .replace(/link\d+/, 'LINK')
+      .replace(/Id=.*/, 'Id=ID')
+      .replace(/jobs\/[\w-]+/, 'jobs/ID')}`;
     const answer = await this.#invoke('api', what, event);
     const text = answer.isBase64Encoded ? gunzipSync(Buffer.from(answer.body, 'base64')) : answer.body;
     return { status: answer.statusCode, body: JSON.parse(text) };

@@ -1,5 +1,6 @@
 import type { Catalog } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation } from '../model/context.ts';
+import { isSame } from '../model/same.ts';
 import type { PublishedTable } from '../model/snapshot.ts';
 import { type Column, columnNamed, primaryKey, type Table } from '../model/structure.ts';
 import { type NewSuspicion, suspectColumn, suspectRows } from '../model/suspicion.ts';
@@ -13,9 +14,17 @@ import type { SchemaDiff, TableDiff } from '../schema/diff.ts';
 
 type TableChange = TableDiff<Fingerprint>;
 
-/** The table first, with the given columns, and then its partitions, whose columns change only with their root's. */
-export function fingerprintsOf(catalog: Catalog, table: Table, columns: readonly Column[]): Fingerprint[] {
-  return catalog.withPartitions(table).map((each) => ({
+/**
+ * The table first, with the given columns, and then its partitions, whose columns change only with their root's. If nothing has
+ * changed they are the `earlier` ones, so that a large link's successive states share them in memory.
+ */
+export function fingerprintsOf(
+  catalog: Catalog,
+  table: Table,
+  columns: readonly Column[],
+  earlier?: Fingerprint[],
+): Fingerprint[] {
+  const fingerprints = catalog.withPartitions(table).map((each) => ({
     oid: each.oid,
     name: formatTableName(each),
     relfilenode: each.relfilenode,
@@ -38,6 +47,7 @@ export function fingerprintsOf(catalog: Catalog, table: Table, columns: readonly
         definition: String(names.map((name) => columnNamed(each, name)?.attnum)),
       })),
   }));
+  return earlier && isSame(earlier, fingerprints) ? earlier : fingerprints;
 }
 
 /** A release that kept less has left some fields out, and nothing is known about those. */

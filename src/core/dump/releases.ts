@@ -14,7 +14,7 @@ export function withoutAttver(entry: DumpEntry): DumpEntry {
     const others = options.split(', ').filter((option) => !option.startsWith('pg_attver='));
     return others.length > 0 ? `${start}${others.join(', ')});\n` : '';
   });
-  return { ...entry, create };
+  return create === entry.create ? entry : { ...entry, create };
 }
 
 /** The grants as a server before 17 would have them. */

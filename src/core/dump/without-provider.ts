@@ -13,7 +13,8 @@ export function withoutProvider(
   entries: readonly DumpEntry[],
   provider: Provider | undefined,
   subscriberHas: (role: string) => boolean,
-): DumpEntry[] {
+): readonly DumpEntry[] {
+  if (!provider) return entries;
   const isLeft = (role: string): boolean =>
     isInternalRole(provider, role) || (isProvidersOwn(provider, 'role', role) && !subscriberHas(role));
   const dropped = new Set(

@@ -89,7 +89,7 @@ function trackSubscriberTable(
 ): void {
   const { source, subscriber, catalog } = tables;
   const { fingerprint } = stored;
-  const fingerprints = fingerprintsOf(catalog, subscriber, subscriber.columns);
+  const fingerprints = fingerprintsOf(catalog, subscriber, subscriber.columns, fingerprint.subscriber);
   const changes = diff<Fingerprint>(fingerprint.subscriber ?? fingerprints, fingerprints, BY_OID);
   if (!isUnchanged(changes)) markSuspect(draft, ...subscriberSuspicions(draft, stored, changes, { oid: source.oid, catalog }));
   const retyped = changes.kept[0]?.columns.retyped.map(({ after }) => after.attnum) ?? [];

@@ -32,7 +32,7 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
   const columns = table.columns.filter(
     (column) => !excluded.includes(column) && (names ? names.includes(column.name) || wasListed(column) : !column.generated),
   );
-  const fingerprints = fingerprintsOf(catalog, table, columns);
+  const fingerprints = fingerprintsOf(catalog, table, columns, draft.state.tables[table.oid]?.fingerprint.source);
   const stored: TableState = draft.state.tables[table.oid] ?? {
     name,
     listedAs: name,

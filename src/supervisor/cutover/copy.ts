@@ -4,9 +4,7 @@ import { warning } from '../../core/model/finding.ts';
 import { safeMessage } from '../../core/model/server-error.ts';
 import type { LinkConnections } from '../connections.ts';
 import { StatementFailure } from '../failure.ts';
-import { assertObserved } from '../inspect.ts';
-import { observe } from '../observe.ts';
-import { type CutoverRun, findCopies } from './run.ts';
+import type { CutoverRun } from './run.ts';
 import { assertReady, assess, readDumpVersions } from './survey.ts';
 
 /** A refresh is not begun with less of the call left than this, but left for the next check. */
@@ -16,10 +14,8 @@ const LEAST_REFRESH_MS = 15_000;
 export async function copyBeforePause(run: CutoverRun): Promise<void> {
   await run.connected(async (connections) => {
     if (run.link.spec.mirror !== 'all') return getReady(run, connections);
-    const context = await observe(connections);
-    assertObserved(context);
-    await run.installFence(connections, context, 'source', 'subscriber');
-    await copyChanges(run, connections, await findCopies(connections, context), run.remainingMs);
+    const copies = await run.installFence(connections, 'source', 'subscriber');
+    await copyChanges(run, connections, copies, run.remainingMs);
     await run.save();
     const views = await connections.databases.switchover.listFilledViews();
     for (const { oid, name } of views.filter((view) => !run.cutover.refreshed?.includes(view.oid))) {

@@ -7,11 +7,11 @@ import type { WorkingState } from '../../core/model/state.ts';
 import { withConnections } from '../connections.ts';
 import { Failure } from '../failure.ts';
 import { newJobId } from '../jobs/order.ts';
-import { getLink, withLease } from '../lease.ts';
+import { getLink } from '../lease.ts';
 import type { Lease } from '../ports/registry.ts';
 import type { Call, Services } from '../services.ts';
 import { assertFits, assessRequest } from './assess-request.ts';
-import { askForChecks, awaitCheck } from './hand-off.ts';
+import { askForChecks, awaitCheck, withCutoverLease } from './hand-off.ts';
 import { asSetback } from './run.ts';
 
 /** How long a dry run is kept with its link, answered or not. It is as long as the longest check. */
@@ -31,7 +31,7 @@ export async function startDryRun(
   assertFits(link, request);
   if (fitsInto([link], call.deadline - Date.now())) return readReadiness(services, link, request, call.deadline);
   const id = newJobId(services.clock());
-  await withLease(services, name, call, (lease) => {
+  await withCutoverLease(services, name, call, (lease) => {
     lease.link.state.dryRun = { id, request, askedAt: services.clock() };
     return lease.saveAndRelease();
   });

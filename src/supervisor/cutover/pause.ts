@@ -7,9 +7,7 @@ import type { Cutover } from '../../core/model/state.ts';
 import { fence, TABLES_CHANGED } from '../../core/sql/fence.ts';
 import type { LinkConnections } from '../connections.ts';
 import { DatabaseFailure, Failure } from '../failure.ts';
-import { assertObserved } from '../inspect.ts';
 import { retireJobs } from '../jobs/order.ts';
-import { observe } from '../observe.ts';
 import { copyChanges } from './copy.ts';
 import { openSubscriber, type Unstreamed } from './open.ts';
 import type { CutoverRun } from './run.ts';
@@ -51,10 +49,8 @@ export interface Pause {
 export async function preparePause(run: CutoverRun, connections: LinkConnections): Promise<Pause> {
   const { send } = connections.databases.switchover;
   const { number } = run.cutover;
-  const first = await observe(connections);
-  assertObserved(first);
   // A partition may have been added since.
-  await run.installFence(connections, first, 'source', 'subscriber');
+  await run.installFence(connections, 'source', 'subscriber');
   // Read before the last look at the tables, so that no migration falls between the two.
   const version = z.string().parse(await send('sourceAdmin', fence.entrustTo(number)));
   const { survey, sequences, judged, wayBack: unmade } = assertReady(await assess(connections, run.cutover, run.deadline));

@@ -7,7 +7,7 @@ import { describeStatus } from '../../core/model/status.ts';
 import { fence } from '../../core/sql/fence.ts';
 import { Failure } from '../failure.ts';
 import { assertObserved } from '../inspect.ts';
-import { cancelRoutineVerify } from '../jobs/order.ts';
+import { cancelRoutineVerify, unsettledJobs } from '../jobs/order.ts';
 import { observe } from '../observe.ts';
 import { assessRequest } from './assess-request.ts';
 import { CLOSING_MS, type CutoverRun } from './run.ts';
@@ -27,12 +27,10 @@ export function fenceSubscriber(run: CutoverRun): Promise<void> {
   return run.connected(async (connections) => {
     const { link, cutover } = run;
     const { send } = connections.databases.switchover;
-    const context = await observe(connections);
-    assertObserved(context);
-    await run.installFence(connections, context, 'subscriber');
+    await run.installFence(connections, 'subscriber');
     await send('subscriber', fence.entrustTo(cutover.number));
     await send('subscriber', fence.closeForGood(cutover.number, CLOSING_MS));
-    await cancelRoutineVerify(run.services, link, context.jobs);
+    await cancelRoutineVerify(run.services, link, await unsettledJobs(run.services, link));
     Object.assign(link.state, { jobs: [...link.state.jobs, cutover.jobId], verifiedAt: run.services.clock() });
     run.moveOn('verifying');
   });
@@ -54,11 +52,10 @@ export async function awaitJobs(run: CutoverRun): Promise<void> {
 export async function prepare(run: CutoverRun): Promise<void> {
   const { link, services } = run;
   const { wayBack, judged } = await run.connected(async (connections) => {
-    const context = await observe(connections);
-    assertObserved(context);
     // The fence comes first, since its triggers would void pg_dump's verdict.
-    await run.installFence(connections, context, 'source');
-    return assertReady(await assess(connections, run.cutover, run.deadline));
+    await run.installFence(connections, 'source');
+    const ready = assertReady(await assess(connections, run.cutover, run.deadline));
+    return { wayBack: ready.wayBack, judged: ready.judged };
   });
   run.cutover = { ...run.cutover, judged };
   if (run.cutover.reverse) {

@@ -15,13 +15,13 @@ import type { MovedSequence } from '../ports/switchover.ts';
 import type { Call, Services } from '../services.ts';
 import { advanceCutover, advanceTogether, closeCutover, superviseLink } from './advance.ts';
 import { assertFits, assessRequest } from './assess-request.ts';
-import { askForChecks, awaitCheck } from './hand-off.ts';
+import { askForChecks, awaitCheck, withCutoverLease } from './hand-off.ts';
 import { CutoverRun } from './run.ts';
 import { assertReady } from './survey.ts';
 import { released, withOthers } from './together.ts';
 
 export function startCutover(services: Services, name: string, request: CutoverRequest, call: Call): Promise<string> {
-  return withLease(services, name, call, async (lease) => {
+  return withCutoverLease(services, name, call, async (lease) => {
     const { link } = lease;
     assertFits(link, request);
     await advanceCutover(services, lease, call.deadline);
@@ -77,7 +77,7 @@ export async function proceed(services: Services, name: string, jobId: string, c
 }
 
 function release(services: Services, name: string, jobId: string, call: Call): Promise<'paused' | 'left-to-check'> {
-  return withLease(services, name, call, async (lease) => {
+  return withCutoverLease(services, name, call, async (lease) => {
     const { with: others = [] } = cutoverOf(lease.link, jobId);
     const first = released(services, lease, call.deadline);
     const hasPaused = await withOthers(first, async (runs) => {
@@ -98,7 +98,7 @@ function release(services: Services, name: string, jobId: string, call: Call): P
 }
 
 export function cancelCutover(services: Services, name: string, jobId: string, call: Call): Promise<void> {
-  return withLease(services, name, call, async (lease) => {
+  return withCutoverLease(services, name, call, async (lease) => {
     const cutover = { ...cutoverOf(lease.link, jobId), cancelled: true };
     lease.link.state.cutover = givenUp(cutover, `${call.by} cancelled it.`, [], services.clock());
     await superviseLink(services, lease, call);

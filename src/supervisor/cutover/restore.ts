@@ -20,7 +20,7 @@ import { asSetback } from './run.ts';
 
 /** Dumps both sides with one pg_dump, and works out how each difference could be removed. A side that cannot be dumped gives a finding. */
 async function planFromDumps(
-  { databases: { switchover } }: LinkConnections,
+  { databases: { switchover }, services }: LinkConnections,
   { context, graphs, sameViews }: Compared,
   request: CutoverRequest | Cutover,
 ): Promise<(Pick<DumpComparison, 'scope' | 'restorations'> & { stale: DumpEntry[] }) | Finding> {
@@ -32,7 +32,10 @@ async function planFromDumps(
       (entries) => withDatabaseName(bothHaveMaintain ? entries : entries.map(withoutMaintain), subscriber?.database ?? ''),
       (error: unknown) => undumpable(side, asSetback(error).message),
     );
-  const [theirs, ours] = await Promise.all([read('source', 'sourceAdmin'), read('subscriber', 'subscriber')]);
+  const ofSource = read('source', 'sourceAdmin');
+  // Where memory is fixed, pg_dump's counts too, so only one runs at a time.
+  if (services.memoryMegabytes !== undefined) await ofSource;
+  const [theirs, ours] = await Promise.all([ofSource, read('subscriber', 'subscriber')]);
   if (!Array.isArray(theirs)) return theirs;
   if (!Array.isArray(ours)) return ours;
 

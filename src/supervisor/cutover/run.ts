@@ -14,6 +14,8 @@ import { TAKE_QUEUED_MS } from '../../core/sql/locks.ts';
 import { type LinkConnections, withConnections } from '../connections.ts';
 import { WRAP_UP_MS } from '../execute.ts';
 import { Failure } from '../failure.ts';
+import { assertObserved } from '../inspect.ts';
+import { observe } from '../observe.ts';
 import type { Lease } from '../ports/registry.ts';
 import type { Services } from '../services.ts';
 
@@ -82,9 +84,13 @@ export class CutoverRun {
     }
   }
 
-  async installFence(connections: LinkConnections, context: Context, ...sides: Side[]): Promise<void> {
+  /** It observes for itself, so that a large link's observation can be freed before the next step makes its own. */
+  async installFence(connections: LinkConnections, ...sides: Side[]): Promise<Copies> {
+    const context = await observe(connections);
+    assertObserved(context);
     const copies = await findCopies(connections, context);
     for (const side of sides) await this.alterTables(connections, installFence(this.link.id, context, copies, side));
+    return copies;
   }
 }
 

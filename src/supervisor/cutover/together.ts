@@ -1,8 +1,8 @@
 import { THE_SERVICE } from '../../core/model/event.ts';
 import { Failure } from '../failure.ts';
-import { withLease } from '../lease.ts';
 import type { Lease } from '../ports/registry.ts';
 import type { Services } from '../services.ts';
+import { withCutoverLease } from './hand-off.ts';
 import { CutoverRun } from './run.ts';
 import type { Runs } from './switch.ts';
 
@@ -21,7 +21,7 @@ export function withOthers<Result>(first: CutoverRun, work: (runs: Runs) => Prom
   const leaseNext = (runs: Runs, [next, ...others]: readonly string[]): Promise<Result> =>
     next === undefined
       ? work(runs)
-      : withLease(services, next, { by: THE_SERVICE, deadline }, async (lease) => {
+      : withCutoverLease(services, next, { by: THE_SERVICE, deadline }, async (lease) => {
           const result = await leaseNext([...runs, released(services, lease, deadline)], others);
           await lease.release();
           return result;
