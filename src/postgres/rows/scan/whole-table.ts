@@ -8,13 +8,14 @@ const LONGEST_MS = 15_000;
 const QUERY_CANCELED = '57014';
 
 /**
- * One sequential scan of each side, for an incremental verify and a table that has just been loaded. Those are likely to be
- * equal, and following the index costs more than the hashing.
+ * One sequential scan of each side, for an incremental verify, the keys of a prune, and a table that has just been loaded. Those
+ * are likely to be equal, and following the index costs more than the hashing.
  * Gives the number of rows if that proves them equal. It cannot say where they differ, as they do while changes are on their way.
  */
 export async function provedInOneScan({ source, subscriber, task }: Comparison): Promise<number | undefined> {
+  const isLikelyEqual = task.mode === 'prune' || (task.mode === 'repair' && task.removals !== undefined);
   const isFit = ({ recentChecksum, facts }: ComparedTable): boolean =>
-    (recentChecksum !== undefined || (task.mode === 'repair' && task.removals !== undefined)) && facts.allPages <= MOST_PAGES;
+    (isLikelyEqual || recentChecksum !== undefined) && facts.allPages <= MOST_PAGES;
   if (!isFit(source) || !isFit(subscriber) || task.ignores.length > 0) return undefined;
   const [there, here] = await Promise.all([total(source), total(subscriber)]);
   return there && here && there.count === here.count && there.sum === here.sum ? there.count : undefined;
