@@ -20,7 +20,7 @@ export interface ReplOrchestratorOptions {
   readonly jobConcurrency?: number;
   /** How many tables of one link are verified or repaired at once. @default 2 */
   readonly jobLanes?: number;
-  /** Of the functions that check links and run jobs. The API's has at least 2048. @default 1024 */
+  /** Of the functions that check links and run jobs. The API's has at least 2048. The default gives one whole core. @default 1769 */
   readonly memoryMegabytes?: number;
   /** API calls a second. Bursts may be twice that. @default 20 */
   readonly apiRateLimit?: number;
@@ -111,7 +111,7 @@ export const optionFields = {
   checkConcurrency: wholeNumber(2, 1000, 20),
   jobConcurrency: wholeNumber(2, 1000, 10),
   jobLanes: wholeNumber(1, 16, 2),
-  memoryMegabytes: wholeNumber(256, 10_240, 1024),
+  memoryMegabytes: wholeNumber(256, 10_240, 1769),
   apiRateLimit: wholeNumber(1, 2500, 20),
   secretPrefix: textLike(/^[\w/+=.@-]+$/, 'the start of a secret name, without *, such as replorch/').default('replorch/'),
   secretArns: listOf(secretArn).default([]),

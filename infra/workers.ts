@@ -26,7 +26,7 @@ import { JOB_TIMEOUT_SECONDS, type Storage } from './storage.ts';
 
 /** API Gateway gives up at 30 s. */
 const API_TIMEOUT_SECONDS = 29;
-/** Lambda gives a whole core from 1,769 MB on, and a large link's cutover needs that to start within those 30 s. */
+/** Lambda gives a whole core from 1,769 MB on, and a call about a large link needs that to end within those 30 s. */
 const LEAST_API_MEGABYTES = 2048;
 
 const WILDCARDS =

@@ -4,7 +4,7 @@ import type { FleetEvent, LinkEvent } from '../core/model/event.ts';
 import { type Link, type LinkSummary, locationsSchema } from '../core/model/link.ts';
 import { isSame } from '../core/model/same.ts';
 import { linkSpecSchema } from '../core/model/spec.ts';
-import { workingStateSchema } from '../core/model/state.ts';
+import { type WorkingState, workingStateSchema } from '../core/model/state.ts';
 import { reportSchema } from '../core/model/status.ts';
 import { type SchemaState, schemaStateSchema } from '../core/model/table-state.ts';
 import {
@@ -60,6 +60,8 @@ const headSchema = z.object({
   spec: documentSchema,
   baseline: documentSchema,
   state: deltaOrDocumentSchema,
+  /** The tables that a cutover's way back starts from. They are as many as the link's own, and change at no save. */
+  wayBack: z.array(pageDocumentSchema).optional(),
 });
 type Head = z.infer<typeof headSchema>;
 
@@ -75,6 +77,14 @@ function roomBeside(name: string, summary: Uint8Array): number {
 interface Stored {
   head: Head;
   tables?: StoredTables;
+  wayBack?: StoredTables | undefined;
+}
+
+/** The state with these as the tables of its way back, if it has one. */
+function withWayBackTables<State extends WorkingState>(state: State, tables: SchemaState['tables']): State {
+  const { cutover } = state;
+  if (!cutover?.wayBack?.state) return state;
+  return { ...state, cutover: { ...cutover, wayBack: { ...cutover.wayBack, state: { ...cutover.wayBack.state, tables } } } };
 }
 
 type Opened = Stored & { link: Link };
@@ -87,6 +97,7 @@ export class TableRegistry implements Registry {
   readonly #table: RegistryTable;
   readonly #documents: Documents;
   readonly #tableStates: TableStates;
+  readonly #wayBackStates: TableStates;
   readonly #events: EventLog;
   readonly #terms: LeaseTerms;
   /** By partition. A mirror's has an entry for every definition, too many to parse and write out at each check. */
@@ -96,6 +107,7 @@ export class TableRegistry implements Registry {
     this.#table = table;
     this.#documents = documents;
     this.#tableStates = new TableStates(documents);
+    this.#wayBackStates = new TableStates(documents);
     this.#events = new EventLog(table, documents);
     this.#terms = terms;
   }
@@ -189,18 +201,19 @@ export class TableRegistry implements Registry {
     const store = async (lease: LeaseAttributes): Promise<void> => {
       const previous = stored;
       const isQuietCheck = claim !== undefined && previous === first && lease.leaseUntil === 0;
-      const { head, tables } = await this.#pack(link, previous, isQuietCheck).catch((error: unknown) => {
+      const { head, tables, wayBack } = await this.#pack(link, previous, isQuietCheck).catch((error: unknown) => {
         // Only another's save removes a document that the link's item named when it was read.
         throw error instanceof DocumentReplaced ? lost() : error;
       });
       if (!(await this.#table.put({ ...keyOf(name), ...head, ...lease }, condition))) throw lost();
-      stored = { head, tables };
+      stored = { head, tables, wayBack };
       const replaced = documentsIn(previous.head).filter((document) => !documentsIn(head).includes(document));
       // Only the lease's end waits for this. An item that stays behind does no harm, and goes with the link.
       tidied = Promise.allSettled([
         tidied,
         this.#documents.discard(pk, replaced),
         this.#tableStates.commit(pk, tables, previous.tables),
+        this.#wayBackStates.commit(pk, wayBack, previous.wayBack),
       ]);
     };
     return {
@@ -227,18 +240,21 @@ export class TableRegistry implements Registry {
 
   async #purge(link: Link): Promise<void> {
     this.#tableStates.forget(partitionOf(link.id));
+    this.#wayBackStates.forget(partitionOf(link.id));
     for (const pk of shardsOf(partitionOf(link.id)))
       await this.#table.deleteAll(await this.#table.query(pk, { limit: MOST_ITEMS_PURGED }));
   }
 
-  async #pack(link: Link, previous?: Stored, isAtRest = false): Promise<Required<Stored>> {
+  async #pack(link: Link, previous?: Stored, isAtRest = false): Promise<Stored & { tables: StoredTables }> {
     const { id, createdAt, report, locations } = link;
     const pk = partitionOf(id);
     const baseline = Object.fromEntries(schemaStateSchema.keyof().options.map((key) => [key, link.state[key]]));
-    const working = Object.fromEntries(Object.entries(link.state).filter(([key]) => !(key in baseline)));
+    const working = Object.fromEntries(Object.entries(withWayBackTables(link.state, {})).filter(([key]) => !(key in baseline)));
     const write = (part: 'spec' | 'baseline', value: unknown): Promise<StoredDocument> =>
       this.#documents.write(pk, value, { previous: previous?.head[part], apart: true });
     const tables = await this.#tableStates.write(pk, link.state.tables, previous?.tables);
+    const ofWayBack = link.state.cutover?.wayBack?.state?.tables;
+    const wayBack = ofWayBack && (await this.#wayBackStates.write(pk, ofWayBack, previous?.wayBack));
     const newBaseline = { ...baseline, tables: documentsOf(tables) };
     const isAsRead = previous && isSame(this.#cachedBaseline(previous.head), newBaseline);
     const summary = packSummary(link);
@@ -251,8 +267,9 @@ export class TableRegistry implements Registry {
       spec: await write('spec', link.spec),
       baseline: isAsRead ? previous.head.baseline : await write('baseline', newBaseline),
       state: await writeDelta(this.#documents, pk, { working, report, locations }, { previous: previous?.head.state, roomBytes }),
+      ...(wayBack && { wayBack: documentsOf(wayBack) }),
     };
-    return { head, tables };
+    return { head, tables, wayBack };
   }
 
   /** A link in an earlier format moves to the present one when it is next stored, in the one write that replaces its item. */
@@ -273,7 +290,9 @@ export class TableRegistry implements Registry {
     const baseline = this.#cachedBaseline(head) ?? frozen(await read('baseline', baselineSchema));
     this.#baselines.set(pk, { hash: head.baseline.hash, value: baseline });
     const tables = await this.#tableStates.read(pk, baseline.tables);
-    return { head, tables, link: linkWith({ ...baseline, tables: tables.states }) };
+    const link = linkWith({ ...baseline, tables: tables.states });
+    const wayBack = head.wayBack && (await this.#wayBackStates.read(pk, head.wayBack));
+    return { head, tables, wayBack, link: wayBack ? { ...link, state: withWayBackTables(link.state, wayBack.states) } : link };
   }
 
   #cachedBaseline({ id, baseline }: Head): Baseline | undefined {

@@ -84,11 +84,12 @@ export class TableStates {
     return { states, pages };
   }
 
-  /** To be called once the link's item names `saved`. Removes the pages that only `previous` had. */
-  async commit(pk: string, saved: StoredTables, previous: StoredTables | undefined): Promise<void> {
-    this.#cache.set(pk, saved);
+  /** To be called once the link's item names `saved`, or none. Removes the pages that only `previous` had. */
+  async commit(pk: string, saved: StoredTables | undefined, previous: StoredTables | undefined): Promise<void> {
+    if (saved) this.#cache.set(pk, saved);
+    else this.forget(pk);
     if (!previous || saved === previous) return;
-    const replaced = previous.pages.filter((page) => !saved.pages.includes(page));
+    const replaced = previous.pages.filter((page) => !saved?.pages.includes(page));
     const documents = replaced.map(({ document }) => document);
     const inShard = (place: number): PageDocument[] => documents.filter(({ shard = 0 }) => shard === place);
     await Promise.all(shardsOf(pk).map((shard, place) => this.#documents.discard(shard, inShard(place))));

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { parseOptions } from '../../infra/options.ts';
 import { Scenario } from '../support/scenario.ts';
 import { STORED_PASSWORD, startPair } from '../support/servers.ts';
 import { until } from '../support/until.ts';
@@ -112,7 +113,12 @@ async function measure(bundled, servers) {
   }
   const ofApi = invocations.flat().filter(({ name }) => name === 'api');
   return [
-    { what: "a function's peak memory", value: mostOf(invocations.flat(), 'megabytes'), unit: ' MB', atMost: 1024 },
+    {
+      what: "a function's peak memory",
+      value: mostOf(invocations.flat(), 'megabytes'),
+      unit: ' MB',
+      atMost: parseOptions({}, 'bench').memoryMegabytes,
+    },
     {
       what: "the longest API call's processor time",
       value: mostOf(ofApi, 'cpuMs') / 1000,

@@ -1,3 +1,4 @@
+import { parseOptions } from '../../infra/options.ts';
 import { MOST_LINKS } from '../../src/aws/check-messages.ts';
 
 // List prices of us-east-1 in dollars, with no free tier, and the assumptions that docs/costs.md states.
@@ -16,8 +17,11 @@ const PRICE = {
 
 const MINUTES = 43_800;
 const MESSAGES_IN_A_REQUEST = 10;
-/** Lambda gives a whole processor at 1,769 MB. */
-const PROCESSOR_SHARE = 1024 / 1769;
+/** Lambda gives a whole processor at 1,769 MB, and a share of it with less. */
+const gigabyteSecondsOf = (cpuSeconds, waits, megabytes) =>
+  (((cpuSeconds * SLOWDOWN) / (megabytes / 1769) + waits * WAITING_SECONDS) * megabytes) / 1024;
+const DISPATCH_MEGABYTES = 512;
+const { memoryMegabytes } = parseOptions({}, 'bench');
 /** The measured processor time is doubled for TLS, which loopback does without, and for a slower core. */
 const SLOWDOWN = 2;
 const WAITING_SECONDS = 0.15;
@@ -33,8 +37,9 @@ const FLEET_READ_MINUTES = 10;
 /** The dollars of a month by service, for a check of each link once a minute. `tick` is what one check was measured to use. */
 export function monthlyCost(links, tick, { metrics, alarms, secretCacheSeconds }) {
   const batches = Math.ceil(links / MOST_LINKS);
-  const checkSeconds = (links * tick.cpuSeconds * SLOWDOWN) / PROCESSOR_SHARE + batches * WAITING_SECONDS;
-  const dispatchSeconds = WAITING_SECONDS + (links * tick.dispatchCpuSeconds * SLOWDOWN) / (PROCESSOR_SHARE / 2);
+  const gigabyteSeconds =
+    gigabyteSecondsOf(links * tick.cpuSeconds, batches, memoryMegabytes) +
+    gigabyteSecondsOf(links * tick.dispatchCpuSeconds, 1, DISPATCH_MEGABYTES);
   // An instance meets a link every INSTANCES minutes, and reads its secrets again at the first meeting after they expire.
   const missed = INSTANCES / (INSTANCES + secretCacheSeconds / 60);
   // The dispatcher reads every link's item, and the other instances read each document that one has written.
@@ -43,7 +48,7 @@ export function monthlyCost(links, tick, { metrics, alarms, secretCacheSeconds }
     links * (tick.readUnits + missed * tick.coldReadUnits + (INSTANCES - 1) * tick.documentsWritten);
   const eachMinute = {
     DynamoDB: links * tick.writeUnits * PRICE.writeUnit + readUnits * PRICE.readUnit,
-    Lambda: (batches + 1) * PRICE.invocation + (checkSeconds + dispatchSeconds / 2) * PRICE.gigabyteSecond,
+    Lambda: (batches + 1) * PRICE.invocation + gigabyteSeconds * PRICE.gigabyteSecond,
     'Secrets Manager': links * missed * tick.coldSecretReads * PRICE.secretRead,
     SQS: (Math.ceil(batches / MESSAGES_IN_A_REQUEST) + 2 * batches + IDLE_POLLS) * PRICE.queueRequest,
     Logs: ((batches + 1) * LOG_BYTES_OF_A_CALL + links * tick.logBytes + tick.dispatchLogBytes) * PRICE.logByte,
@@ -56,7 +61,7 @@ export function monthlyCost(links, tick, { metrics, alarms, secretCacheSeconds }
 
 /** The dollars of a month for one link's routine verify in the job function, from what that used for each minute of the link. */
 export function monthlyJobCost({ runs, writeUnits, readUnits, cpuSeconds }) {
-  const seconds = (cpuSeconds * SLOWDOWN) / PROCESSOR_SHARE + runs * WAITING_SECONDS;
+  const gigabyteSeconds = gigabyteSecondsOf(cpuSeconds, runs, memoryMegabytes);
   const calls = runs * (PRICE.invocation + 3 * PRICE.queueRequest + LOG_BYTES_OF_A_CALL * PRICE.logByte);
-  return MINUTES * (calls + seconds * PRICE.gigabyteSecond + writeUnits * PRICE.writeUnit + readUnits * PRICE.readUnit);
+  return MINUTES * (calls + gigabyteSeconds * PRICE.gigabyteSecond + writeUnits * PRICE.writeUnit + readUnits * PRICE.readUnit);
 }

@@ -1,7 +1,7 @@
 import { type Finding, warning } from '../model/finding.ts';
 
-/** A check of 10,000 tables takes about 500 MB. Twice that leaves room for wider tables, a mirror and a cutover. */
-const TABLES_PER_MEGABYTE = 10;
+/** A cutover of 10,000 tables takes about 1,000 MB, and a check half of that. This leaves room for wider tables. */
+const TABLES_PER_MEGABYTE = 6;
 
 /** Lambda ends a function that outgrows its memory, and the link would then go unchecked. */
 export function adviseOnMemory(tables: number, megabytes: number | undefined): Finding[] {

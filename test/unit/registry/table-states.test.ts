@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
+import { newCutover } from '../../../src/core/cutover/steps.ts';
+import { cutoverRequestSchema } from '../../../src/core/model/cutover.ts';
 import { unmapped } from '../../../src/core/tables/source-table.ts';
 import { registryIn } from '../../../src/registry/open.ts';
 import { A_WHILE_AGO, emptyRegistry, inAMinute, linkNamed, TABLE_KINDS } from './embedded.ts';
@@ -65,6 +67,26 @@ describe.for(TABLE_KINDS)("in %s, a link's tables", (kind) => {
 
     await (await registry.acquire('orders', inAMinute())).remove();
     expect(await items()).toEqual([]);
+  });
+
+  test("are written once for a cutover's way back, however often its step is stored", async (context) => {
+    const { registry, table, open, items } = await emptyRegistry(context, kind);
+    await registry.create(linkOf(1));
+    const itemsBefore = await items();
+    const lease = await registry.acquire('orders', inAMinute());
+    const { state } = lease.link;
+    const wayBack = { publicationName: 'p', subscriptionName: 's', slotName: 's', tables: [], state: linkOf(600).state };
+    state.cutover = { ...newCutover(cutoverRequestSchema.parse({}), 'job', 'fencing', 1), wayBack };
+    await lease.save();
+    const putAll = vi.spyOn(table, 'putAll');
+    state.cutover = { ...state.cutover, step: 'finishing' };
+    await lease.save();
+    expect(putAll).not.toHaveBeenCalled();
+    expect((await open().registry.get('orders')).state.cutover).toEqual(state.cutover);
+
+    state.cutover = undefined;
+    await lease.saveAndRelease();
+    expect(await items()).toHaveLength(itemsBefore.length);
   });
 
   test('may each be larger than an item', async (context) => {
