@@ -12,6 +12,8 @@ export function defaultDataFolder(): string {
   return join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'replorch');
 }
 
+export class FolderInUse extends Error {}
+
 /** Creates the folder and keeps other processes out of it. Returns the function that lets them in again. */
 export async function lockDataFolder(folder: string): Promise<() => Promise<void>> {
   try {
@@ -22,7 +24,7 @@ export async function lockDataFolder(folder: string): Promise<() => Promise<void
     return () => lock.close();
   } catch (error) {
     if ((error as { cause?: { code?: string } }).cause?.code !== 'LEVEL_LOCKED') throw unusableFolder(folder, error);
-    throw new Error(
+    throw new FolderInUse(
       `The data folder ${folder} is in use by another replorch serve. Stop that one, or choose another --data-dir.`,
     );
   }

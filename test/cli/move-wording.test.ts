@@ -14,7 +14,6 @@ describe('a remedy that move prints', () => {
       'Remove what the server names, and run the same command again.',
     ],
     [withFlag('Choose another slotName', '--slot m_2'), 'Choose another slotName.'],
-    ['Go without one: replorch cutover m --no-reverse', 'Leave out --stay.'],
   ])('needs no service: %s', (given, shown) => {
     expect(remedyOf(given)).toBe(shown);
   });

@@ -2,6 +2,7 @@ import type { LinkInput } from '../../client/shapes.ts';
 import { formatLocation } from '../../client/wording/condition.ts';
 import { acceptanceOf } from '../../client/wording/cutover.ts';
 import { sentence } from '../../core/link/reachability.ts';
+import { WHOLE_MIRROR } from '../../core/mirror/advice.ts';
 import { critical, type Finding } from '../../core/model/finding.ts';
 import { identifier } from '../../core/sql/quote.ts';
 import { runScripts } from '../../postgres/dump/restore.ts';
@@ -90,7 +91,7 @@ async function inspectWithLink(move: Move, isNew: boolean): Promise<Inspected> {
   const lacksOwner = inspection.findings.some(({ object }) => object?.startsWith('owner:'));
   const isNews = (finding: Finding): boolean => {
     if (lacksOwner && finding.code === 'missing-privilege' && finding.table) return false;
-    return isObstacle(finding) || !(EXPECTED.includes(finding.code) || finding.remedy.includes('--mirror '));
+    return isObstacle(finding) || !(EXPECTED.includes(finding.code) || finding.object === WHOLE_MIRROR);
   };
   const findings = located(move, judged(ignoresOf(move), [...inspection.findings, ...ofLink.filter(isNews)]));
   const keyless = actions.flatMap(({ kind, table }) => (kind === 'set-replica-identity' && table) || []);

@@ -51,9 +51,7 @@ export async function awaitCopy(move: Move): Promise<void> {
       if (isBusy || mark !== progress.mark) progress = { mark, since: Date.now() };
       const stillMs = Date.now() - progress.since;
       if (now.status !== 'healthy') return stillMs > STANDSTILL_MS;
-      const isRefused = now.findings.some(
-        ({ code, message }) => code === 'action-failed' || message.includes('could not be given'),
-      );
+      const isRefused = now.findings.some(({ code, refused }) => code === 'action-failed' || refused);
       return (actions?.length === 0 && !job) || stillMs > (isRefused ? REFUSAL_MS : STANDSTILL_MS);
     },
     describe: ({ health: now, actions, job, bytes }) => {

@@ -12,8 +12,6 @@ const MOST_NAMED = 10;
 const OWN_FLAGS = /^--(ignore|exclude|schema|max-pause|source-address|target-address)\b/;
 export const TRY_AGAIN = 'Remove the cause, and run the same command again.';
 
-export const isAccepted = ({ message }: Finding): boolean => message.endsWith(' This is accepted.');
-
 export const isObstacle = ({ severity }: Finding): boolean => severity === 'critical';
 
 export const PASSWORD_OF = 'password:';
@@ -27,7 +25,6 @@ export function withoutService(advice: string): string {
     .replace(/; `replorch health .*?` shows an operator the server's words/g, '')
     .replace(/Try again, or add \?force=true.*/, 'If that server is gone for good, add --force to clean the other.')
     .replace(/Give a sourceAdminCredentialId .*?, or run/, 'Run')
-    .replace(/Go without one: replorch cutover .*/, 'Leave out --stay.')
     .replace(/(Remove what the server names, and|Then) try again: replorch heal \S+$/, '$1 run the same command again.');
   const parts = partsOf(text);
   const last = parts.at(-1);

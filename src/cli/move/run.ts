@@ -6,7 +6,7 @@ import { ApiError } from '../../client/api-error.ts';
 import { ReplorchClient } from '../../client/client.ts';
 import { sentence } from '../../core/link/reachability.ts';
 import type { Endpoint } from '../../core/model/credential.ts';
-import { registryFolderOf } from '../../local/data-folder.ts';
+import { FolderInUse, registryFolderOf } from '../../local/data-folder.ts';
 import { jsonLogger } from '../../local/json-logger.ts';
 import type { Ends } from '../../postgres/move/contents.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
@@ -90,7 +90,7 @@ async function startService(dataDir: string, subjects: readonly Subject[], optio
       log,
     );
   } catch (error) {
-    if (!(error instanceof Error && error.message.includes('is in use by another'))) throw error;
+    if (!(error instanceof FolderInUse)) throw error;
     throw new CommandError('failed', 'Another move of these two databases is running. Wait for it, or stop it with Ctrl-C.');
   }
 }

@@ -10,7 +10,7 @@ import { type Attended, attendCutover, cutoverUnderWay, type Several } from '../
 import { CommandError } from '../exit.ts';
 import { confirm } from '../terminal/prompt.ts';
 import { findingsView } from '../views/health.ts';
-import { forMove, isAccepted, isObstacle, judged, located, merged } from './findings.ts';
+import { forMove, isObstacle, judged, located, merged } from './findings.ts';
 import { copyWithoutData, surveyCluster, unlinkedDatabase } from './inspection/cluster.ts';
 import { heading, ignoresOf, isLeftOut, type Move, type Moves, placeOf, scopeOf } from './move.ts';
 import { bringRoles } from './roles.ts';
@@ -33,7 +33,7 @@ async function checkReadiness(move: Move): Promise<{ findings: Finding[]; ignore
     code === 'left-behind' && table !== undefined && isLeftOut(scope, splitTableName(table));
   const chosen = found.filter(isByChoice).map(({ table }) => `left-behind:${table}`);
   const findings = [...judged(given, ofRoles), ...found.filter((each) => !isByChoice(each)).map(forMove)];
-  const left = findings.filter((each) => isAccepted(each) || (each.severity === 'warning' && DIFFERENCES.includes(each.code)));
+  const left = findings.filter((each) => each.accepted || (each.severity === 'warning' && DIFFERENCES.includes(each.code)));
   await record.save({ accepted: [...new Set([...chosen, ...left.map((each) => acceptanceOf(each) ?? each.code)])] });
   return { findings: located(move, findings), ignore: [...given, ...chosen] };
 }

@@ -66,7 +66,8 @@ export function withAccepted(findings: readonly Finding[], { ignore, wholeDataba
   const judged = findings.map((finding): Finding => {
     const { code, table, object, message } = finding;
     const isAccepted = entries.has(code) || [table, object].some((name) => name && entries.has(`${code}:${name}`));
-    if (isAccepted) return { ...finding, severity: 'info', message: `${message} This is accepted.`, remedy: NO_REMEDY };
+    if (isAccepted)
+      return { ...finding, severity: 'info', message: `${message} This is accepted.`, remedy: NO_REMEDY, accepted: true };
     return wholeDatabase && PASSING.includes(code) ? { ...finding, remedy: 'Run the same command again.' } : finding;
   });
   return worstFirst(judged).slice(0, MOST_FINDINGS);

@@ -1,5 +1,5 @@
 import type { Context } from '../model/context.ts';
-import type { DatabaseProperties } from '../model/cutover.ts';
+import type { CutoverRequest, DatabaseProperties } from '../model/cutover.ts';
 import type { Graphs } from '../model/definition-graph.ts';
 import { makesOwnSlot } from '../model/dialect.ts';
 import { critical, type Finding, warning } from '../model/finding.ts';
@@ -7,11 +7,15 @@ import { type Grantee, grantOriginFunctions, grantReplicaRole } from '../model/g
 import { isShared } from '../model/table-pair.ts';
 import { checkPartialTables } from './left-behind.ts';
 
+/** A cutover of the whole database is a `move`, whose way back streams only with that flag. */
+const WITHOUT_STAY = 'Leave out `--stay`';
+
 /** Why this link cannot turn round, whatever the servers allow. */
-export function checkReversible(context: Context, { source }: Graphs): Finding[] {
+export function checkReversible(context: Context, { source }: Graphs, request: CutoverRequest): Finding[] {
   const { spec, pairs, catalogs } = context;
+  const remedy = request.wholeDatabase ? `${WITHOUT_STAY}.` : 'Go without one by adding: --no-reverse';
   const refuse = (reason: string, table?: string): Finding =>
-    critical('unsupported', `There can be no way back: ${reason}.`, 'Go without one by adding: --no-reverse', { table });
+    critical('unsupported', `There can be no way back: ${reason}.`, remedy, { table });
   if (makesOwnSlot(context))
     return [
       refuse(`a ${spec.engine} subscription makes its slot only as it starts, so it would either miss writes or send rows back`),
@@ -50,9 +54,14 @@ export function asWayBack(back: Context, findings: readonly Finding[]): Finding[
   ];
 }
 
-export function checkOrigin({ snapshot }: Context, { mayAdvanceOrigins }: DatabaseProperties): Finding[] {
+export function checkOrigin(
+  { snapshot }: Context,
+  { mayAdvanceOrigins }: DatabaseProperties,
+  request: CutoverRequest,
+): Finding[] {
   if (mayAdvanceOrigins || !snapshot.subscriber) return [];
   const role = snapshot.subscriber.login.name;
-  const remedy = `Go without one by adding \`--no-reverse\`, or run on the source: ${grantOriginFunctions(snapshot.subscriber, ['pg_replication_origin_advance(text, pg_lsn)'])}`;
+  const goWithout = request.wholeDatabase ? WITHOUT_STAY : 'Go without one by adding `--no-reverse`';
+  const remedy = `${goWithout}, or run on the source: ${grantOriginFunctions(snapshot.subscriber, ['pg_replication_origin_advance(text, pg_lsn)'])}`;
   return [critical('missing-privilege', `${role} may not tell the way back's subscription where to start.`, remedy)];
 }

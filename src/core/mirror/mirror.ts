@@ -85,12 +85,13 @@ export function checkMirror(context: Context, mirror: Mirror | undefined): Findi
     ...(open > 0
       ? [notCopied(`The mirror has ${open} ${open === 1 ? 'action' : 'actions'} to go.`, `To see them: replorch plan ${name}`)]
       : []),
-    ...failing.map(({ wanted, proposal: { work } }) =>
-      notCopied(
+    ...failing.map(({ wanted, proposal: { work } }) => ({
+      ...notCopied(
         `The subscriber could not be given ${wanted.label}. It is tried again, less and less often.`,
         `To see the server's error, run there: ${isJobOrder(work) ? '' : hidePasswords(work.statements.join('; '))};`,
       ),
-    ),
+      refused: true,
+    })),
     ...blocked.map(({ change, blocker }) =>
       notCopied(
         `The source has ${change.wanted ? 'changed' : 'dropped'} ${subjectOf(change).label}, but on the subscriber ${blocker.label} is in the way.`,

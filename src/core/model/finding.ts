@@ -73,6 +73,10 @@ export const findingSchema = z.object({
   key: z.record(z.string(), z.string()).optional(),
   /** The source refuses the application's writes because of it. */
   stopsWrites: z.boolean().optional(),
+  /** It would refuse a cutover, but the request has accepted it. */
+  accepted: z.boolean().optional(),
+  /** A server has refused the statement that would remove it. */
+  refused: z.boolean().optional(),
 });
 export type Finding = z.infer<typeof findingSchema>;
 

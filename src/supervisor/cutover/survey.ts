@@ -88,7 +88,7 @@ async function assessOnce(
   if (!isFullyObserved(context)) return context.snapshot.outages.length > 0 ? unreadable(...running) : unreadable();
   const graphs = await readGraphs(connections, context);
   if (!graphs) return unreadable();
-  const irreversible = request.reverse ? checkReversible(context, graphs) : [];
+  const irreversible = request.reverse ? checkReversible(context, graphs, request) : [];
 
   const isNew = request.reverse && irreversible.length === 0 && !cutover?.wayBack?.isBegun;
   const { back, wayBack, refusals } = await observeWayBack(connections, cutover?.wayBack, isNew, deadline);
@@ -103,7 +103,7 @@ async function assessOnce(
       ? { findings: [], atSwitch: cutover.judged.atSwitch }
       : await judgeSchema(connections, await compared(connections, context, graphs), request);
   const survey = { linkId: link.id, context, back, graphs, properties: { source: theirs, subscriber: ours } };
-  const lacking = isNew ? checkOrigin(back, theirs) : [];
+  const lacking = isNew ? checkOrigin(back, theirs, request) : [];
   const proof = cutover?.step === 'ready' ? checkProof(survey, cutover) : [];
   const findings = [
     ...running,

@@ -1,4 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { forMove } from '../../../src/cli/move/findings.ts';
+import { cutoverRequestSchema } from '../../../src/core/model/cutover.ts';
+import { startDryRun } from '../../../src/supervisor/cutover/dry-run.ts';
 import { useScenarios } from '../../support/scenario.ts';
 import { firstValue, needs } from '../probes.ts';
 import { cutOver, movable, NOTES, objectsAt, obstacles, outcomeOf, WRITE } from './support.ts';
@@ -8,6 +11,23 @@ const linked = async (context, schema, fields) => movable(await shared.scenario(
 const pasted = ({ remedy }) => remedy.replace(/^.*?: /, '');
 
 describe.concurrent('readiness', () => {
+  test('tells a move and a cutover each its own way to go without a way back, and marks what is accepted', async (context) => {
+    const t = await linked(context);
+    await t.source(
+      "create function f() returns trigger language plpgsql as 'begin return new; end'",
+      'create trigger always before insert on t for each row execute procedure f(); alter table t enable always trigger always',
+    );
+    const findingsOf = async (fields) => {
+      const request = cutoverRequestSchema.parse({ ignore: ['schema-differs'], ...fields });
+      return (await startDryRun(shared.world.services, t.name, request, { by: 'tester', deadline: Date.now() + 60_000 }))
+        .findings;
+    };
+    const [ofCutover, ofMove] = [await findingsOf({}), (await findingsOf({ wholeDatabase: true })).map(forMove)];
+    const remedyIn = (findings) => findings.find(({ message }) => message.includes('no way back')).remedy;
+    expect([remedyIn(ofCutover), remedyIn(ofMove)]).toEqual(['Go without one by adding: --no-reverse', 'Leave out `--stay`.']);
+    expect(new Set(ofCutover.filter(({ accepted }) => accepted).map(({ code }) => code))).toEqual(new Set(['schema-differs']));
+  });
+
   test('names what the subscriber lacks or has besides, with SQL that ends it', async (context) => {
     const t = await linked(context);
     await t.source(
