@@ -13,6 +13,8 @@ const CHECKS_AT_ONCE = 24;
 const UNREACHABLE_AT_ONCE = 64;
 /** Checks are spread out so that each has about this long to itself, as far as the interval allows. */
 const SPACING_MS = 100;
+/** Several times what a full check takes for each table. */
+const REST_MS_PER_TABLE = 1;
 const LANES_AT_ONCE = 6;
 /** Long enough for an approved table rewrite. */
 const CHECK_LIMIT_MS = 15 * 60_000;
@@ -64,11 +66,11 @@ export class Scheduler implements WorkQueue {
     await Promise.all(queues.map((queue) => queue.onIdle()));
   }
 
-  async #dispatch({ fleet }: Services, intervalMs: number): Promise<void> {
+  async #dispatch({ fleet, clock }: Services, intervalMs: number): Promise<void> {
     const links = await fleet.all();
     if (this.#stopping.signal.aborted) return;
     const windowMs = Math.min(intervalMs, (links.length - 1) * SPACING_MS);
-    for (const link of links) {
+    for (const link of links.filter((each) => !isResting(each, clock()))) {
       const timer = setTimeout(() => {
         this.#due.delete(timer);
         this.#check(isUnreachable(link) ? this.#unreachable : this.#checks, link.name);
@@ -98,6 +100,11 @@ export class Scheduler implements WorkQueue {
 /** From 0 to 1. It goes by the name, so that a link's checks stay an interval apart while other links come and go. */
 function phaseOf({ name }: LinkSummary): number {
   return Number.parseInt(digest(name).slice(0, 8), 16) / 2 ** 32;
+}
+
+/** While tables are being copied, every check is a full one. Those of a large link would otherwise leave no time for the copy. */
+function isResting({ status, checkedAt, tableCount }: LinkSummary, now: number): boolean {
+  return status === 'copying' && now - Date.parse(checkedAt) < tableCount * REST_MS_PER_TABLE;
 }
 
 function isUnreachable({ findingCodes }: LinkSummary): boolean {

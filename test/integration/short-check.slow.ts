@@ -7,6 +7,7 @@ import { reconcile, takeIn } from '../../src/core/reconcile.ts';
 import * as shortChecks from '../../src/core/short-check/short-check.ts';
 import { ENGINES } from '../support/pglogical.ts';
 import { until } from '../support/until.ts';
+import { movable, reaches } from './cutover/support.ts';
 import { runSequence, seeds } from './follow/sequence.ts';
 
 const checks = [];
@@ -113,6 +114,16 @@ describe.for(ENGINES)('with the $engine engine', ({ engine, use }) => {
     await t.approve();
     await t.converges();
     await comesToRest(t);
+  });
+
+  test('a cutover that is held is watched by short checks, and its pause still sees a later migration', async (context) => {
+    const t = await movable(await shared.scenario(context), QUIET_TABLES.join('; '), { copyData: false });
+    const { jobId } = await t.ok('POST', '/cutover', { hold: true });
+    await reaches(t, jobId, 'ready');
+    await comesToRest(t);
+    await t.source('create index on quiet3 (v)');
+    const { cutover } = await t.ok('POST', `/jobs/${jobId}/proceed`);
+    expect([cutover.step, cutover.findings.map(({ code }) => code)]).toEqual(['undoing', ['schema-differs']]);
   });
 
   test('a table that came and went is forgotten, also if a reader saw that first', async (context) => {

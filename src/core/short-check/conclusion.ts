@@ -1,5 +1,6 @@
 import { tableStatuses } from '../diagnose.ts';
 import { type Context, isFullyObserved, type Observation, slotOf } from '../model/context.ts';
+import { isSwitching } from '../model/cutover.ts';
 import type { Job } from '../model/job.ts';
 import { reached } from '../model/lsn.ts';
 import type { Step } from '../model/proposal.ts';
@@ -69,7 +70,8 @@ export function unsettledTables(evidence: Evidence, context: Context, judged: Li
 /** Whether nothing is under way that concerns the link as a whole. */
 function isOrdinary(context: Context, { stalled, streamError, builds }: Answers): boolean {
   const { state, snapshot } = context;
-  const isRunning = state.phase === 'running' && !(state.gap || state.resync || state.release || state.cutover || state.recovery);
+  const isRunning =
+    state.phase === 'running' && !(state.gap || state.resync || state.release || state.recovery || isSwitching(state.cutover));
   const isCopied = snapshot.subscriber?.subscription?.tables.every((table) => table.state === 'ready') ?? false;
   const isStuck = keepsFailing(context) || Boolean(streamError ?? stalled?.refusal ?? stalled?.conflicts[0]);
   return isRunning && isCopied && !isStuck && !builds && isFullyObserved(context) && snapshot.outages.length === 0;

@@ -6,7 +6,7 @@ import type { Lease } from '../ports/registry.ts';
 import type { Call, Services } from '../services.ts';
 
 const POLL_MS = 200;
-/** While a cutover is under way, every check is a full one. */
+/** A full check of a large link holds the lease for longer than others wait. */
 const LEASE_PATIENCE_MS = 18_000;
 /** The rest is left for the answer, which is large for a large link. */
 const SHARE_OF_CALL_WAITED = 0.6;
