@@ -3,7 +3,7 @@ import { cutoverRequestSchema } from '../../../src/core/model/cutover.ts';
 import { startDryRun } from '../../../src/supervisor/cutover/dry-run.ts';
 import { proceed, startCutover } from '../../../src/supervisor/cutover/requests.ts';
 import { useScenarios } from '../../support/scenario.ts';
-import { movable, objectsAt, outcomeOf, reaches, readJob, WRITE } from './support.ts';
+import { intercepted, movable, objectsAt, outcomeOf, reaches, readJob, WRITE } from './support.ts';
 
 const shared = useScenarios();
 
@@ -36,8 +36,8 @@ test.concurrent('a check makes the dry run that is too long for a call, and find
 test.concurrent('a dry run that ends its check is not tried again', async (context) => {
   const t = await movable(await shared.scenario(context));
   const { dryRunId } = await briefly(startDryRun, t, asked());
-  const dying = { ...shared.world.services, engines: {} };
-  await expect(shared.world.tick(t.name, dying)).rejects.toThrow();
+  const dying = intercepted(shared.world, () => Promise.reject(new Error('killed')));
+  await expect(shared.world.tick(t.name, dying)).rejects.toThrow('killed');
   await t.tick();
   const { findings } = await t.ok('POST', `/cutover?dryRunId=${dryRunId}`);
   expect(findings.map(({ message }) => message)).toEqual([expect.stringMatching(/cut off/)]);
