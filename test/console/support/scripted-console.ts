@@ -3,6 +3,8 @@ import { listen } from '../../../src/cli/listen.ts';
 import { createConsole } from '../../../src/console/site.ts';
 import { health } from '../../cli/support/scripted-api.ts';
 
+export const DOWN = [502, { error: 'The registry did not answer. Try again.', code: 'store-failed' }];
+
 const place = (host, database) => ({ host, port: 5432, database });
 
 export function link(more = {}) {
