@@ -26,7 +26,7 @@ export function withPgDump(scope: Construct): Pick<FunctionOptions, 'layers' | '
   try {
     copyPgDump(downloaded(), join(layer, FOLDER));
   } catch (error) {
-    const message = `The functions get no pg_dump, without which a cutover is refused: ${describeError(error)}. Install micromamba (https://mamba.readthedocs.io), and deploy again.`;
+    const message = `The functions get no pg_dump, without which a cutover is refused, and a mirror leaves out aggregates, operators and the like: ${describeError(error)}. Install micromamba (https://mamba.readthedocs.io), and deploy again.`;
     Annotations.of(scope).addWarningV2('repl-orchestrator:noPgDump', message);
     return {};
   }

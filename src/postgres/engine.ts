@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import type { DumpEntry } from '../core/dump/entry.ts';
 import { digest } from '../core/model/digest.ts';
 import type { Operation } from '../core/model/proposal.ts';
 import type { Side } from '../core/model/snapshot.ts';
 import { publicationsOf } from '../core/model/spec.ts';
 import type { Table } from '../core/model/structure.ts';
+import { majorVersion } from '../core/model/versions.ts';
 import { ownRows } from '../core/sql/quote.ts';
 import type { Access, Databases, Engine } from '../supervisor/ports/engine.ts';
 import { readBuilds, runInBackground } from './background.ts';
@@ -14,7 +16,9 @@ import { readWriteCounts } from './catalog/write-counts.ts';
 import { readCollisions } from './colliding-rows.ts';
 import { Connections } from './connections.ts';
 import { switchoverOf } from './cutover/switchover.ts';
+import { withDumpedSql } from './definitions/dumped.ts';
 import type { Driver } from './driver.ts';
+import { dumpWithoutRelations } from './dump/pg-dump.ts';
 import { checkHandshake, shakeHands } from './handshake.ts';
 import { findUncopyable } from './index-expressions.ts';
 import { readLineage } from './lineage.ts';
@@ -71,7 +75,14 @@ function openDatabases(driver: Driver, access: Access): Databases {
     readSizes: (tables) => connections.use('source', (session) => readSizes(session, tables)),
     nonEmpty: (tables) => connections.use('subscriber', (session) => nonEmpty(session, tables)),
     uncopyable: (tables) => findUncopyable(connections, tables),
-    readDefinitions: (side, isMirror) => connections.use(side, async () => latest[side]?.readDefinitions(isMirror)),
+    readDefinitions: (side, isMirror) =>
+      connections.use(side, async (session) => {
+        const read = await latest[side]?.readDefinitions(isMirror);
+        // The check still has its other work to do.
+        const dump = async (): Promise<DumpEntry[]> =>
+          dumpWithoutRelations(await access.endpoint(side), majorVersion(session), connections.remainingMs / 2);
+        return read && withDumpedSql(read, await placeOf(side), dump);
+      }),
     readTables: (side, oids) => connections.use(side, (session) => readStructure(session, { names: [], oids, schemas: [] })),
     readExtras: (side) => connections.use(side, (session) => readExtras(session, publicationsOf(spec))),
     dumpLedger: (side, table) => connections.use(side, (session) => dumpLedger(session, table)),

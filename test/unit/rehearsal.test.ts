@@ -4,13 +4,8 @@ import { inFlywayOrder } from '../../src/cli/rehearse/flyway.ts';
 import { upPart } from '../../src/cli/rehearse/migrations.ts';
 import { Mentions } from '../../src/cli/rehearse/places.ts';
 import { annotation } from '../../src/cli/views/rehearsal.ts';
-import {
-  beginsTransactions,
-  neverClosed,
-  runningStatements,
-  statementsOf,
-  tablesDrivingDdl,
-} from '../../src/core/rehearsal/code.ts';
+import { beginsTransactions, neverClosed, runningStatements, tablesDrivingDdl } from '../../src/core/rehearsal/code.ts';
+import { statementsOf } from '../../src/core/sql/tokens.ts';
 import { messagesOf } from '../../src/local/postgres/transaction-gate.ts';
 
 const SEEDED = { seed: 16, numRuns: 200 };

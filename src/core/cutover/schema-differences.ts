@@ -100,8 +100,8 @@ function describe(
     obstacle?.remedy ?? runOrMirror(context, statements.map((statement) => `${statement};`).join(' '), wholeDatabase);
   const lack = `The subscriber lacks ${wanted.label}${obstacle ? `: ${obstacle.reason}` : ''}.`;
   const message = isLacking ? lack : `The subscriber has another form of ${wanted.label}.`;
-  // What gives a reason is left out on purpose while the link streams.
-  return (wanted.reason === undefined ? critical : warning)('schema-differs', message, remedy, { object: wanted.identity });
+  const isLeftOutOnPurpose = wanted.kind === 'other' && wanted.reason !== undefined;
+  return (isLeftOutOnPurpose ? warning : critical)('schema-differs', message, remedy, { object: wanted.identity });
 }
 
 function describeOwnRule({ label, identity, drop }: Definition, table: string): Finding {

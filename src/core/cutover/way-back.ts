@@ -23,7 +23,7 @@ export function checkReversible(context: Context, { source }: Graphs, request: C
   const shared = pairs.find((pair) => isShared(context, pair));
   const [partial] = checkPartialTables(context);
   const tables = new Set(pairs.flatMap((pair) => catalogs.source.withPartitions(pair.source).map(({ oid }) => oid)));
-  const firing = source.all.filter((each) => each.reason !== undefined && tables.has(source.root(each).oid ?? 0));
+  const firing = source.all.filter((each) => each.kind === 'other' && each.reason && tables.has(source.root(each).oid ?? 0));
   return [
     ...(shared ? [refuse(`other sources write to ${shared.name} too, and their rows would come back`, shared.name)] : []),
     ...(partial

@@ -30,6 +30,8 @@ export function obstacleTo(
 ): Obstacle | undefined {
   const { kind, reason = 'the mirror does not copy its kind' } = definition;
   if (kind === 'other') return { reason, remedy: definition.reason ? NO_REMEDY : byHand(definition) };
+  if (is(definition, 'unprinted') && !graphs.subscriber.namesake(definition))
+    return { reason, remedy: 'It is tried again by itself. To see which pg_dump this machine has: pg_dump --version' };
   if (kind === 'not null' && is(definition, 'invalid') && !supports(context.snapshot.subscriber, 'notNullConstraints'))
     return {
       reason: "it is NOT VALID, which the subscriber's version does not allow for NOT NULL",

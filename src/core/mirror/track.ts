@@ -3,7 +3,7 @@ import { type Definition, is, isAttribute } from '../model/definition.ts';
 import type { MirrorState } from '../model/mirror-state.ts';
 import { mirrors } from '../model/spec.ts';
 import type { LinkState } from '../model/state.ts';
-import { counterpartOf, versionsOf } from '../schema/compare-definitions.ts';
+import { counterpartOf, isPrintedAlike, versionsOf } from '../schema/compare-definitions.ts';
 import { refusalOf } from '../schema/trials.ts';
 import { isOurs, mirrorChanges } from './changes.ts';
 import { scopeOf } from './scope.ts';
@@ -29,7 +29,7 @@ export function withMirror(context: Context): LinkState {
     const { id, key } = existing;
     const [wanted, awaited] = [counterpartOf(scope, existing), earlier.awaited[key]];
     const wasShared = id in earlier.shared || rebuilt.has(key) || Boolean(awaited?.tries);
-    const isNamesake = state.mirror !== undefined && wanted !== undefined && wanted.version !== existing.version;
+    const isNamesake = state.mirror !== undefined && wanted !== undefined && !isPrintedAlike(wanted, existing);
     const isUnexplained = !wasShared && !awaited && (!wanted || isNamesake);
     if (isUnexplained && !own.has(id) && isMadeByName(existing) && !isOurs(context, scope, existing)) own.add(id);
     if (own.has(id)) continue;
@@ -37,7 +37,7 @@ export function withMirror(context: Context): LinkState {
     const isLeftOutForNow = wanted !== undefined && (is(wanted, 'invalid') || mirror.refused?.[key] !== undefined);
     const isShared = wanted ? scope.wanted.has(wanted) || (wasShared && isLeftOutForNow) : wasShared;
     if (isShared) mirror.shared[id] = key;
-    if (!wanted || !isShared || wanted.version === existing.version || wanted.kind !== existing.kind) continue;
+    if (!wanted || !isShared || isPrintedAlike(wanted, existing) || wanted.kind !== existing.kind) continue;
     const isMade = awaited?.applied && awaited.version === awaitedVersion(wanted);
     if (isMade || earlier.agreed[key] === versionsOf(wanted, existing)) mirror.agreed[key] = versionsOf(wanted, existing);
   }

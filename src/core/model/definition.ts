@@ -8,6 +8,7 @@ export const DEFINITION_KINDS = [
   'function',
   'operator',
   'cast',
+  'conversion',
   'text search',
   'sequence',
   'table',
@@ -97,7 +98,9 @@ export interface Definition {
   using?: string | undefined;
   /** For a grant. */
   privilege?: string | undefined;
-  /** For `other`: why it is not copied, where there is more to say than that its kind is not. */
+  /** For one whose SQL comes from pg_dump: the type of its entry, and a digest of the catalog rows that it is printed from. */
+  dumped?: { type: string; stamp: string } | undefined;
+  /** Why it is not copied, where there is more to say than that its kind is not. */
   reason?: string | undefined;
   flags: DefinitionFlag[];
 }
@@ -116,6 +119,8 @@ export const DEFINITION_FLAGS = [
   'invalid',
   'unlogged',
   'forced',
+  /** pg_dump has failed, so what it says is unknown. */
+  'unprinted',
 ] as const;
 export type DefinitionFlag = (typeof DEFINITION_FLAGS)[number];
 

@@ -33,7 +33,6 @@ const SINCE = {
   nondeterministicCollations: 12,
   /** A catalog's `oid` is a column like any other, and no table is made WITH OIDS. */
   ordinaryOids: 12,
-  replaceableAggregates: 12,
   /** A float prints with the fewest digits that tell it apart. Before, it prints with all that it has. */
   shortestFloats: 12,
   /** pg_copy_logical_replication_slot */

@@ -1,7 +1,7 @@
 // Reads SQL for the DDL that it runs only when there are rows. It goes by words, and errs towards finding some.
 import type { Routine } from '../model/rehearsal.ts';
 import { unquote } from '../model/table-name.ts';
-import { tokensOf } from '../sql/tokens.ts';
+import { statementsOf, tokensOf } from '../sql/tokens.ts';
 
 /** No name is longer than 63. Without that bound, a long word in a literal would overflow the pattern's stack. */
 const SHORT_NAME = String.raw`(?:[\p{L}_][\p{L}\p{M}\p{N}_$]{0,62}|"(?:[^"]|""){1,63}")`;
@@ -20,23 +20,6 @@ function namesIn(text: string, pattern: RegExp): string[] {
   const names = new Set<string>();
   for (const [, name = ''] of text.matchAll(pattern)) names.add(name.startsWith('"') ? unquote(name) : name.toLowerCase());
   return [...names];
-}
-
-/** Without their comments. */
-export function* statementsOf(text: string): Generator<string> {
-  let [statement, from, position] = ['', 0, 0];
-  for (const token of tokensOf(text)) {
-    const start = position;
-    position += token.text.length;
-    if (token.kind !== ';' && token.kind !== 'comment') continue;
-    statement += `${text.slice(from, start)} `;
-    from = position;
-    if (token.kind === 'comment') continue;
-    if (statement.trim()) yield statement.trim();
-    statement = '';
-  }
-  const last = (statement + text.slice(from)).trim();
-  if (last) yield last;
 }
 
 /** The BEGIN of a function's body starts no transaction. */

@@ -21,8 +21,13 @@ export function versionsOf(wanted: Definition, existing: Definition): string {
   return `${wanted.version} ${existing.version}`;
 }
 
+/** Where one side's SQL is unknown, the two count as alike. Otherwise a failure of pg_dump would have the mirror rebuild things. */
+export function isPrintedAlike(wanted: Definition, existing: Definition): boolean {
+  return wanted.version === existing.version || is(wanted, 'unprinted') || is(existing, 'unprinted');
+}
+
 export function saysTheSame({ state }: Pick<Context, 'state'>, wanted: Definition, existing: Definition): boolean {
-  return wanted.version === existing.version || state.mirror?.agreed[wanted.key] === versionsOf(wanted, existing);
+  return isPrintedAlike(wanted, existing) || state.mirror?.agreed[wanted.key] === versionsOf(wanted, existing);
 }
 
 /**

@@ -5,6 +5,7 @@ import { mirrorsUnasked } from '../model/policy.ts';
 import { columnNamed, type Table } from '../model/structure.ts';
 import { unquote } from '../model/table-name.ts';
 import { literal, type QualifiedName } from '../sql/quote.ts';
+import { isPrintedAlike } from './compare-definitions.ts';
 
 // PostgreSQL refuses to drop or retype what something else depends on. These take the dependents away and bring them back.
 
@@ -14,6 +15,8 @@ const REMADE_AT_ONCE: DefinitionKind[] = [
   'function',
   'operator',
   'cast',
+  'conversion',
+  'text search',
   'view',
   'materialized view',
   'trigger',
@@ -65,7 +68,8 @@ export function around(context: Context, blockers: Definition[], statements: str
   const graphs = graphsOf(context);
   if (!graphs) return statements;
   const { source, subscriber } = graphs;
-  const dropped = subscriber.withDependents(blockers);
+  // What has no SQL to make it again stays, and the server then refuses the change.
+  const dropped = subscriber.withDependents(blockers).filter((each) => each.create.length > 0 || replaced.includes(each));
   const remake = (each: Definition): string[] => {
     const parent = subscriber.get(each.parent);
     if (replaced.includes(each) || is(each, 'inherited') || each.kind === 'table') return [];
@@ -73,7 +77,7 @@ export function around(context: Context, blockers: Definition[], statements: str
       return isAttribute(each) && parent && isMirrored(context, parent) ? firstThatWorks(each) : each.create;
     // Only what the subscriber has already: the source's present text may not be approved yet.
     const current = mirrorsUnasked(context.spec) ? source.namesake(each) : undefined;
-    const candidates = current?.kind === each.kind && current.version !== each.version ? [current, each] : [each];
+    const candidates = current?.kind === each.kind && !isPrintedAlike(current, each) ? [current, each] : [each];
     return REMADE_AT_ONCE.includes(each.kind) ? firstThatWorks(...candidates) : [];
   };
   // A materialized view is filled once its indexes are there, and a grant is made by the object's final owner.
@@ -89,7 +93,7 @@ function firstThatWorks(...candidates: Definition[]): string[] {
     first
       ? `begin ${first.create.map((each) => `execute ${literal(each)}; `).join('')}exception when others then ${attempt(rest)}; end`
       : 'null';
-  return candidates.some(({ create }) => create.length > 0) ? [`do ${literal(attempt(candidates))}`] : [];
+  return [`do ${literal(attempt(candidates))}`];
 }
 
 /**

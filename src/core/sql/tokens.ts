@@ -25,6 +25,23 @@ export function* tokensOf(sql: string): Generator<Token> {
   if (position < sql.length) yield { kind: 'code', text: sql.slice(position), isClosed: true };
 }
 
+/** Without their comments. */
+export function* statementsOf(text: string): Generator<string> {
+  let [statement, from, position] = ['', 0, 0];
+  for (const token of tokensOf(text)) {
+    const start = position;
+    position += token.text.length;
+    if (token.kind !== ';' && token.kind !== 'comment') continue;
+    statement += `${text.slice(from, start)} `;
+    from = position;
+    if (token.kind === 'comment') continue;
+    if (statement.trim()) yield statement.trim();
+    statement = '';
+  }
+  const last = (statement + text.slice(from)).trim();
+  if (last) yield last;
+}
+
 function closingOf(sql: string, opener: string, from: number): [kind: Token['kind'], end: number] {
   if (opener === ';') return [';', from];
   if (opener === '--') return ['comment', endOfLine(sql, from)];

@@ -5,7 +5,6 @@ import { md5Bits } from './portable.ts';
 
 /** The catalogs' later columns. Each has what it would hold on an older server, given the alias of its row with the dot. */
 const LATER_COLUMNS = {
-  aggfinalmodify: ['procedures', () => `'r'::"char"`],
   atthasmissing: ['missingValues', () => 'false'],
   attmissingval: ['missingValues', () => 'null::text[]'],
   attgenerated: ['generatedColumns', () => `''::"char"`],
@@ -105,7 +104,7 @@ export function analyze(server: Versioned | undefined, tables: readonly string[]
 const OLDER_WORDS: [Feature, RegExp, string][] = [
   ['procedures', /^(CREATE (?:CONSTRAINT )?TRIGGER .*?) EXECUTE FUNCTION /s, '$1 EXECUTE PROCEDURE '],
   ['procedures', /^((?:grant|revoke) EXECUTE on) routine /, '$1 function '],
-  ['replaceableAggregates', /^create or replace aggregate /, 'create aggregate '],
+  ['procedures', /^(CREATE OPERATOR .* \(\n +)FUNCTION = /, '$1PROCEDURE = '],
 ];
 
 /** A definition of the source's, in words that this server takes. */

@@ -32,6 +32,9 @@ const CATALOGS = [
   `pg_sequence where seqrelid not in (${TEMPORARY})`,
   `pg_description where objoid >= ${FIRST_USER_OID}`,
   `pg_ts_config_map where mapcfg >= ${FIRST_USER_OID}`,
+  ...['pg_opfamily', 'pg_amop', 'pg_amproc', 'pg_conversion', 'pg_ts_parser', 'pg_ts_template'].map(
+    (catalog) => `${catalog} where oid >= ${FIRST_USER_OID}`,
+  ),
   // Nothing else shows a sequence's OWNED BY.
   `pg_depend where classid = 'pg_class'::regclass and objid = any(array(select seqrelid from pg_sequence where seqrelid not in (${TEMPORARY})))`,
   'pg_policy',

@@ -76,7 +76,10 @@ function ownerOf(catalog: string, from: string, owner: string, where: string): s
 
 const WITHOUT_PRIVILEGES = Object.entries({
   pg_collation: 'collowner',
+  pg_conversion: 'conowner',
   pg_operator: 'oprowner',
+  pg_opclass: 'opcowner',
+  pg_opfamily: 'opfowner',
   pg_ts_config: 'cfgowner',
   pg_ts_dict: 'dictowner',
   pg_statistic_ext: 'stxowner',

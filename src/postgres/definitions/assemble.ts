@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { DEFINITION_FLAGS, DEFINITION_KINDS, type Definition } from '../../core/model/definition.ts';
+import { DEFINITION_FLAGS, DEFINITION_KINDS, type Definition, type DefinitionKind } from '../../core/model/definition.ts';
 import { digest } from '../../core/model/digest.ts';
 import { inLaterWords } from '../../core/sql/versioned.ts';
 import { findEqualitiesIn } from './equalities.ts';
@@ -47,6 +47,7 @@ export const rowSchema = z.object({
   privilege: text,
   reason: text,
   trials: texts,
+  dumped: z.object({ type: z.string(), stamp: z.string() }).optional(),
   flags: z.array(z.enum(DEFINITION_FLAGS)).default([]),
 });
 export type Row = z.infer<typeof rowSchema>;
@@ -124,7 +125,7 @@ function definitionOf({
     ...row,
     id: attribute ? `${attribute}@${at}` : at,
     key: digest(unquoted(name ?? label)),
-    version: digest([row.kind, ...(row.kind === 'trigger' ? create.map(inLaterWords) : create).map(unquoted)]),
+    version: versionOf(row.kind, create),
     label,
     identity,
     schema: schema?.replace(/^"(.*)"$/s, '$1').replaceAll('""', '"'),
@@ -138,6 +139,10 @@ function definitionOf({
     columns: [],
     calls: [],
   };
+}
+
+export function versionOf(kind: DefinitionKind, create: readonly string[]): string {
+  return digest([kind, ...(kind === 'trigger' ? create.map(inLaterWords) : create).map(unquoted)]);
 }
 
 /** Each version has its own keywords, and so quotes other names. */

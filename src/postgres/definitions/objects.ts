@@ -4,7 +4,8 @@ import { catalogColumn } from '../../core/sql/versioned.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
 import { collateClause, flags, inUsersSchema, isUsers, listing, optionList, options } from './query.ts';
 
-// The objects that stand by themselves in a schema. Where the server has a pg_get_*def for one, the SQL is the server's.
+// The objects that stand by themselves in a schema, and that a table needs or a migration alters. Where the server has a
+// pg_get_*def for one, the SQL is the server's. All others are in `dumped.ts`.
 
 const SCHEMAS = listing({
   kind: 'schema',
@@ -79,87 +80,6 @@ const functions = (server: Versioned): string =>
     from: `(select oid from routines r where ${catalogColumn(server, 'r', 'prokind')} <> 'a' offset 0) p, pg_get_functiondef(p.oid) text`,
   });
 
-const IS_PLAIN_AGGREGATE = "aggkind = 'n' and aggmtransfn = 0";
-
-const aggregates = (server: Versioned): string =>
-  listing({
-    kind: 'function',
-    of: ['pg_proc', 'p.oid'],
-    fields: `array[format('create or replace aggregate %s.%I(%s) (%s)', i.schema, proname,
-    coalesce(nullif(pg_get_function_arguments(p.oid), ''), '*'), ${options({
-      sfunc: 'aggtransfn',
-      stype: 'format_type(aggtranstype, null)',
-      sspace: 'nullif(aggtransspace, 0)',
-      initcond: 'quote_literal(agginitval)',
-      finalfunc: 'nullif(aggfinalfn, 0)::regproc',
-      finalfunc_extra: 'nullif(aggfinalextra, false)',
-      finalfunc_modify: `case ${catalogColumn(server, 'g', 'aggfinalmodify')} when 's' then 'shareable' when 'w' then 'read_write' end`,
-      combinefunc: 'nullif(aggcombinefn, 0)::regproc',
-      serialfunc: 'nullif(aggserialfn, 0)::regproc',
-      deserialfunc: 'nullif(aggdeserialfn, 0)::regproc',
-      sortop: operatorName('aggsortop'),
-      parallel: "case proparallel when 's' then 'safe' when 'r' then 'restricted' end",
-    })})] as create`,
-    from: 'routines p join pg_aggregate g on aggfnoid = p.oid',
-    where: IS_PLAIN_AGGREGATE,
-  });
-
-function operatorName(oid: string): string {
-  return `(select format('operator(%s.%s)', n.oprnamespace::regnamespace, n.oprname) from pg_operator n where n.oid = ${oid})`;
-}
-
-const OPERATORS = listing({
-  kind: 'operator',
-  of: ['pg_operator', 'o.oid'],
-  fields: `array[format('create operator %s.%s (%s)', i.schema, oprname, ${options({
-    procedure: 'oprcode',
-    leftarg: 'format_type(nullif(oprleft, 0), null)',
-    rightarg: 'format_type(nullif(oprright, 0), null)',
-    commutator: operatorName('o.oprcom'),
-    negator: operatorName('o.oprnegate'),
-    restrict: 'nullif(oprrest, 0)::regproc',
-    join: 'nullif(oprjoin, 0)::regproc',
-    hashes: 'nullif(oprcanhash, false)',
-    merges: 'nullif(oprcanmerge, false)',
-  })})] as create`,
-  from: 'pg_operator o',
-  where: `oprcode <> 0 and ${inUsersSchema('oprnamespace')} and ${isUsers('pg_operator', 'o.oid')}`,
-});
-
-// A cast is in no schema. It counts as part of the one that holds its function or one of its types.
-const CASTS = listing({
-  kind: 'cast',
-  of: ['pg_cast', 'c.oid'],
-  fields: `array[concat('create cast ', i.identity,
-      case castmethod when 'f' then ' with function ' || castfunc::regprocedure when 'i' then ' with inout' else ' without function' end,
-      case castcontext when 'a' then ' as assignment' when 'i' then ' as implicit' end)] as create,
-    coalesce((select pronamespace from routines where oid = castfunc),
-      (select max(typnamespace) from types where oid in (castsource, casttarget)))::regnamespace::text as "inSchema"`,
-  from: 'pg_cast c',
-  where: isUsers('pg_cast', 'c.oid'),
-});
-
-const DICTIONARIES = listing({
-  kind: 'text search',
-  of: ['pg_ts_dict', 'd.oid'],
-  fields: `array[format('create text search dictionary %s (template = %s%s)', i.identity,
-    (pg_identify_object('pg_ts_template'::regclass, dicttemplate, 0)).identity, ', ' || dictinitoption)] as create`,
-  from: 'pg_ts_dict d',
-  where: `${inUsersSchema('dictnamespace')} and ${isUsers('pg_ts_dict', 'd.oid')}`,
-});
-
-const CONFIGURATIONS = listing({
-  kind: 'text search',
-  of: ['pg_ts_config', 'c.oid'],
-  fields: `format('create text search configuration %s (parser = %s)', i.identity,
-      (pg_identify_object('pg_ts_parser'::regclass, cfgparser, 0)).identity) ||
-    array(select format('alter text search configuration %s add mapping for %I with %s', i.identity, alias,
-        string_agg(mapdict::regdictionary::text, ', ' order by mapseqno))
-      from pg_ts_config_map join ts_token_type(cfgparser) on tokid = maptokentype where mapcfg = c.oid group by alias order by alias) as create`,
-  from: 'pg_ts_config c',
-  where: `${inUsersSchema('cfgnamespace')} and ${isUsers('pg_ts_config', 'c.oid')}`,
-});
-
 /** For the row `q` of pg_sequence. Each option is put after `before`. */
 export const sequenceOptions = (before = ''): string => `format(
   '${before}increment by %s ${before}minvalue %s ${before}maxvalue %s ${before}start with %s ${before}cache %s ${before}%scycle',
@@ -207,15 +127,8 @@ const MATERIALIZED_VIEWS = listing({
 const other = (catalog: string, from: string, where: string): string =>
   listing({ kind: 'other', of: [catalog, 'o.oid'], fields: 'null as create', from, where });
 
-/** What is not copied is listed all the same, so that it can be named, and so that what needs it waits. */
-const OTHERS = [
-  other('pg_type', 'types o', "typtype = 'b'"),
-  other('pg_class', 'relations o', "relkind = 'f'"),
-  other('pg_proc', 'routines o join pg_aggregate on aggfnoid = o.oid', `not (${IS_PLAIN_AGGREGATE})`),
-  ...['pg_opclass', 'pg_conversion', 'pg_ts_parser', 'pg_ts_template'].map((catalog) =>
-    other(catalog, `${catalog} o`, isUsers(catalog, 'o.oid')),
-  ),
-];
+/** What only a cutover makes is listed all the same, so that it can be named, and so that what needs it waits. */
+const OTHERS = [other('pg_type', 'types o', "typtype = 'b'"), other('pg_class', 'relations o', "relkind = 'f'")];
 
 export const objects = (server: Versioned): string[] => [
   SCHEMAS,
@@ -223,11 +136,6 @@ export const objects = (server: Versioned): string[] => [
   collations(server),
   TYPES,
   functions(server),
-  aggregates(server),
-  OPERATORS,
-  CASTS,
-  DICTIONARIES,
-  CONFIGURATIONS,
   SEQUENCES,
   TABLES,
   VIEWS,

@@ -7,6 +7,7 @@ import type { Session } from '../session.ts';
 import { access } from './access.ts';
 import { assemble, type Edge, edgeSchema, type Row, rowSchema } from './assemble.ts';
 import { attributes } from './attributes.ts';
+import { DUMPED } from './dumped.ts';
 import { objects } from './objects.ts';
 import { parts } from './parts.ts';
 import { address, shared } from './query.ts';
@@ -14,8 +15,10 @@ import { address, shared } from './query.ts';
 const MOST_DEFINITIONS_CACHED = 400_000;
 const READ_TIMEOUT_MS = 60_000;
 
+// An operator or a function that was added to a family by itself is a part of that, as one that came with a class is of the class.
 const EDGES = `
-  select json_build_array(concat(classid::regclass, '/', objid, '/', objsubid), concat(refclassid::regclass, '/', refobjid, '/', refobjsubid), deptype)
+  select json_build_array(concat(classid::regclass, '/', objid, '/', objsubid), concat(refclassid::regclass, '/', refobjid, '/', refobjsubid),
+    case when classid in ('pg_amop'::regclass, 'pg_amproc'::regclass) and refclassid = 'pg_opfamily'::regclass and deptype = 'a' then 'i' else deptype end)
   from pg_depend where objid >= ${FIRST_USER_OID} and deptype in ('n', 'a', 'i', 'e')`;
 
 // A word before a parenthesis is taken for a call.
@@ -53,7 +56,7 @@ export async function readDefinitions(
   const key = `${place} ${isMirror}`;
   if (cache.get(key)?.version === version) return cache.get(key)?.definitions;
   cache.delete(key);
-  const listings = [...objects(session), ...parts(session), ...attributes(session, isMirror), ...access(isMirror)];
+  const listings = [...objects(session), ...DUMPED, ...parts(session), ...attributes(session, isMirror), ...access(isMirror)];
   const query = `with ${shared(session)} ${[...listings, EDGES, CALLS, EQUALITIES, REST].join(' union all ')}`;
   const [rows, edges]: [Row[], Edge[]] = [[], []];
   let rest: z.infer<typeof restSchema> | undefined;

@@ -37,28 +37,33 @@ const OPTIONS = [
  * A database's schema as pg_dump prints it, in the order in which it restores. `major` is the newest server's that it is to fit.
  * pg_dump locks each table, and would give up at one that the login may not read, so those are left out. Others name them.
  */
-export async function dumpSchema(
+export function dumpSchema(
   endpoint: Endpoint,
   major: number,
   unreadable: readonly Unreadable[],
   timeoutMs = USUAL_TIMEOUT_MS,
 ): Promise<DumpEntry[]> {
+  return runPgDump(endpoint, major, unreadable.flatMap(exclusionsOf), timeoutMs);
+}
+
+/** Without tables, views and sequences it takes no lock, and no right to read any of them. */
+export function dumpWithoutRelations(endpoint: Endpoint, major: number, timeoutMs: number): Promise<DumpEntry[]> {
+  return runPgDump(endpoint, major, ['--exclude-table=*.*', '--no-publications', '--no-privileges', '--no-comments'], timeoutMs);
+}
+
+async function runPgDump(endpoint: Endpoint, major: number, options: string[], timeoutMs: number): Promise<DumpEntry[]> {
   const password = await passwordOf(endpoint);
   // libpq reads certificates only from files. As its home, the folder also keeps it from the user's own.
   const folder = await mkdtemp(join(tmpdir(), 'replorch-dump-'));
   try {
     const dbname = conninfo({ ...placeOf(endpoint), ...(await tlsSettings(endpoint, folder)) });
     const { PATH, LD_LIBRARY_PATH } = process.env;
-    const { stdout } = await promisify(execFile)(
-      findPgDump(major),
-      [...OPTIONS, ...unreadable.flatMap(exclusionsOf), `--dbname=${dbname}`],
-      {
-        env: { PATH, LD_LIBRARY_PATH, HOME: folder, LC_ALL: 'C', PGPASSWORD: password },
-        encoding: 'buffer',
-        maxBuffer: LARGEST_ARCHIVE,
-        timeout: Math.max(1, Math.round(timeoutMs)),
-      },
-    );
+    const { stdout } = await promisify(execFile)(findPgDump(major), [...OPTIONS, ...options, `--dbname=${dbname}`], {
+      env: { PATH, LD_LIBRARY_PATH, HOME: folder, LC_ALL: 'C', PGPASSWORD: password },
+      encoding: 'buffer',
+      maxBuffer: LARGEST_ARCHIVE,
+      timeout: Math.max(1, Math.round(timeoutMs)),
+    });
     return readArchive(stdout).map(withoutAttver);
   } catch (error) {
     throw new DatabaseFailure(redact(causeOf(error), [password ?? '']));
