@@ -33,8 +33,13 @@ export interface Reconciliation {
   report: Report;
 }
 
+export interface Decision extends Reconciliation {
+  /** The keys of the definitions that the mirror has yet to make, change or drop. */
+  openDefinitions: string[];
+}
+
 /** All that the service decides about a link. It changes nothing that it is given, and reads no clock. */
-export function reconcile(observation: Observation, jobs: readonly Job[], answers: Answers = {}): Reconciliation {
+export function reconcile(observation: Observation, jobs: readonly Job[], answers: Answers = {}): Decision {
   return decide(takeInAnswers(takeIn(observation, jobs), answers, observation.state));
 }
 
@@ -81,10 +86,10 @@ export function takeInAnswers(draft: Context, answers: Answers, before: LinkStat
 }
 
 /** The last step. */
-export function decide(given: Context): Reconciliation {
+export function decide(given: Context): Decision {
   const context = withAnswers(given);
   const planned = plan(context);
-  return { context, steps: planned.steps, report: diagnose(context, planned) };
+  return { context, steps: planned.steps, report: diagnose(context, planned), openDefinitions: planned.mirror?.open ?? [] };
 }
 
 function withAnswers(given: Context): Context {

@@ -12,6 +12,7 @@ import { bytesSchema, type Documents, documentSchema, type StoredDocument } from
 import * as format1 from './format-1.ts';
 import { frozen } from './frozen.ts';
 import { partitionOf, shortId } from './items.ts';
+import { SharedDefinitions } from './shared-definitions.ts';
 import { packSummary } from './summaries.ts';
 import { documentsOf, pageDocumentSchema, type StoredTables, TableStates } from './table-states.ts';
 
@@ -26,7 +27,11 @@ const MOST_BASELINES_CACHED = 2000;
 const stateSchema = z.object({ working: workingStateSchema, report: reportSchema, locations: locationsSchema });
 
 /** What the link knows of its schema. Formats 1 and 2 had the tables' states here, and not their pages. */
-const baselineSchema = schemaStateSchema.extend({ tables: z.array(pageDocumentSchema) });
+const baselineSchema = schemaStateSchema.extend({
+  tables: z.array(pageDocumentSchema),
+  /** The mirror's `shared`. Where this is missing, the mirror's state has that itself. */
+  shared: documentSchema.optional(),
+});
 
 type Baseline = z.infer<typeof baselineSchema>;
 
@@ -60,6 +65,7 @@ export interface Stored {
   head: Head;
   tables?: StoredTables;
   wayBack?: StoredTables | undefined;
+  shared?: StoredDocument | undefined;
 }
 
 /** The state with these as the tables of its way back, if it has one. */
@@ -78,13 +84,15 @@ export class LinkDocuments {
   readonly #documents: Documents;
   readonly #tableStates: TableStates;
   readonly #wayBackStates: TableStates;
-  /** By partition. A mirror's has an entry for every definition, too many to parse and write out at each check. */
+  readonly #sharedDefinitions: SharedDefinitions;
+  /** By partition. */
   readonly #baselines = new LRUCache<string, { hash: string; value: Baseline }>({ max: MOST_BASELINES_CACHED });
 
   constructor(documents: Documents) {
     this.#documents = documents;
     this.#tableStates = new TableStates(documents);
     this.#wayBackStates = new TableStates(documents);
+    this.#sharedDefinitions = new SharedDefinitions(documents);
   }
 
   async pack(link: Link, previous?: Stored, isAtRest = false): Promise<Packed> {
@@ -97,7 +105,9 @@ export class LinkDocuments {
     const tables = await this.#tableStates.write(pk, link.state.tables, previous?.tables);
     const ofWayBack = link.state.cutover?.wayBack?.state?.tables;
     const wayBack = ofWayBack && (await this.#wayBackStates.write(pk, ofWayBack, previous?.wayBack));
-    const newBaseline = { ...baseline, tables: documentsOf(tables) };
+    const { mirror } = link.state;
+    const shared = mirror && (await this.#sharedDefinitions.write(pk, mirror.shared, previous?.shared));
+    const newBaseline = { ...baseline, tables: documentsOf(tables), mirror: mirror && { ...mirror, shared: {} }, shared };
     const isAsRead = previous && isSame(this.#cachedBaseline(previous.head), newBaseline);
     const summary = packSummary(link);
     const roomBytes = isAtRest ? roomBeside(link.spec.name, summary) : undefined;
@@ -111,7 +121,7 @@ export class LinkDocuments {
       state: await writeDelta(this.#documents, pk, { working, report, locations }, { previous: previous?.head.state, roomBytes }),
       ...(wayBack && { wayBack: documentsOf(wayBack) }),
     };
-    return { head, tables, wayBack };
+    return { head, tables, wayBack, shared };
   }
 
   /** A link in an earlier format moves to the present one when it is next stored, in the one write that replaces its item. */
@@ -132,9 +142,17 @@ export class LinkDocuments {
     const baseline = this.#cachedBaseline(head) ?? frozen(await read('baseline', baselineSchema));
     this.#baselines.set(pk, { hash: head.baseline.hash, value: baseline });
     const tables = await this.#tableStates.read(pk, baseline.tables);
-    const link = linkWith({ ...baseline, tables: tables.states });
+    const { shared, ...schema } = baseline;
+    if (shared && schema.mirror) schema.mirror = { ...schema.mirror, shared: await this.#sharedDefinitions.read(pk, shared) };
+    const link = linkWith({ ...schema, tables: tables.states });
     const wayBack = head.wayBack && (await this.#wayBackStates.read(pk, head.wayBack));
-    return { head, tables, wayBack, link: wayBack ? { ...link, state: withWayBackTables(link.state, wayBack.states) } : link };
+    return {
+      head,
+      tables,
+      wayBack,
+      shared,
+      link: wayBack ? { ...link, state: withWayBackTables(link.state, wayBack.states) } : link,
+    };
   }
 
   async unpackBrief(head: Head): Promise<BriefLink> {
@@ -144,9 +162,10 @@ export class LinkDocuments {
   }
 
   /** To be called once the link's item has the new head. It never fails: an item that stays behind goes with the link. */
-  async commit({ head, tables, wayBack }: Packed, previous: Stored): Promise<void> {
+  async commit({ head, tables, wayBack, shared }: Packed, previous: Stored): Promise<void> {
     const pk = partitionOf(head.id);
-    const replaced = documentsIn(previous.head).filter((document) => !documentsIn(head).includes(document));
+    const kept = [...documentsIn(head), shared];
+    const replaced = [...documentsIn(previous.head), previous.shared ?? []].flat().filter((document) => !kept.includes(document));
     await Promise.allSettled([
       this.#documents.discard(pk, replaced),
       this.#tableStates.commit(pk, tables, previous.tables),
@@ -157,6 +176,7 @@ export class LinkDocuments {
   forget(pk: string): void {
     this.#tableStates.forget(pk);
     this.#wayBackStates.forget(pk);
+    this.#sharedDefinitions.forget(pk);
   }
 
   #cachedBaseline({ id, baseline }: Head): Baseline | undefined {

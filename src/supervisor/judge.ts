@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import { decide, takeIn } from '../core/reconcile.ts';
 import { type Conclusion, conclusionOf } from '../core/short-check/conclusion.ts';
-import { tablesToRevisit } from '../core/short-check/revisit.ts';
+import { selectionAround, tablesToRevisit } from '../core/short-check/revisit.ts';
 import { type Judgement, shortCheck, widened } from '../core/short-check/short-check.ts';
 import { subsetOf } from '../core/short-check/subset.ts';
 import { contextOf } from '../core/tables/pairs.ts';
 import type { LinkConnections } from './connections.ts';
 import { isOvertaken, type Reading, read, takeInEveryTable } from './observe.ts';
-import { askFurther } from './questions.ts';
+import { askForDefinitions, askFurther } from './questions.ts';
 
 const MOST_TABLES_REMEMBERED = 40_000;
 
@@ -49,11 +49,14 @@ async function judgeOnce(connections: LinkConnections, full: boolean): Promise<J
 
 async function judgeSome(connections: LinkConnections, reading: Reading, last: Conclusion): Promise<Judgement | undefined> {
   const { observation, jobs } = reading;
-  const selection = tablesToRevisit(last, observation, jobs);
+  const tables = tablesToRevisit(last, observation, jobs);
+  if (!tables) return undefined;
+  const definitions = last.answers.definitions && (await askForDefinitions(connections, observation.spec));
+  const selection = selectionAround(last, observation, definitions, tables);
   if (!selection) return undefined;
   const some = takeIn(subsetOf(observation, selection.oids), jobs);
   const answers = await askFurther(connections, some, {
-    wantsDefinitions: last.answers.definitions !== undefined,
+    definitions,
     wholeLink: (soFar) => contextOf(widened(observation, soFar, some), jobs),
   });
   return shortCheck(last, { ...reading, answers }, selection);

@@ -1,9 +1,10 @@
 import { mayLoad } from '../core/link/load.ts';
 import type { Context } from '../core/model/context.ts';
+import type { Definitions } from '../core/model/definition.ts';
 import { isElsewhere } from '../core/model/link.ts';
 import { safeMessage } from '../core/model/server-error.ts';
 import type { Answers, Neighbour, Side, SourceState } from '../core/model/snapshot.ts';
-import { mirrors } from '../core/model/spec.ts';
+import { type LinkSpec, mirrors } from '../core/model/spec.ts';
 import { awaitsCopy, awaitsPublishing, isCopiedByQuery } from '../core/model/table-pair.ts';
 import { mayBeBuilding, needsDefinitions, needsPeek, needsTrialCopy } from '../core/plan.ts';
 import type { LinkConnections } from './connections.ts';
@@ -14,8 +15,8 @@ import { findSharedTables } from './shared-tables.ts';
 
 /** For a context that has only some of the link's tables. */
 interface OtherTables {
-  /** They needed the definitions last time. */
-  wantsDefinitions: boolean;
+  /** Set if they needed the definitions last time. */
+  definitions: Answers['definitions'];
   /** The stream can name any table. */
   wholeLink(answers: Answers): Context;
 }
@@ -25,13 +26,10 @@ export async function askFurther(connections: LinkConnections, context: Context,
   const answers: Answers = {};
   // Some questions are asked because of the answer to an earlier one.
   const soFar = (): Context => ({ ...context, snapshot: { ...context.snapshot, ...answers } });
-  const { databases, services, link } = connections;
+  const { databases, link } = connections;
   const { snapshot, pairs, state } = context;
   const { source } = snapshot;
-  const unknown = (error: unknown): undefined => {
-    if (!(error instanceof DatabaseFailure) || error instanceof TooBusy) throw error;
-    services.log.error('a further question to a server failed', { link: link.spec.name, error: safeMessage(error) });
-  };
+  const unknown = (error: unknown): undefined => unanswered(connections, error);
 
   const isTearingDown = state.phase === 'deleting' || state.release === 'dropping';
   const needsCurrentNeighbours = link.report.status === 'provisioning' || isTearingDown;
@@ -49,10 +47,8 @@ export async function askFurther(connections: LinkConnections, context: Context,
     if (mayLoad(context)) answers.sizes = await databases.readSizes(pairs.map((pair) => pair.source)).catch(unknown);
     const queried = pairs.flatMap((pair) => (isCopiedByQuery(context, pair) ? [pair.source] : []));
     if (queried.length > 0) answers.uncopyable = await databases.uncopyable(queried).catch(unknown);
-    if (others?.wantsDefinitions || needsDefinitions(soFar())) {
-      const read = (side: Side) => databases.readDefinitions(side, mirrors(context.spec)).catch(unknown);
-      const [theirs, ours] = await Promise.all([read('source'), read('subscriber')]);
-      answers.definitions = theirs && ours && { source: theirs, subscriber: ours };
+    if (others?.definitions || needsDefinitions(soFar())) {
+      answers.definitions = others?.definitions ?? (await askForDefinitions(connections, context.spec));
       if (mayBeBuilding(soFar())) answers.builds = await databases.readBuilds().catch(unknown);
     }
     if (needsTrialCopy(soFar())) answers.copyRefusal = await databases.tryCopies(soFar()).catch(unknown);
@@ -63,6 +59,19 @@ export async function askFurther(connections: LinkConnections, context: Context,
       });
   }
   return { ...answers, fedBySiblings: await findSharedTables(connections, soFar()) };
+}
+
+export async function askForDefinitions(connections: LinkConnections, spec: LinkSpec): Promise<Answers['definitions']> {
+  const read = (side: Side): Promise<Definitions | undefined> =>
+    connections.databases.readDefinitions(side, mirrors(spec)).catch((error: unknown) => unanswered(connections, error));
+  const [source, subscriber] = await Promise.all([read('source'), read('subscriber')]);
+  return source && subscriber && { source, subscriber };
+}
+
+/** A check goes on without the answer. */
+function unanswered({ services, link }: LinkConnections, error: unknown): undefined {
+  if (!(error instanceof DatabaseFailure) || error instanceof TooBusy) throw error;
+  services.log.error('a further question to a server failed', { link: link.spec.name, error: safeMessage(error) });
 }
 
 async function neighbours({ services, link }: LinkConnections, source: SourceState, current: boolean): Promise<Neighbour[]> {

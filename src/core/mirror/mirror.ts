@@ -14,6 +14,8 @@ import { type Scope, scopeOf } from './scope.ts';
 import { analyzeTables, dropOrphanedKeys, dropTables, renamePartitions } from './tables.ts';
 
 const MOST_NAMED = 100;
+/** The `object` of the finding that counts the mirror's actions. */
+export const MIRRORS_PLAN = 'plan';
 
 export type Mirror = MirrorPlan & { scope: Scope };
 
@@ -32,7 +34,7 @@ export function mirrorSchema(context: Context, structure: readonly Proposal[]): 
     context.pairs.some(
       ({ stored, subscriber }) => subscriber && (stored.standIns.length > 0 || stored.columns.some(({ added }) => added)),
     );
-  const { proposals, blocked, failing } = planMirror(context, scope, isMigrating);
+  const { proposals, blocked, failing, open } = planMirror(context, scope, isMigrating);
   const tables = dropTables(context, scope);
   const all = [
     ...dropOrphanedKeys(context, scope),
@@ -41,7 +43,7 @@ export function mirrorSchema(context: Context, structure: readonly Proposal[]): 
     ...groupPrivileges(proposals),
     ...(isMigrating ? [] : analyzeTables(context, proposals)),
   ];
-  return { scope, proposals: all, blocked: [...tables.blocked, ...blocked], failing };
+  return { scope, proposals: all, blocked: [...tables.blocked, ...blocked], failing, open };
 }
 
 /** Each privilege of each role is a definition, and a table has dozens. */
@@ -81,10 +83,8 @@ export function checkMirror(context: Context, mirror: Mirror | undefined): Findi
   const ofRoles = [...scope.withheld.values()].filter(({ role }) => role !== undefined);
   const unlogged = [...scope.wanted].filter((each) => is(each, 'unlogged') && !scope.pairs.has(each.oid));
   const open = proposals.filter(({ kind }) => kind !== 'analyze' || mirrorsUnasked(context.spec)).length;
-  return [
-    ...(open > 0
-      ? [notCopied(`The mirror has ${open} ${open === 1 ? 'action' : 'actions'} to go.`, `To see them: replorch plan ${name}`)]
-      : []),
+  const toGo = `The mirror has ${open} ${open === 1 ? 'action' : 'actions'} to go.`;
+  const named = [
     ...failing.map(({ wanted, proposal: { work } }) => ({
       ...notCopied(
         `The subscriber could not be given ${wanted.label}. It is tried again, less and less often.`,
@@ -108,4 +108,5 @@ export function checkMirror(context: Context, mirror: Mirror | undefined): Findi
       notCopied(`The subscriber gets the rows of ${label} only at a cutover: it is unlogged.`, NO_REMEDY),
     ),
   ].slice(0, MOST_NAMED);
+  return open > 0 ? [{ ...notCopied(toGo, `To see them: replorch plan ${name}`), object: MIRRORS_PLAN }, ...named] : named;
 }

@@ -41,6 +41,8 @@ export interface MirrorPlan {
   blocked: { change: MirrorChange; blocker: Definition }[];
   /** Those that were tried again and again, with their SQL. */
   failing: { wanted: Definition; proposal: Proposal }[];
+  /** The keys of all that is to change, also where nothing is proposed for it yet. */
+  open: string[];
 }
 
 /** `isMigrating` says that the link has yet to follow a change to a table. Names then differ, and so would every definition. */
@@ -65,7 +67,8 @@ export function planMirror(context: Context, scope: Scope, isMigrating: boolean)
       isBackingOff(context, change.wanted) ||
       isStuck(pending.get(awaited(change) as Definition), [...seen, change]));
 
-  const plan: MirrorPlan = { proposals: [], blocked: [], failing: [] };
+  const open = changes.flatMap(({ wanted, existing }) => [wanted?.key ?? [], existing?.key ?? []].flat());
+  const plan: MirrorPlan = { proposals: [], blocked: [], failing: [], open };
   for (const [change, sql] of planned) {
     if ('blocker' in sql) {
       if (!isMigrating) plan.blocked.push({ change, blocker: sql.blocker });

@@ -55,6 +55,10 @@ const ATTRIBUTES: DefinitionKind[] = [
 export interface Definition {
   /** Its place in this database's catalogs, which survives a rename. */
   id: string;
+  /** Another such place, under which pg_depend knows it. */
+  alias?: string | undefined;
+  /** The OID of the table, view or sequence with whose catalog rows it is read. It is read again only when those have changed. */
+  readWith?: number | undefined;
   /** A digest of its name, and so the same on both sides. All that shares a name with tables shares its key too. */
   key: string;
   /** A digest of what it says. */

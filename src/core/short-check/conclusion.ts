@@ -3,6 +3,7 @@ import { type Context, isFullyObserved, type Observation, slotOf } from '../mode
 import { isSwitching } from '../model/cutover.ts';
 import type { Job } from '../model/job.ts';
 import { reached } from '../model/lsn.ts';
+import type { MirrorState } from '../model/mirror-state.ts';
 import type { Step } from '../model/proposal.ts';
 import { hasFields, isSame } from '../model/same.ts';
 import type { Answers } from '../model/snapshot.ts';
@@ -11,7 +12,8 @@ import type { LinkState } from '../model/state.ts';
 import type { Report, TableStatus } from '../model/status.ts';
 import { keepsFailing } from '../model/stream.ts';
 import type { TableState } from '../model/table-state.ts';
-import type { Reconciliation } from '../reconcile.ts';
+import type { Decision } from '../reconcile.ts';
+import { differingEntries, isEmpty, type MirrorEntries } from './mirror-entries.ts';
 import { steadyState } from './steady.ts';
 
 /** All that a check goes by. */
@@ -30,18 +32,50 @@ export interface Conclusion extends Evidence {
   tables: TableStatus[];
   /** The tables that time or the stream may move on, and those that this check changed. Undefined if that could be any. */
   unsettled: number[] | undefined;
+  /** Undefined unless the definitions were read. */
+  definitions: OfDefinitions | undefined;
 }
 
-export function conclusionOf(evidence: Evidence, { context, steps, report }: Reconciliation): Conclusion {
+interface OfDefinitions {
+  /** The keys of those that the mirror has yet to make, change or drop. */
+  open: string[];
+  /** What this check changed in the mirror's state. */
+  changed: MirrorEntries;
+  /** Neither time nor the stream can change what was concluded of them. */
+  areAtRest: boolean;
+}
+
+export function conclusionOf(evidence: Evidence, decided: Decision): Conclusion {
+  const { context, steps, report } = decided;
   const before = evidence.observation.state;
   const tables = reusing(before.tables, context.state.tables);
-  const state = { ...context.state, tables: isSame(before.tables, tables) ? before.tables : tables };
+  const definitions = ofDefinitions(evidence, decided, before.mirror);
+  const mirror = definitions && isEmpty(definitions.changed) && before.mirror ? before.mirror : context.state.mirror;
+  const state = { ...context.state, tables: isSame(before.tables, tables) ? before.tables : tables, mirror };
   // A short check cannot change any of this, so only a full one has to ask.
   const linkWide = (spec: LinkSpec, of: LinkState): unknown => [spec, Object.keys(of.tables), steadyState(of)];
   const hasChanged = !isSame(linkWide(evidence.observation.spec, before), linkWide(context.spec, state));
   const unsettled =
     hasChanged || awaitsStream(context, steadyState(state)) ? undefined : unsettledTables(evidence, context, tables);
-  return { ...evidence, state, steps, report, tables: tableStatuses(context), unsettled };
+  return { ...evidence, state, steps, report, tables: tableStatuses(context), unsettled, definitions };
+}
+
+/** `earlier` is the mirror's state that the reconciliation began with. */
+export function ofDefinitions(
+  { answers }: Evidence,
+  { context, openDefinitions }: Decision,
+  earlier: MirrorState | undefined,
+): OfDefinitions | undefined {
+  if (!answers.definitions) return undefined;
+  const { mirror } = context.state;
+  const changed = differingEntries(earlier, mirror);
+  const isUnderWay = answers.builds !== undefined || awaitsStream(context, mirror?.awaited) || hasWaitingTable(context);
+  return { open: openDefinitions, changed, areAtRest: isEmpty(changed) && !isUnderWay };
+}
+
+/** What is made of the definitions goes by the states of their tables. */
+export function hasWaitingTable(context: Context): boolean {
+  return Object.values(context.state.tables).some((stored) => isWaiting(context, stored));
 }
 
 /** Keeps the object of each table that has not changed, by which the registry and the next check can tell so at a glance. */
@@ -62,19 +96,17 @@ export function changesTo(earlier: LinkState['tables'], tables: LinkState['table
 export function unsettledTables(evidence: Evidence, context: Context, judged: LinkState['tables']): number[] | undefined {
   if (!isOrdinary(context, evidence.answers)) return undefined;
   const waiting = Object.entries(judged).flatMap(([oid, stored]) => (isWaiting(context, stored) ? oid : []));
-  // Definitions are compared all at once, and what is made of them goes by the state of every table.
-  if (evidence.answers.definitions && waiting.length > 0) return undefined;
   return [...waiting, ...Object.keys(changesTo(evidence.observation.state.tables, judged))].map(Number);
 }
 
 /** Whether nothing is under way that concerns the link as a whole. */
-function isOrdinary(context: Context, { stalled, streamError, builds }: Answers): boolean {
+function isOrdinary(context: Context, { stalled, streamError }: Answers): boolean {
   const { state, snapshot } = context;
   const isRunning =
     state.phase === 'running' && !(state.gap || state.resync || state.release || state.recovery || isSwitching(state.cutover));
   const isCopied = snapshot.subscriber?.subscription?.tables.every((table) => table.state === 'ready') ?? false;
   const isStuck = keepsFailing(context) || Boolean(streamError ?? stalled?.refusal ?? stalled?.conflicts[0]);
-  return isRunning && isCopied && !isStuck && !builds && isFullyObserved(context) && snapshot.outages.length === 0;
+  return isRunning && isCopied && !isStuck && isFullyObserved(context) && snapshot.outages.length === 0;
 }
 
 function isWaiting(context: Context, stored: TableState): boolean {

@@ -3,11 +3,13 @@ import { Catalog } from '../model/catalog.ts';
 import type { Observation } from '../model/context.ts';
 import { isActive, type Job } from '../model/job.ts';
 import { isSame } from '../model/same.ts';
-import type { Side } from '../model/snapshot.ts';
+import type { Answers, Side } from '../model/snapshot.ts';
+import { mirrors } from '../model/spec.ts';
 import { tableEntries } from '../model/state.ts';
 import type { Table } from '../model/structure.ts';
 import type { TableState } from '../model/table-state.ts';
 import type { Conclusion } from './conclusion.ts';
+import { areAtRest, definitionsToRevisit, type SomeDefinitions } from './some-definitions.ts';
 import { steadySnapshot, steadyState } from './steady.ts';
 
 /** A short check judges its tables twice, so it saves nothing unless they are few. */
@@ -18,10 +20,12 @@ export interface Selection {
   oids: number[];
   /** A table to which nothing has happened. If the check changes it all the same, the cause may reach every table. */
   control: number;
+  /** Undefined if they are left out. They are then as they were, so all that was concluded from them stands. */
+  definitions: SomeDefinitions | undefined;
 }
 
 /** The tables that a check may conclude something new about. Undefined if that could be any of them. */
-export function tablesToRevisit(last: Conclusion, observation: Observation, jobs: readonly Job[]): Selection | undefined {
+export function tablesToRevisit(last: Conclusion, observation: Observation, jobs: readonly Job[]): number[] | undefined {
   const before = last.observation;
   const { spec, state, snapshot } = observation;
   if (!last.unsettled || !isSame(before.spec, spec) || !isSame(steadyState(before.state), steadyState(state))) return undefined;
@@ -38,10 +42,38 @@ export function tablesToRevisit(last: Conclusion, observation: Observation, jobs
     const isDue = hasNewCounts(observation, oid, stored) || (mayStartRoutine && awaitsRoutine(stored));
     if (isDue || !isSame(earlier[place][1], stored)) oids.add(oid);
   }
+  return areFew(observation, oids) ? [...oids] : undefined;
+}
+
+/** Adds the definitions that must be judged with these tables, the tables that those bring along, and a control. */
+export function selectionAround(
+  last: Conclusion,
+  observation: Observation,
+  read: Answers['definitions'],
+  tables: readonly number[],
+): Selection | undefined {
+  const { spec, state, snapshot } = observation;
+  const structure = snapshot.source?.structure;
+  if (!structure) return undefined;
+  const oids = new Set(tables);
+  let definitions: SomeDefinitions | undefined;
+  if (!areAtRest(last, observation, read)) {
+    // A mirror waits while any table has yet to follow a migration.
+    const planned = new Set(mirrors(spec) ? last.steps.map(({ table }) => table) : []);
+    for (const [oid, { name }] of planned.size > 0 ? tableEntries(state) : []) if (planned.has(name)) oids.add(oid);
+    definitions = areFew(observation, oids) ? definitionsToRevisit(last, observation, read, [...oids]) : undefined;
+    if (!definitions) return undefined;
+    for (const oid of definitions.tables.map((each) => rootOf(Catalog.of(structure), each)))
+      if (oid in state.tables) oids.add(oid);
+  }
   const isControl = (table: Table): boolean =>
     table.oid in state.tables && !oids.has(table.oid) && !table.partitioning && !hasInheritance(table);
-  const control = snapshot.source?.structure?.tables.find(isControl)?.oid;
-  return control && oids.size + 1 <= LARGEST_SHARE * tables.length ? { oids: [...oids, control], control } : undefined;
+  const control = structure.tables.find(isControl)?.oid;
+  return control && areFew(observation, oids) ? { oids: [...oids, control], control, definitions } : undefined;
+}
+
+function areFew({ state }: Observation, oids: ReadonlySet<number>): boolean {
+  return oids.size + 1 <= LARGEST_SHARE * tableEntries(state).length;
 }
 
 function awaitsRoutine({ routine, data }: TableState): boolean {

@@ -3,17 +3,31 @@
 // put into the last conclusion. Whenever there is a sign that other tables are concerned, it gives up and a full check is made.
 
 import { MOST_FINDINGS, statusOf, tableStatuses } from '../diagnose.ts';
+import { MIRRORS_PLAN } from '../mirror/mirror.ts';
 import type { Context, Observation } from '../model/context.ts';
 import { type Finding, worstFirst } from '../model/finding.ts';
+import type { MirrorState } from '../model/mirror-state.ts';
 import { isPermitted } from '../model/policy.ts';
 import type { Step } from '../model/proposal.ts';
 import { isSame } from '../model/same.ts';
 import type { Answers } from '../model/snapshot.ts';
+import { mirrors } from '../model/spec.ts';
 import { draftOf, type LinkState } from '../model/state.ts';
 import { isFailing } from '../model/stream.ts';
-import { type Reconciliation, reconcile } from '../reconcile.ts';
-import { type Conclusion, changesTo, type Evidence, reusing, unsettledTables } from './conclusion.ts';
+import { needsDefinitions } from '../plan.ts';
+import { type Decision, reconcile } from '../reconcile.ts';
+import {
+  type Conclusion,
+  changesTo,
+  type Evidence,
+  hasWaitingTable,
+  ofDefinitions,
+  reusing,
+  unsettledTables,
+} from './conclusion.ts';
+import { differingEntries, isEmpty, onlyEntries, withEntries } from './mirror-entries.ts';
 import type { Selection } from './revisit.ts';
+import { onlyDefinitions } from './some-definitions.ts';
 import { steadyAnswers, steadySchemaState, steadyWorkingState } from './steady.ts';
 import { someTables, subsetOf } from './subset.ts';
 
@@ -25,27 +39,33 @@ export interface Judgement {
 }
 
 /** Undefined if it takes a full check to know. */
-export function shortCheck(last: Conclusion, evidence: Evidence, { oids, control }: Selection): Judgement | undefined {
+export function shortCheck(last: Conclusion, evidence: Evidence, selection: Selection): Judgement | undefined {
   const { observation, answers } = evidence;
+  const { oids, control } = selection;
   if (!isSame(steadyAnswers(last.answers), steadyAnswers(answers))) return undefined;
-  const [before, now] = [reconcileSome(last, oids), reconcileSome(evidence, oids)];
+  const [before, now] = [reconcileSome(last, selection), reconcileSome(evidence, selection)];
   if (!fitsTheWhole(last, before.context, oids) || !changesOnlyTables(before.context, now.context)) return undefined;
   const judged = reusing(observation.state.tables, now.context.state.tables);
   const controlState = observation.state.tables[control];
-  if (judged[control] !== controlState) return undefined;
+  const mirrored = revisedDefinitions(last, evidence, selection, [before, now]);
+  if (judged[control] !== controlState || !mirrored) return undefined;
 
-  const state = wholeState(observation.state, now.context.state, judged);
+  const state = { ...wholeState(observation.state, now.context.state, judged), mirror: mirrored.mirror };
   const context = { ...now.context, spec: observation.spec, state, snapshot: { ...now.context.snapshot, ...answers } };
   const others = new Set(Object.values(judged).flatMap((stored) => (stored === controlState ? [] : stored.name)));
-  const steps = revisedSteps(context, [last.steps, before.steps, now.steps], others);
+  const steps = revisedSteps(context, [last.steps, before.steps, now.steps], others, selection);
   const findings = revisedFindings([last.report.findings, before.report.findings, now.report.findings], others);
   const unsettled = unsettledTables(evidence, context, judged);
   if (!steps || !findings || !unsettled) return undefined;
+  // Only a full check can tell that no table needs the definitions any more.
+  if (selection.definitions && !needsDefinitions(now.context) && !steps.some(({ cause }) => cause === 'definition'))
+    return undefined;
 
   const report = { ...now.report, findings, status: statusOf(now.context, findings) };
   const statuses = new Map(tableStatuses(now.context).map((status) => [status.table, status]));
   const tables = last.tables.map((status) => statuses.get(status.table) ?? status);
-  return { isShort: true, context, conclusion: { ...evidence, state, steps, report, tables, unsettled } };
+  const { definitions } = mirrored;
+  return { isShort: true, context, conclusion: { ...evidence, state, steps, report, tables, unsettled, definitions } };
 }
 
 /** The whole link as `takeIn` would leave it, from a context that has taken in the only tables that had anything to take in. */
@@ -56,9 +76,34 @@ export function widened(observation: Observation, answers: Answers, some: Contex
   return draft;
 }
 
-/** The definitions are left out. They are as they were, so all that was concluded from them stands. */
-function reconcileSome({ observation, answers, jobs }: Evidence, oids: number[]): Reconciliation {
-  return reconcile(subsetOf(observation, oids), jobs, { ...answers, definitions: undefined });
+function reconcileSome({ observation, answers, jobs }: Evidence, { oids, definitions }: Selection): Decision {
+  const some = subsetOf(observation, oids);
+  if (!definitions || !answers.definitions) return reconcile(some, jobs, { ...answers, definitions: undefined });
+  const state = { ...some.state, mirror: some.state.mirror && onlyEntries(some.state.mirror, definitions.all) };
+  return reconcile({ ...some, state }, jobs, {
+    ...answers,
+    definitions: onlyDefinitions(answers.definitions, definitions.all.keys),
+  });
+}
+
+/** The whole mirror's state, and what the next check must know of the definitions. Undefined if it takes a full check. */
+function revisedDefinitions(
+  last: Conclusion,
+  evidence: Evidence,
+  { definitions: some }: Selection,
+  [before, now]: [Decision, Decision],
+): (Pick<Conclusion, 'definitions'> & Pick<LinkState, 'mirror'>) | undefined {
+  const { mirror } = evidence.observation.state;
+  if (!some) return last.definitions && hasWaitingTable(now.context) ? undefined : { mirror, definitions: last.definitions };
+  const within = (whole: MirrorState | undefined): MirrorState | undefined => whole && onlyEntries(whole, some.all);
+  const definitions = ofDefinitions(evidence, now, within(mirror));
+  if (!definitions || !isEmpty(differingEntries(within(last.state.mirror), before.context.state.mirror))) return undefined;
+  // The others were judged without all that depends on them.
+  const { keys, ids } = definitions.changed;
+  if (![...keys].every((key) => some.subjects.keys.has(key)) || ![...ids].every((id) => some.subjects.ids.has(id)))
+    return undefined;
+  const judged = now.context.state.mirror;
+  return { definitions, mirror: mirror && judged && withEntries(mirror, judged, definitions.changed) };
 }
 
 /** Whether these tables, judged by themselves, came to the states that they came to among all the others. */
@@ -83,7 +128,7 @@ function wholeState(earlier: LinkState, some: LinkState, judged: LinkState['tabl
   const tables = Object.keys(changes).length === 0 ? earlier.tables : { ...earlier.tables, ...changes };
   const readyTables = earlier.stream.lastSeen?.readyTables ?? 0;
   const lastSeen = some.stream.lastSeen && { ...some.stream.lastSeen, readyTables };
-  return { ...some, ...steadySchemaState(earlier), tables, stream: { ...some.stream, lastSeen } };
+  return { ...some, ...steadySchemaState(earlier), tables, mirror: earlier.mirror, stream: { ...some.stream, lastSeen } };
 }
 
 /** What was concluded of the whole link last time, and of the few tables then and now. */
@@ -120,14 +165,25 @@ function revise<Item>(
   return { fresh: now.filter((item) => inWhole(item) || !inBefore(item)), carried, changes };
 }
 
-function revisedSteps(context: Context, versions: Versions<Step>, tables: Set<string>): Step[] | undefined {
-  const keyOf = ({ action: { id, level, waitingFor } }: Step): string => `${id} ${level} ${waitingFor}`;
+function revisedSteps(
+  context: Context,
+  versions: Versions<Step>,
+  tables: Set<string>,
+  { definitions }: Selection,
+): Step[] | undefined {
+  // Where the definitions are left out, an action lacks the statements that take a view out of its way.
+  const keyOf = ({ action: { id, level, waitingFor, sql } }: Step): string => `${id} ${level} ${waitingFor} ${sql}`;
   const revision = revise(versions, keyOf, ({ kind }) => kind);
   // Other actions without a table, such as a refresh of the subscription, act on every table.
-  const isWithin = ({ kind, table }: Step): boolean => (table === undefined ? kind === 'resume' : tables.has(table));
+  const isWithin = ({ kind, table, object }: Step): boolean => {
+    if (table !== undefined) return tables.has(table);
+    return kind === 'resume' || (definitions !== undefined && object !== undefined && object !== 'table' && kind !== 'analyze');
+  };
   // Only an action that was planned just now may run, or explain a stall.
   const staysIdle = (step: Step): boolean => !isPermitted(context, step) && !(step.unblocks && isFailing(context));
   if (!revision?.changes.every(isWithin) || !revision.carried.every(staysIdle)) return undefined;
+  // What a mirror does and when goes by all its other actions, and by those of the tables.
+  if (definitions && mirrors(context.spec) && revision.carried.length > 0) return undefined;
   return [...revision.fresh, ...revision.carried];
 }
 
@@ -136,10 +192,13 @@ function revisedFindings(versions: Versions<Finding>, tables: Set<string>): Find
   const revision = revise(
     versions,
     (finding) => JSON.stringify(finding),
-    ({ code }) => code,
+    ({ code, object }) => (object === MIRRORS_PLAN ? object : code),
   );
   if (revision?.changes.length === 0) return whole;
-  if (!revision?.changes.every(({ table }) => table === undefined || tables.has(table))) return undefined;
+  // What the mirror leaves out for want of a role, say, is told once for all tables.
+  const isWithin = ({ code, object, table }: Finding): boolean =>
+    table === undefined ? code !== 'not-mirrored' || object === MIRRORS_PLAN : tables.has(table);
+  if (!revision?.changes.every(isWithin)) return undefined;
   const findings = worstFirst([...revision.fresh, ...revision.carried]);
   return Math.max(whole.length, findings.length) < MOST_FINDINGS ? findings : undefined;
 }

@@ -35,13 +35,14 @@ export function steadyWorkingState(state: LinkState): object {
   };
 }
 
-/** What the link knows of types, labels, exclusions and the mirror. The tables are compared one by one. */
+/** What the link knows of types, labels and exclusions. The tables and the mirror's entries are compared one by one. */
 export function steadySchemaState(state: LinkState): Partial<LinkState> {
-  return Object.fromEntries(SCHEMA_FIELDS.filter((field) => field !== 'tables').map((field) => [field, state[field]]));
+  const fields = SCHEMA_FIELDS.filter((field) => field !== 'tables' && field !== 'mirror');
+  return Object.fromEntries(fields.map((field) => [field, state[field]]));
 }
 
 export function steadyState(state: LinkState): object {
-  return { ...steadyWorkingState(state), ...steadySchemaState(state) };
+  return { ...steadyWorkingState(state), ...steadySchemaState(state), hasMirror: state.mirror !== undefined };
 }
 
 const steadyStructure = (structure: Structure | undefined): object | undefined => without(structure, ['tables']);
@@ -85,5 +86,6 @@ export function steadySnapshot(snapshot: Snapshot): object {
 
 /** Other links' tables are asked for only now and then, and most links have none. */
 export function steadyAnswers(answers: Answers): object {
-  return { ...without(answers, ['stalled']), fedBySiblings: answers.fedBySiblings ?? [] };
+  const rest = without(answers, ['stalled', 'definitions', 'builds']);
+  return { ...rest, hasDefinitions: answers.definitions !== undefined, fedBySiblings: answers.fedBySiblings ?? [] };
 }

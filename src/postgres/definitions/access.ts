@@ -1,4 +1,5 @@
 import { FIRST_USER_OID } from '../catalog/structure.ts';
+import { RELATION_KINDS } from '../catalog/table-versions.ts';
 import { identified } from './identity.ts';
 import { address, COLUMNS, isUsers, listing } from './query.ts';
 
@@ -142,9 +143,12 @@ const DEFAULT_GRANTS = listing({
 
 // pg_identify_object and COMMENT have different words for columns, constraints and statistics.
 const COMMENTS = `select to_json(found) from (
-  select 'comment' as kind, concat(classoid::regclass, '/', objoid, '/', objsubid) as at, i.type, i.identity, 'the comment' as attribute,
+  select 'comment' as kind, concat(classoid::regclass, '/', objoid, '/', objsubid) as at, read_with as "readWith", i.type, i.identity,
+    'the comment' as attribute,
     array[target || quote_literal(description)] as create, array[target || 'null'] as drop
-  from (select * from pg_description d where (objoid >= ${FIRST_USER_OID} or (classoid = 'pg_namespace'::regclass and objoid in (select oid from schemas)))
+  from (select d.*, c.oid::int8 as read_with from pg_description d
+    left join pg_class c on classoid = 'pg_class'::regclass and c.oid = objoid and relkind in (${RELATION_KINDS})
+    where (c.oid is null or c.oid in (select oid from relations)) and (objoid >= ${FIRST_USER_OID} or (classoid = 'pg_namespace'::regclass and objoid in (select oid from schemas)))
       and not exists(select from pg_depend where classid = classoid and objid = objoid and deptype = 'e' offset 0) offset 0) d,
     ${identified('classoid', 'objoid', 'objsubid')} i,
     format('comment on %s %s is ', regexp_replace(i.type, '^.* (column|constraint)$|^(statistics) object$', '\\1\\2'),

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { DEFINITION_FLAGS, DEFINITION_KINDS, type Definition, type DefinitionKind } from '../../core/model/definition.ts';
 import { digest } from '../../core/model/digest.ts';
+import { isSame } from '../../core/model/same.ts';
 import { inLaterWords } from '../../core/sql/versioned.ts';
 import { findEqualitiesIn } from './equalities.ts';
 
@@ -25,8 +26,11 @@ export const rowSchema = z.object({
   attribute: text,
   /** The schema of an object for which pg_identify_object names none. */
   inSchema: text,
-  /** Another address under which pg_depend knows it. */
   alias: text,
+  readWith: z
+    .number()
+    .nullish()
+    .transform((value) => value ?? undefined),
   /** The name that a constraint takes up among the tables, through its index. */
   relation: text,
   /** Addresses that it needs, and that pg_depend does not give. */
@@ -56,27 +60,35 @@ export type Row = z.infer<typeof rowSchema>;
 export const edgeSchema = z.tuple([z.string(), z.string(), z.string()]);
 export type Edge = z.infer<typeof edgeSchema>;
 
-/** Joins the rows up by their dependencies. One on an array type, say, or on an extension's function, is one on what that is part of. */
-export function assemble(rows: readonly Row[], edges: readonly Edge[]): Definition[] {
+/** The address of the table, if this is a column's. */
+const ofWholeObject = (address: string): string => address.replace(/-?\d+$/, '0');
+
+/**
+ * Joins the rows up by their dependencies. One on an array type, say, or on an extension's function, is one on what that is part of.
+ * They can also depend on the definitions that are `known`, which are left as they are.
+ */
+export function assemble(rows: readonly Row[], edges: readonly Edge[], known: readonly Definition[] = []): Definition[] {
   const definitions = rows.map((row) => ({ row, definition: definitionOf(row) }));
   const byAddress = new Map<string | undefined, Definition>();
-  for (const { row, definition } of definitions) {
+  const fresh = new Set(definitions.map(({ definition }) => definition));
+  for (const definition of [...referredTo(known, rows, edges), ...fresh]) {
     byAddress.set(definition.id, definition);
-    if (row.alias) byAddress.set(row.alias, definition);
+    if (definition.alias) byAddress.set(definition.alias, definition);
   }
   const wholes = new Map(edges.flatMap(([from, to, type]) => (type === 'i' || type === 'e' ? [[from, to] as const] : [])));
   const resolve = (address: string | undefined): Definition | undefined => {
     if (address === undefined || byAddress.has(address)) return byAddress.get(address);
-    return resolve(address.endsWith('/0') ? wholes.get(address) : address.replace(/-?\d+$/, '0'));
+    return resolve(address.endsWith('/0') ? wholes.get(address) : ofWholeObject(address));
   };
   const depend = (definition: Definition, address: string): Definition | undefined => {
     const needed = resolve(address);
     if (!needed || needed === definition) return undefined;
     if (!definition.needs.includes(needed.id)) definition.needs.push(needed.id);
-    const [catalog, table, attnum] = address.split('/');
+    const [catalog, oid, number] = address.split('/');
+    const column = { table: Number(oid), attnum: Number(number) };
     // A system column, such as tableoid, has a negative number and is on every table.
-    if (catalog === 'pg_class' && Number(attnum) > 0 && needed.kind !== 'generated column')
-      definition.columns.push({ table: Number(table), attnum: Number(attnum) });
+    const isColumn = catalog === 'pg_class' && column.attnum > 0 && needed.kind !== 'generated column';
+    if (isColumn && !definition.columns.some((each) => isSame(each, column))) definition.columns.push(column);
     return needed;
   };
 
@@ -90,7 +102,7 @@ export function assemble(rows: readonly Row[], edges: readonly Edge[]): Definiti
   for (const [from, to, type] of edges) {
     const definition = type === 'i' || type === 'e' ? undefined : resolve(from);
     // A table's columns depend on their types, but its generated columns' expressions are their own affair.
-    if (!definition || (definition.kind === 'extension' && from !== definition.id)) continue;
+    if (!definition || !fresh.has(definition) || (definition.kind === 'extension' && from !== definition.id)) continue;
     if (type === 'call') {
       const called = resolve(to);
       if (called) definition.calls.push(called.id);
@@ -98,46 +110,62 @@ export function assemble(rows: readonly Row[], edges: readonly Edge[]): Definiti
     else depend(definition, to);
   }
   for (const [definition, schemas] of equalities) findEqualitiesIn(definition, [...new Set(schemas)].toSorted());
+  // The server lists dependencies in no set order, and an action's SQL must not vary with it.
+  for (const { parent, needs, calls, columns } of fresh) {
+    needs.sort((one, other) => (one === parent || (other !== parent && one < other) ? -1 : 1));
+    calls.sort();
+    columns.sort((one, other) => one.table - other.table || one.attnum - other.attnum);
+  }
   return kept.map(({ definition }) => definition);
 }
 
-function definitionOf({
-  at,
-  type,
-  identity,
-  ownName,
-  attribute,
-  inSchema,
-  alias,
-  relation,
-  uses,
-  parent,
-  ...row
-}: Row): Definition {
+function referredTo(known: readonly Definition[], rows: readonly Row[], edges: readonly Edge[]): Definition[] {
+  if (known.length === 0) return [];
+  const direct = [...edges.map(([, to]) => to), ...rows.flatMap(({ at, parent = at, uses = [] }) => [parent, ...uses])];
+  const addresses = new Set<string | undefined>(direct.flatMap((address) => [address, ofWholeObject(address)]));
+  return known.filter(({ id, alias }) => addresses.has(id) || addresses.has(alias));
+}
+
+/** Each field is named, so that all definitions have one layout in memory. Spread from the row, they take ten times as long to read. */
+function definitionOf(row: Row): Definition {
+  const { kind, at, type, identity, attribute, create = [] } = row;
   const [catalog, oid, attnum] = at.split('/');
   const isWhole = attnum === '0' && !attribute;
   const word = type.replace(/^.* (column|constraint)$/, '$1').replace(/ object$/, '');
   const label = `${attribute ? `${attribute} of ` : ''}the ${word} ${identity}`;
-  const name = isWhole && catalog === 'pg_class' ? identity : relation;
-  const create = row.create ?? [];
-  const schema = inSchema ?? row.schema;
+  const name = isWhole && catalog === 'pg_class' ? identity : row.relation;
   return {
-    ...row,
     id: attribute ? `${attribute}@${at}` : at,
+    alias: row.alias,
+    readWith: row.readWith,
     key: digest(unquoted(name ?? label)),
-    version: versionOf(row.kind, create),
+    version: versionOf(kind, create),
+    kind,
     label,
     identity,
-    schema: schema?.replace(/^"(.*)"$/s, '$1').replaceAll('""', '"'),
+    schema: (row.inSchema ?? row.schema)?.replace(/^"(.*)"$/s, '$1').replaceAll('""', '"'),
     oid: isWhole ? Number(oid) : undefined,
-    name: row.name ?? (isWhole ? ownName : undefined),
-    body: row.body && digest(unquoted(row.body)),
-    create,
-    drop: row.drop ?? (attribute ? [] : [`drop ${word} if exists ${identity}`]),
-    roles: row.roles ?? [],
+    parent: undefined,
     needs: [],
     columns: [],
     calls: [],
+    trials: row.trials,
+    roles: row.roles ?? [],
+    actAs: row.actAs,
+    create,
+    drop: row.drop ?? (attribute ? [] : [`drop ${word} if exists ${identity}`]),
+    alter: row.alter,
+    shape: row.shape,
+    name: row.name ?? (isWhole ? row.ownName : undefined),
+    rename: row.rename,
+    body: row.body && digest(unquoted(row.body)),
+    on: row.on,
+    clause: row.clause,
+    using: row.using,
+    privilege: row.privilege,
+    dumped: row.dumped,
+    reason: row.reason,
+    flags: row.flags,
   };
 }
 

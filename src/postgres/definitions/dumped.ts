@@ -72,7 +72,7 @@ const completed = new WeakMap<Definitions, { scripts: Scripts; definitions: Defi
  * them has changed. `place` names the database.
  */
 export async function withDumpedSql(read: Definitions, place: string, dump: () => Promise<DumpEntry[]>): Promise<Definitions> {
-  const stamps = read.all.flatMap(({ id, dumped }) => (dumped ? `${id} ${dumped.stamp}` : []));
+  const stamps = read.all.filter(({ dumped }) => dumped).map(({ id, dumped }) => `${id} ${dumped?.stamp}`);
   if (stamps.length === 0) return read;
   const key = digest([place, stamps.toSorted()]);
   let scripts = dumps.get(key);

@@ -5,6 +5,7 @@ import { collationName } from '../../core/sql/portable.ts';
 import { allColumns } from '../../core/sql/versioned.ts';
 import { stillExists } from '../catalog/dropped.ts';
 import { FIRST_USER_OID } from '../catalog/structure.ts';
+import { RELATION_KINDS } from '../catalog/table-versions.ts';
 import { identified } from './identity.ts';
 
 /** A catalog, the OID of a row in it and, for a column, its number: as pg_depend names an object. */
@@ -21,11 +22,14 @@ interface Listing {
 
 export const address = (...[catalog, oid, attnum = '0']: Address): string => `concat('${catalog}/', ${oid}, '/', ${attnum})`;
 
-/** A query for the definitions of one kind. */
+/**
+ * A query for the definitions of one kind. One that reads `relations` finds the column `read_with` there, and so says which
+ * relation each row is read with. Any other finds the NULL outside.
+ */
 export function listing({ kind, of, fields, from, where = 'true' }: Listing): string {
   const [catalog, oid, attnum = '0'] = of;
-  return `select to_json(found) from (
-    select '${kind}' as kind, ${address(...of)} as at, i.type, i.schema, i.name as "ownName", i.identity, ${fields}
+  return `select to_json(found) from (select null::int8 as read_with) outside, lateral (
+    select '${kind}' as kind, ${address(...of)} as at, read_with as "readWith", i.type, i.schema, i.name as "ownName", i.identity, ${fields}
     from ${from}, ${identified(`'${catalog}'::regclass`, oid, attnum, [catalog])} i where ${where}) found`;
 }
 
@@ -53,13 +57,13 @@ export const optionNames = (array: string, prefix = ''): string =>
 export const collateClause = (collation: string, type: string): string =>
   `(select ' collate ' || ${collationName(collation)} from pg_type own where own.oid = ${type} and own.typcollation <> ${collation})`;
 
-/** What the listings share. */
-export const shared = (server: Versioned): string => `
+/** What the listings share. `isWanted` is a condition on the row `c` of pg_class. */
+export const shared = (server: Versioned, isWanted: string): string => `
   schemas as (select oid, nspname, nspowner, nspacl from pg_namespace where nspname !~ '^pg_' and nspname not in ('information_schema', '${FENCE_SCHEMA}')),
   relations as (
-    select c.oid, c.oid::regclass::text as quoted, relname, relkind, relpersistence, relowner, relacl, reloptions, reltoastrelid,
+    select c.oid, c.oid::int8 as read_with, c.oid::regclass::text as quoted, relname, relkind, relpersistence, relowner, relacl, reloptions, reltoastrelid,
       reloftype, relreplident, relrowsecurity, relforcerowsecurity, relispopulated, relispartition, relhassubclass
-    from pg_class c where relkind in ('r', 'p', 'v', 'm', 'S', 'f') and ${inUsersSchema('relnamespace')} and c.oid >= ${FIRST_USER_OID}
+    from pg_class c where ${isWanted} and relkind in (${RELATION_KINDS}) and ${inUsersSchema('relnamespace')} and c.oid >= ${FIRST_USER_OID}
       and (relkind not in ('r', 'p', 'S') or ${stillExists('c.oid')})
       and not exists(select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e' offset 0)),
   routines as (select ${allColumns(server, 'p')} from pg_proc p where ${inUsersSchema('pronamespace')} and ${isUsers('pg_proc', 'p.oid')}),
