@@ -34,7 +34,7 @@ export function release(services: Services, name: string, evenIfAdopted: boolean
     const { context, attempted } = await tick(services, lease, call);
     if (link.state.release === 'done') return link.report;
     const cause = attempted.findLast(({ error }) => error)?.error ?? whyUnfinished(context);
-    const message = `${name} is not released yet: ${cause}. Later checks go on with it. To bring the link back instead: replorch resync ${name}`;
+    const message = `${name} is not released yet: ${cause}. Later checks go on with it, unless you bring the link back: replorch resync ${name}`;
     throw new Failure('upstream', 'release-incomplete', message);
   });
 }

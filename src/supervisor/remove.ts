@@ -12,7 +12,8 @@ import { observe } from './observe.ts';
 import type { Call, Services } from './services.ts';
 import { tick } from './tick.ts';
 
-const FORCE_HINT = 'Try again, or add ?force=true to forget the link and be told what is left.';
+const byForce = (name: string): string =>
+  `forget the link and are told what is left (?force=true): replorch delete ${name} --force`;
 
 /** Drops what the service created for the link and forgets it. Tables and rows always stay. */
 export function remove(services: Services, name: string, force: boolean, call: Call): Promise<Leftover[]> {
@@ -45,7 +46,7 @@ export function remove(services: Services, name: string, force: boolean, call: C
     throw new Failure(
       'upstream',
       'teardown-incomplete',
-      `${name} is not gone yet: ${cause}. Later checks go on with it. ${FORCE_HINT}`,
+      `${name} is not gone yet: ${cause}. Later checks go on with it, unless you ${byForce(name)}`,
     );
   });
 }
@@ -60,6 +61,6 @@ async function assertBothSidesUp(services: Services, link: Link, call: Call): Pr
   throw new Failure(
     'upstream',
     `${side}-unreachable`,
-    `The ${side} cannot be reached: ${cause}. Nothing was deleted. ${FORCE_HINT}`,
+    `The ${side} cannot be reached: ${cause}. Nothing was deleted. Try again, unless you ${byForce(link.spec.name)}`,
   );
 }

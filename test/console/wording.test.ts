@@ -17,8 +17,7 @@ test.for([
     'maxRetainedBytes: Too small; tables.0: must be schema.table',
     '“Retained WAL that is a finding, in GiB”: Too small; “Tables”.0: must be schema.table',
   ],
-  ['Set copyData to false if they are right', "Turn off “Copy the source's rows first” if they are right"],
-  ['Choose another slotName. On the command line, that is: ', 'Choose another “Slot name”. '],
+  ['Turn off copyData if they are right', "Turn off “Copy the source's rows first” if they are right"],
   ['The tables public.copyData and public."autoHeal" differ.', 'The tables public.copyData and public."autoHeal" differ.'],
 ])('the page says %j in its own words', ([text, words]) => {
   expect(inPageWords(text)).toBe(words);

@@ -1,4 +1,4 @@
-import { partsOf } from '../../client/wording/advice.ts';
+import { withoutCommands } from '../../client/wording/advice.ts';
 import { acceptanceOf } from '../../client/wording/cutover.ts';
 import { withAccepted } from '../../core/cutover/readiness.ts';
 import { cutoverRequestSchema } from '../../core/model/cutover.ts';
@@ -9,7 +9,7 @@ import type { Move } from './move.ts';
 // A link words its findings for someone who has a service to ask. The one that `move` runs ends with the command.
 
 const MOST_NAMED = 10;
-const OWN_FLAGS = /^--(ignore|exclude|schema|max-pause|source-address|target-address)\b/;
+const OWN_FLAGS = /^--(ignore|exclude|schema|max-pause|source-address|target-address|stay)\b/;
 export const TRY_AGAIN = 'Remove the cause, and run the same command again.';
 
 export const isObstacle = ({ severity }: Finding): boolean => severity === 'critical';
@@ -19,20 +19,9 @@ export const PASSWORD_OF = 'password:';
 /** A role must be there before it can be given its password, so the lack of one stops only the switch. */
 export const stopsCopy = (finding: Finding): boolean => isObstacle(finding) && !finding.object?.startsWith(PASSWORD_OF);
 
-/** Without the sentence that ends in a command of the service's, or in a flag that `move` does not have. */
+/** Without the sentences that give a command of the service's, or a flag that `move` does not have. */
 export function withoutService(advice: string): string {
-  const text = advice
-    .replace(/; `replorch health .*?` shows an operator the server's words/g, '')
-    .replace(/Try again, or add \?force=true.*/, 'If that server is gone for good, add --force to clean the other.')
-    .replace(/Give a sourceAdminCredentialId .*?, or run/, 'Run')
-    .replace(/(Remove what the server names, and|Then) try again: replorch heal \S+$/, '$1 run the same command again.');
-  const parts = partsOf(text);
-  const last = parts.at(-1);
-  const isForService = last?.kind === 'shell' && /^(replorch (?!doctor )|--)/.test(last.text) && !OWN_FLAGS.test(last.text);
-  if (!isForService) return text;
-  const before = text.slice(0, -last.text.length);
-  const end = Math.max(before.lastIndexOf('. '), before.lastIndexOf('; '));
-  return before.slice(0, end + 1);
+  return withoutCommands(advice, (command) => /^(replorch (?!doctor )|--)/.test(command) && !OWN_FLAGS.test(command));
 }
 
 /** With a remedy that can be followed with `move` and psql. */

@@ -26,6 +26,9 @@ const CHECK_EVERY_SECONDS = 1;
 const INTERRUPTED = 'Interrupted. No write is lost. Run the same command to go on.';
 const STILL_COPYING =
   'The source keeps WAL for the move until it is over. If you will not go on with it soon, give it up: add --clean-up.';
+const FINISH_OR_FORCE = 'Run the same command again to finish that. If that server is gone for good, add --clean-up --force.';
+const UNFINISHED = ['teardown-incomplete', 'release-incomplete'];
+const UNREACHABLE = ['source-unreachable', 'subscriber-unreachable'];
 
 /** Runs the service in this process, on a data folder that belongs to these two databases or clusters. Passwords stay in memory. */
 export async function runMove(output: Output, ends: Ends, options: MoveOptions): Promise<void> {
@@ -65,7 +68,7 @@ export async function runMove(output: Output, ends: Ends, options: MoveOptions):
   } catch (error) {
     if (error instanceof DatabaseFailure)
       throw new CommandError('failed', `A server has refused or not answered: ${sentence(error.message)} ${TRY_AGAIN}`);
-    throw error instanceof ApiError ? asOwnError(output, error) : error;
+    throw error instanceof ApiError ? asOwnError(output, error, options) : error;
   } finally {
     await service.stop();
     if (isForgotten) await rm(path, { recursive: true, force: true });
@@ -100,12 +103,10 @@ async function isBeforeFirstSwitch(link: Pick<Move, 'client' | 'name'>): Promise
   return direction === undefined && (await primaryOf(link)) === 'source';
 }
 
-function asOwnError(output: Output, { message, findings = [], code }: ApiError): CommandError {
+function asOwnError(output: Output, { message, findings = [], code }: ApiError, { cleanUp }: MoveOptions): CommandError {
   output.show(findings.filter(({ severity }) => severity !== 'info').map(forMove), findingsView);
   if (code === 'preflight-failed') return new CommandError('attention', 'The move cannot go on as things are.');
-  const text = withoutService(message).replace(
-    'Later checks go on with it.',
-    'Run the same command again to finish that. If that server is gone for good, add --clean-up --force.',
-  );
-  return new CommandError('failed', text || 'The move cannot go on as things are.');
+  const text = withoutService(message) || 'The move cannot go on as things are.';
+  const isUnfinished = UNFINISHED.includes(code) || (cleanUp && UNREACHABLE.includes(code));
+  return new CommandError('failed', isUnfinished ? `${text} ${FINISH_OR_FORCE}` : text);
 }

@@ -41,6 +41,29 @@ export function partsOf(text: string): Part[] {
   return parts.filter((part) => part.text !== '');
 }
 
+/** Prose that leads up to a command, less the sentence that does so. */
+export function withoutLead(prose: string): string {
+  return prose.slice(0, Math.max(prose.lastIndexOf('. '), prose.lastIndexOf('; ')) + 1);
+}
+
+/** Without each sentence that ends in such a command, or has one in backticks. */
+export function withoutCommands(text: string, isUnusable: (command: string) => boolean): string {
+  const isKept = (sentence: string): boolean =>
+    ![...sentence.matchAll(/`([^`]+)`/g)].some(([, command = '']) => isUnusable(command));
+  const parts = partsOf(text);
+  const last = parts.at(-1);
+  const endsInOne = last?.kind === 'shell' && isUnusable(last.text);
+  const kept = (endsInOne ? parts.slice(0, -1) : parts).map((part, place, all) => {
+    if (part.kind !== 'prose') return part.text;
+    const prose = endsInOne && place === all.length - 1 ? withoutLead(part.text) : part.text;
+    return prose
+      .split(/(?<=\. )/)
+      .filter(isKept)
+      .join('');
+  });
+  return kept.join('').trimEnd();
+}
+
 /** Up to the last semicolon before the sentence goes on. */
 function lengthOfSql(text: string): number {
   let [position, length] = [0, 0];

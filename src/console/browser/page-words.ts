@@ -10,12 +10,7 @@ const UNMISTAKABLE = String.raw`(?<![\w."'-])${anyOf(PATHS.filter((path) => /[A-
 const LEADING = String.raw`(?<=^|; )${anyOf([...LABELS.keys()])}(?=(?:\.\w+)*: )`;
 const FIELD_NAME = new RegExp(`${UNMISTAKABLE}|${LEADING}`, 'g');
 
-/** The service words its advice for the API and the command line. This puts the form's labels and controls in their place. */
+/** The service names a spec's fields as the API does. This puts the form's labels in their place. */
 export function inPageWords(text: string): string {
-  return text
-    .replace(FIELD_NAME, (name) => `“${LABELS.get(name)}”`)
-    .replace(/Set (“[^”]+”) to false/, 'Turn off $1')
-    .replace(/add \?force=true to forget/, 'tick the box to forget')
-    .replace(/ in the links file, and try it: $/, ' in the form. ')
-    .replace(/(\. On the command line, that is|, as this flag does| by adding): $/, '. ');
+  return text.replace(FIELD_NAME, (name) => `“${LABELS.get(name)}”`);
 }

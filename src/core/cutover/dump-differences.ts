@@ -5,7 +5,7 @@ import { sentence } from '../link/reachability.ts';
 import type { Context } from '../model/context.ts';
 import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { hidePasswords } from '../model/redact.ts';
-import { NO_REMEDY } from '../model/remedy.ts';
+import { NO_REMEDY, withFlag } from '../model/remedy.ts';
 import type { Side } from '../model/snapshot.ts';
 import { type ExplainedDifference, runOrMirror } from './schema-differences.ts';
 
@@ -148,7 +148,7 @@ function announce(comparison: DumpComparison): Finding[] {
 /** Without pg_dump's word, nothing says that the schemas are equal. */
 export function undumpable(side: Side, error: string): Finding {
   const message = `pg_dump could not read the ${side}, so the two schemas are not known to be equal: ${sentence(error)}`;
-  const remedy = 'Remove the cause. Or compare the two yourself, and accept that with: --ignore schema-differs:pg_dump';
+  const remedy = withFlag('Remove the cause. Or compare the two yourself, and accept that', '--ignore schema-differs:pg_dump');
   return critical('schema-differs', message, remedy, { object: 'pg_dump' });
 }
 

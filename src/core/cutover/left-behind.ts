@@ -3,7 +3,7 @@ import type { DatabaseProperties } from '../model/cutover.ts';
 import { type Definition, is } from '../model/definition.ts';
 import type { DefinitionGraph } from '../model/definition-graph.ts';
 import { critical, type Finding } from '../model/finding.ts';
-import { shellWord } from '../model/remedy.ts';
+import { shellWord, withFlag } from '../model/remedy.ts';
 import { formatTableName, unquote } from '../model/table-name.ts';
 import { identifier, literal, type QualifiedName, qualified } from '../sql/quote.ts';
 import { hasLedgersName } from '../tables/membership.ts';
@@ -12,7 +12,7 @@ export const LARGE_OBJECTS = 'large-objects';
 
 /** The end of a remedy. `cutover` and `move` both take the flag. */
 export function acceptWith(code: Finding['code'], name: string | undefined): string {
-  return `accept the loss by adding: --ignore ${shellWord(`${code}:${name}`)}`;
+  return withFlag('accept the loss', `--ignore ${shellWord(`${code}:${name}`)}`);
 }
 
 export function stays(message: string, advice: string, subject: Pick<Finding, 'table' | 'object'>): Finding {

@@ -36,13 +36,13 @@ export function checkRunning({ spec, state, pairs }: Context, { status, findings
   return [...faults, critical('cutover', message, `Wait until it is healthy: replorch wait ${spec.name}`)];
 }
 
-export function checkReadiness(survey: Survey): Finding[] {
+export function checkReadiness(survey: Survey, request: CutoverRequest): Finding[] {
   const { context, graphs, properties } = survey;
   const { tables, largeObjects, obstacles } = planCopies(context, properties);
   const copied = tables.map(({ source }) => source);
   const settled = new Set([...copied.map(formatTableName), ...obstacles.map(({ table }) => table)]);
   return [
-    ...checkFenceable(survey),
+    ...checkFenceable(survey, request),
     ...checkFenceBypass(properties.source),
     ...checkForeignSequences(properties.source),
     ...checkOtherStreams(survey),
@@ -73,7 +73,7 @@ export function withAccepted(findings: readonly Finding[], { ignore, wholeDataba
   return worstFirst(judged).slice(0, MOST_FINDINGS);
 }
 
-function checkFenceable({ linkId, context, back, properties }: Survey): Finding[] {
+function checkFenceable({ linkId, context, back, properties }: Survey, { wholeDatabase }: CutoverRequest): Finding[] {
   return [['source', back] as const, ['subscriber', context] as const].flatMap(([side, { snapshot, pairs }]): Finding[] => {
     const server = snapshot.subscriber;
     if (!server) return [];
@@ -89,7 +89,8 @@ function checkFenceable({ linkId, context, back, properties }: Survey): Finding[
       ...(login.canCreate || comment !== null ? [] : [`GRANT CREATE ON DATABASE ${identifier(database)} TO ${role};`]),
       ...[...owners].map((owner) => grantOwnersRights(server, owner)),
     ];
-    const instead = side === 'source' ? 'Give a sourceAdminCredentialId that owns the tables, or run' : 'Run';
+    // A move has one login for each side.
+    const instead = side === 'source' && !wholeDatabase ? 'Give a sourceAdminCredentialId that owns the tables, or run' : 'Run';
     // On RDS it is an ordinary role, whose rights rds_superuser lacks.
     const remedy =
       owners.has('postgres') && !server.hosting ? asSuperuser(server) : `${instead} on the ${side}: ${grants.join(' ')}`;

@@ -17,7 +17,7 @@ export function checkFailedActions(context: Context, steps: readonly Step[]): Fi
     }
     const remedy = transient
       ? `It is tried again by itself. If it goes on failing, look for a long transaction on the ${step.action.side}: ${OLDEST_TRANSACTIONS}`
-      : `${schemaGrant(context, step, message) ?? 'Remove what the server names, and'} try again: replorch heal ${spec.name}`;
+      : `${schemaGrant(context, step, message) ?? 'Remove what the server names.'} Then try again: replorch heal ${spec.name}`;
     const text = `${step.kind} has failed ${count === 1 ? 'once' : `${count} times`}: ${sentence(message)}`;
     if (!step.optional) return [warning('action-failed', text, remedy, { table: step.table })];
     return [
@@ -38,5 +38,5 @@ function schemaGrant({ snapshot }: Context, { action }: Step, message: string): 
   const [, schema] = /^permission denied for schema (.+)$/.exec(message) ?? [];
   const role = action.side === 'subscriber' ? snapshot.subscriber?.login.name : undefined;
   if (!schema || !role) return undefined;
-  return `On the subscriber, run: GRANT USAGE, CREATE ON SCHEMA ${identifier(schema)} TO ${identifier(role)}; Then`;
+  return `On the subscriber, run: GRANT USAGE, CREATE ON SCHEMA ${identifier(schema)} TO ${identifier(role)};`;
 }

@@ -53,7 +53,7 @@ function checkSource(context: Context, source: SourceState): Finding[] {
     );
   } else if (admin && !source.publication && !admin.login.canCreate) {
     const grant = `GRANT CREATE ON DATABASE ${identifier(source.database)} TO ${identifier(admin.login.name)};`;
-    const remedy = `Give a sourceAdminCredentialId that owns the tables, create the publication beforehand, or run: ${grant}`;
+    const remedy = `Use a login that owns the tables as the source's admin, create the publication beforehand, or run: ${grant}`;
     findings.push(critical('missing-privilege', `${admin.login.name} may not create a publication on the source.`, remedy));
   }
 

@@ -36,15 +36,17 @@ export function checkRefusal(context: Context): Finding[] {
   return [critical('apply-error', text, remedy, { table, column, lsn: stalled.lsn, key })];
 }
 
-function quote({ spec, showsValues }: Context, error: ServerError): string {
-  if (showsValues || !mayQuoteRow(error)) return error.message;
-  return `${kindOfError(error)}; \`replorch health ${spec.name} --values\` shows an operator the server's words`;
+/** The server's words, or else their kind and a sentence that says where to find them. */
+function quote({ spec, showsValues }: Context, error: ServerError): [words: string, further: string] {
+  if (showsValues || !mayQuoteRow(error)) return [error.message, ''];
+  return [kindOfError(error), ` \`replorch health ${spec.name} --values\` shows an operator the server's words.`];
 }
 
 /** A function can put a value anywhere in an error, even in a name that a statement of its own fails to find. */
 function quoteRefusal(context: Context, refusal: Pick<Refusal, 'message' | 'sqlState' | 'functions'>): string {
   const wordedBy = refusal.functions?.length ? 'function' : undefined;
-  return `${sentence(quote(context, { ...refusal, wordedBy }))} (SQLSTATE ${refusal.sqlState})`;
+  const [words, further] = quote(context, { ...refusal, wordedBy });
+  return further ? `${words} (SQLSTATE ${refusal.sqlState}).${further}` : `${sentence(words)} (SQLSTATE ${refusal.sqlState})`;
 }
 
 function checkStop(context: Context): Finding[] {
@@ -83,7 +85,7 @@ function checkStop(context: Context): Finding[] {
     return [critical('apply-error', 'An error disables the subscription again each time that it is resumed.', remedy, { lsn })];
   if (!stop && now - troubleSince > START_PATIENCE_MS)
     return [
-      critical('apply-error', `The subscription is enabled but not streaming: ${whyNotStreaming(context)}.`, remedy, { lsn }),
+      critical('apply-error', `The subscription is enabled but not streaming: ${whyNotStreaming(context)}`, remedy, { lsn }),
     ];
   const message = stop?.by === 'error' ? 'An error has disabled the subscription.' : 'The subscription is not streaming.';
   return [
@@ -91,13 +93,16 @@ function checkStop(context: Context): Finding[] {
   ];
 }
 
+/** The end of a sentence. */
 function whyNotStreaming(context: Context): string {
   const { stalled, streamError } = context.snapshot;
-
-  if (streamError) return `the source cannot read the stream either (${quote(context, streamError)})`;
-  if (!stalled) return 'it fails, cannot log in to the source, or finds no free worker';
+  if (streamError) {
+    const [words, further] = quote(context, streamError);
+    return `the source cannot read the stream either (${words}).${further}`;
+  }
+  if (!stalled) return 'it fails, cannot log in to the source, or finds no free worker.';
   const tables = [...new Set(stalled.relations.map(formatTableName))].slice(0, TABLES_NAMED).join(', ');
-  return `it does not get past transaction ${stalled.xid} at ${stalled.lsn}, which changes ${tables}`;
+  return `it does not get past transaction ${stalled.xid} at ${stalled.lsn}, which changes ${tables}.`;
 }
 
 function checkBlocked({ state, now }: Context, { blocked }: Subscription): Finding[] {

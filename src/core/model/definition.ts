@@ -174,3 +174,11 @@ export function isRule(definition: Definition): boolean {
 export function isIndexed(definition: Definition): boolean {
   return definition.kind === 'index' || is(definition, 'unique', 'exclusion');
 }
+
+const RANKS = new Map(DEFINITION_KINDS.map((kind, rank) => [kind, rank]));
+
+/** Every process must plan the same SQL, however it came by its definitions. Of two ids with an OID, the older comes first. */
+export function inOrder(one: Definition, other: Definition): number {
+  if (one.kind !== other.kind) return (RANKS.get(one.kind) ?? 0) - (RANKS.get(other.kind) ?? 0);
+  return one.id.length - other.id.length || (one.id < other.id ? -1 : 1);
+}

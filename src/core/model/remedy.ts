@@ -1,7 +1,8 @@
 import { isRds, PROVIDER_FACTS, type Provider } from './provider.ts';
 import type { Server } from './snapshot.ts';
 
-// A remedy ends in something to paste, with the real names in it.
+// A remedy ends in something to paste, with the real names in it. A command of the service's stands in a sentence that can be
+// left out, since `move` has no service to ask, and the console has its own controls.
 
 export const NO_REMEDY = 'None is needed.';
 
@@ -65,7 +66,7 @@ export function enableLogicalWal(server: Hosted, side: string): string {
 
 /** Column lists, row filters and addresses have no flag. */
 export function editLinksFile(advice: string): string {
-  return `${advice} in the links file, and try it: replorch apply --file links.yaml --dry-run`;
+  return `${advice}. Do that in the links file, and try it: replorch apply --file links.yaml --dry-run`;
 }
 
 /** Controls steer terminals, and the marks that change the direction of text can make a command read as another. */

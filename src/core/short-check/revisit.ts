@@ -57,7 +57,8 @@ export function selectionAround(
   if (!structure) return undefined;
   const oids = new Set(tables);
   let definitions: SomeDefinitions | undefined;
-  if (!areAtRest(last, observation, read)) {
+  // A new column with no default changes no definition, but the mirror must wait for it.
+  if (last.definitions && (!areAtRest(last, observation, read) || alteredTables(last.observation, observation)?.length)) {
     // A mirror waits while any table has yet to follow a migration.
     const planned = new Set(mirrors(spec) ? last.steps.map(({ table }) => table) : []);
     for (const [oid, { name }] of planned.size > 0 ? tableEntries(state) : []) if (planned.has(name)) oids.add(oid);

@@ -3,7 +3,7 @@
 
 import { Catalog } from '../model/catalog.ts';
 import type { Observation } from '../model/context.ts';
-import type { Definition, DefinitionKind } from '../model/definition.ts';
+import { type Definition, type DefinitionKind, inOrder } from '../model/definition.ts';
 import { DefinitionGraph } from '../model/definition-graph.ts';
 import { isSame } from '../model/same.ts';
 import type { Answers, Side } from '../model/snapshot.ts';
@@ -27,9 +27,8 @@ export interface SomeDefinitions {
 
 /** Whether all that was concluded from the definitions stands, so that a check can leave them out. */
 export function areAtRest(last: Conclusion, { state }: Observation, definitions: BothSides | undefined): boolean {
-  if (!last.definitions) return true;
   const isMirrorAsBefore = isEmpty(differingEntries(last.observation.state.mirror, state.mirror));
-  return last.definitions.areAtRest && isMirrorAsBefore && isSame(last.answers.definitions, definitions);
+  return last.definitions?.areAtRest === true && isMirrorAsBefore && isSame(last.answers.definitions, definitions);
 }
 
 /** What to judge along with the source's tables that have these OIDs. Undefined if that could be anything. */
@@ -85,7 +84,10 @@ export function definitionsToRevisit(
 
 /** The definitions as they would be if each database had only those with these keys. */
 export function onlyDefinitions(both: BothSides, keys: ReadonlySet<string>): BothSides {
-  const only = (side: Side): BothSides[Side] => ({ ...both[side], all: both[side].all.filter(({ key }) => keys.has(key)) });
+  const only = (side: Side): BothSides[Side] => ({
+    ...both[side],
+    all: withKeys(DefinitionGraph.of(both[side]), keys).sort(inOrder),
+  });
   return { source: only('source'), subscriber: only('subscriber') };
 }
 

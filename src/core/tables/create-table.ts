@@ -4,7 +4,7 @@ import { DEFINITIONS_TO_BE_READ, graphsOf } from '../model/definition-graph.ts';
 import { onColumn, onTable } from '../model/effect.ts';
 import { mirrorsUnasked } from '../model/policy.ts';
 import { onSubscriber } from '../model/proposal.ts';
-import { approve } from '../model/remedy.ts';
+import { approve, withFlag } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
 import { primaryKey, sameNames } from '../model/structure.ts';
 import { formatTableName } from '../model/table-name.ts';
@@ -49,7 +49,7 @@ function harmOfMissingTable(context: Context, pair: TablePair): Harm {
   const code = 'table-missing';
   if (creationCause(context, pair) !== 'requested') {
     const remedy = pair.joining
-      ? 'Create it there, or set createTables, as this flag does: --create-tables'
+      ? withFlag('Create it there, or turn on createTables', '--create-tables')
       : `Create it there. Or: ${approve(context, 'create-table')}`;
     return { code, severity: 'critical', remedy };
   }

@@ -111,7 +111,7 @@ function checkEmptiness(context: Context, pair: TablePair): Finding[] {
   const message = `The subscriber's ${pair.name} holds rows, which the first copy would collide with or double.`;
   const remedy = isShared(context, pair)
     ? `Another source writes to it. To add this one's rows to those, create the link with merge: replorch create ${context.spec.name} --merge`
-    : `${pair.joining ? 'Set copyData to false if they are right' : 'Approve the plan, which repairs them instead'}, or run on the subscriber: TRUNCATE ${qualified(pair.subscriber)};`;
+    : `${pair.joining ? 'Turn off copyData if they are right' : 'Approve the plan, which repairs them instead'}, or run on the subscriber: TRUNCATE ${qualified(pair.subscriber)};`;
   return [critical('target-not-empty', message, remedy, { table: pair.name })];
 }
 

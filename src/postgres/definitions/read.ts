@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
-import { DEFINITION_KINDS, type Definition, type Definitions } from '../../core/model/definition.ts';
+import { type Definition, type Definitions, inOrder } from '../../core/model/definition.ts';
 import { isSame } from '../../core/model/same.ts';
 import { oidArray } from '../catalog/structure.ts';
 import { readRelationVersions } from '../catalog/table-versions.ts';
@@ -128,12 +128,4 @@ async function ask({ session, version }: Request, query: string, values: unknown
     else rows.push(rowSchema.parse(found));
   });
   return rest?.version === version ? { rows, edges, roles: rest.roles } : undefined;
-}
-
-const RANKS = new Map(DEFINITION_KINDS.map((kind, rank) => [kind, rank]));
-
-/** Every process must plan the same SQL, however it came by its definitions. Of two ids with an OID, the older comes first. */
-function inOrder(one: Definition, other: Definition): number {
-  if (one.kind !== other.kind) return (RANKS.get(one.kind) ?? 0) - (RANKS.get(other.kind) ?? 0);
-  return one.id.length - other.id.length || (one.id < other.id ? -1 : 1);
 }

@@ -108,7 +108,7 @@ async function assessOnce(
   const findings = [
     ...running,
     ...irreversible,
-    ...checkReadiness(survey),
+    ...checkReadiness(survey, request),
     ...schema.findings,
     // A move brings the roles that it needs by itself.
     ...(request.wholeDatabase ? [] : checkRoles(context, graphs)),

@@ -25,10 +25,13 @@ it("keeps a table's column list, and lists what a forced delete leaves", async (
   await page.getByRole('link', { name: 'Settings' }).click();
   await button(page, 'Delete the link').click();
   await page.getByRole('dialog').waitFor();
-  const error = 'The source cannot be reached. Try again, or add ?force=true to forget the link and be told what is left.';
+  const error = 'The source cannot be reached. Try again, unless you forget the link: replorch delete orders --force';
   await page.route('**/*force=false*', (route) => route.fulfill({ status: 502, json: { error, code: 'source-unreachable' } }));
   await button(page, 'Delete').click();
-  await page.getByRole('dialog').getByText('tick the box to forget the link').waitFor();
+  await page
+    .getByRole('dialog')
+    .getByText(/unless you forget the link\.$/)
+    .waitFor();
   await page.getByLabel('Forget the link even if').check();
   const [call] = await Promise.all([page.waitForRequest((each) => each.method() === 'DELETE'), button(page, 'Delete').click()]);
   expect(call.url()).toContain('force=true');

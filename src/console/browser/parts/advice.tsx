@@ -1,6 +1,6 @@
 import { createContext, type JSX } from 'preact';
 import { useContext } from 'preact/hooks';
-import { partsOf } from '../../../client/wording/advice.ts';
+import { partsOf, withoutLead } from '../../../client/wording/advice.ts';
 import { printableLine } from '../../../client/wording/printable.ts';
 import { shellWords } from '../../../client/wording/shell-words.ts';
 import { inPageWords } from '../page-words.ts';
@@ -30,7 +30,10 @@ export function Advice({ text, lead }: { text: string; lead?: string }): JSX.Ele
   const controlFor = useContext(Controls);
   const parts = partsOf(text);
   const last = parts.at(-1);
-  const control = last?.kind === 'shell' ? controlFor(shellWords(last.text)) : undefined;
+  const command = last?.kind === 'shell' ? shellWords(last.text) : [];
+  const control = command.length > 0 ? controlFor(command) : undefined;
+  // A flag and the links file are other ways to fill in the form, and each has a sentence of its own.
+  const isByForm = control !== undefined && (command[0]?.startsWith('--') || command[1] === 'apply');
   const shown = control === undefined ? parts : parts.slice(0, -1);
   return (
     <>
@@ -38,8 +41,7 @@ export function Advice({ text, lead }: { text: string; lead?: string }): JSX.Ele
       {shown.map((part, place) => {
         if (part.kind !== 'prose') return <Sql key={place} text={part.text} />;
         const isLast = place === shown.length - 1;
-        // A flag that stays on the page keeps the words that lead up to it.
-        const words = inPageWords(isLast ? part.text : part.text.trimEnd()).trim();
+        const words = inPageWords(isLast && isByForm ? withoutLead(part.text) : part.text).trim();
         return (
           <p key={place}>
             {lead && place === 0 && <strong>{lead} </strong>}

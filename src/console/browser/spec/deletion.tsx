@@ -4,6 +4,7 @@ import { formatLocation } from '../../../client/wording/condition.ts';
 import { describeDeletion, describeLeftover } from '../../../client/wording/deletion.ts';
 import { printable } from '../../../client/wording/printable.ts';
 import { goTo } from '../address.ts';
+import { Controls } from '../parts/advice.tsx';
 import { type Change, Problem, type Result } from '../parts/change.tsx';
 import { Tick } from '../parts/fields.tsx';
 import { Panel, Sql } from '../parts/panel.tsx';
@@ -50,7 +51,7 @@ export function Deletion({ client, name, link, from, request }: Subject): JSX.El
       risky: true,
       details: (
         <>
-          {problem && <Problem error={problem} />}
+          <Controls.Provider value={() => null}>{problem && <Problem error={problem} />}</Controls.Provider>
           {effect}
           {!isCutOver && <Tick name="force" label="Forget the link even if a side is down, and list what is left there" />}
         </>
