@@ -12,7 +12,6 @@ import { checkLostObjects } from './link/resync.ts';
 import { checkOrphanSlots, checkRetainedWal, walFigures } from './link/retained-wal.ts';
 import { checkSetUp } from './link/set-up.ts';
 import { checkRefusal, checkStream } from './link/stream-findings.ts';
-import { checkMirror } from './mirror/mirror.ts';
 import { type Context, isEstablished, isFullyObserved, isOwnDatabase, slotOf } from './model/context.ts';
 import { isSwitching } from './model/cutover.ts';
 import { type Finding, worstFirst } from './model/finding.ts';
@@ -21,7 +20,6 @@ import type { Report, Status, TableStatus } from './model/status.ts';
 import { isApplyRetried, isCopyRetried } from './model/stream.ts';
 import type { Plan } from './plan.ts';
 import { findingOf } from './schema/difference.ts';
-import { findDifferences } from './tables/differences.ts';
 import { checkLeftOut } from './tables/left-out.ts';
 import { checkMissingOnSource, checkTableReadiness } from './tables/readiness.ts';
 
@@ -38,7 +36,7 @@ const CHECKS: Check[] = [
   (context) => (isEstablished(context) ? (context.dialect.checkLink?.(context) ?? []) : []),
   checkRowConflicts,
   checkPublicationOptions,
-  (context, { differences = findDifferences(context) }) => differences.flatMap((each) => findingOf(context, each)),
+  (context, { differences = [] }) => differences.flatMap((each) => findingOf(context, each)),
   checkRefusal,
   checkOtherPublications,
   checkCoverage,
@@ -48,7 +46,6 @@ const CHECKS: Check[] = [
   checkOrphanSlots,
   checkCautions,
   checkLeftOut,
-  (context, { mirror }) => checkMirror(context, mirror),
   checkCutover,
 ];
 

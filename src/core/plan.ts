@@ -10,7 +10,7 @@ import { readOwnPublication, restorePublication } from './link/publication-optio
 import { refreshSubscription } from './link/refresh.ts';
 import { release } from './link/release.ts';
 import { tearDown } from './link/tear-down.ts';
-import { type Mirror, mirrorSchema } from './mirror/mirror.ts';
+import { findMirrorDifferences } from './mirror/mirror.ts';
 import { cancelBuilds } from './mirror/tables.ts';
 import { withdrawFromApply } from './mirror/withdraw.ts';
 import { type Context, isFullyObserved, isOwnDatabase, slotOf } from './model/context.ts';
@@ -76,10 +76,8 @@ const AFTERWARDS: Planner[] = [
 
 export interface Plan {
   steps: Step[];
-  /** What the steps were planned from. */
+  /** How the two schemas differ. The steps that change a schema come from these, and so do the findings about one. */
   differences?: Difference[];
-  /** What the mirror has found, where the definitions were read. */
-  mirror?: Mirror | undefined;
 }
 
 /** Everything that would bring the link to what its spec asks, whoever may run it. */
@@ -103,7 +101,8 @@ export function plan(context: Context): Plan {
   const hasRemedy = structure.some((each) => mayUnblock(context, each)) || rowConflicts(context).length > 0;
   const recovery = hasRemedy || !isFailing(context) || breaksOwnersRule(context) ? [] : ask([recover]);
   const isExplained = hasRemedy || Boolean(snapshot.stalled?.refusal ?? snapshot.copyRefusal);
-  const mirror = mirrorSchema(context, structure);
+  const ofMirror = findMirrorDifferences(context, structure);
+  const mirror = proposalsOf(ofMirror);
   const proposals = [
     ...forSource,
     ...disableSubscription(context),
@@ -115,17 +114,17 @@ export function plan(context: Context): Plan {
     ...resume(context, isExplained),
     ...restart(context, isExplained),
     ...ask(AFTERWARDS),
-    ...(mirror?.proposals ?? []),
+    ...mirror,
   ];
   const steps = merged(proposals)
     .map(gateOf(context, recovery))
     .filter(({ optional, action }) => !(optional && state.declined.includes(action.id)))
     .map((step) => withOwner(context, step));
-  return { steps, differences, mirror };
+  return { steps, differences: [...differences, ...ofMirror] };
 }
 
 /** Until there is a slot, indexes are built without CONCURRENTLY, which is quicker, and the source keeps no WAL meanwhile. */
-function afterEarlyBuilds(context: Context, proposal: Proposal, mirror: Mirror | undefined): Proposal {
+function afterEarlyBuilds(context: Context, proposal: Proposal, mirror: readonly Proposal[]): Proposal {
   const { state, snapshot, spec } = context;
   if (proposal.kind !== 'create-slot' || !state.resync?.isFirstCopy) return proposal;
   const isDue = (each: Proposal): boolean =>
@@ -133,7 +132,7 @@ function afterEarlyBuilds(context: Context, proposal: Proposal, mirror: Mirror |
     each.cause === 'definition' &&
     !each.waitingFor &&
     !state.failures.some(({ id }) => id === actionIdOf(each));
-  const isBuilding = Boolean(snapshot.builds?.pids.length) || (mirrorsUnasked(spec) && mirror?.proposals.some(isDue));
+  const isBuilding = Boolean(snapshot.builds?.pids.length) || (mirrorsUnasked(spec) && mirror.some(isDue));
   return isBuilding ? { ...proposal, waitingFor: proposal.waitingFor ?? 'the indexes to be built' } : proposal;
 }
 

@@ -1,5 +1,6 @@
 import { suspectColumnsAddedDuringRepair, takeJobResults } from './data/job-results.ts';
 import { suspectRestored } from './data/restored-state.ts';
+import { suspectTables } from './data/suspect-tables.ts';
 import { trackWrites } from './data/write-watch.ts';
 import { diagnose } from './diagnose.ts';
 import { trackIdentity } from './link/identity.ts';
@@ -18,7 +19,6 @@ import type { Report } from './model/status.ts';
 import { START_PATIENCE_MS } from './model/stream.ts';
 import { markAllSuspect, suspectRowsOfKeyColumns } from './model/suspicion.ts';
 import { needsTrialCopy, plan } from './plan.ts';
-import { suspectReplacedFunctions } from './schema/generated-columns.ts';
 import { followSchemaRenames } from './tables/follow-spec.ts';
 import { trackExcludedColumns, trackExcludedTables } from './tables/left-out.ts';
 import { claimCreatedTables, mapTables } from './tables/map-tables.ts';
@@ -52,6 +52,7 @@ export function takeIn(given: Observation, jobs: readonly Job[]): Context {
   const moved = trackIdentity(draft);
   const [source, subscriber] = [catalogOf(draft, 'source'), catalogOf(draft, 'subscriber')];
   if (subscriber) claimCreatedTables(state, subscriber);
+  const beforeCatalogs = draftOf(state);
   if (source) {
     trackExcludedColumns(draft, source);
     trackExcludedTables(draft, source);
@@ -66,7 +67,6 @@ export function takeIn(given: Observation, jobs: readonly Job[]): Context {
     settleRequests(draft, subscriber);
     trackResync(draft, jobs);
     suspectRestored(draft);
-    suspectRowsOfKeyColumns(draft, source);
   }
   if (moved) markAllSuspect(draft, 'other-database');
   const server = isOwnDatabase(draft, 'subscriber') && isEstablished(draft) ? snapshot.subscriber : undefined;
@@ -74,7 +74,8 @@ export function takeIn(given: Observation, jobs: readonly Job[]): Context {
   if (state.phase === 'provisioning' && server && hasStarted(draft)) state.phase = 'running';
   takeSample(draft);
   const context = contextOf(draft, jobs);
-  suspectReplacedFunctions(context);
+  suspectTables(context, beforeCatalogs);
+  if (source && subscriber) suspectRowsOfKeyColumns(draft, source);
   return context;
 }
 
@@ -89,7 +90,8 @@ export function takeInAnswers(draft: Context, answers: Answers, before: LinkStat
 export function decide(given: Context): Decision {
   const context = withAnswers(given);
   const planned = plan(context);
-  return { context, steps: planned.steps, report: diagnose(context, planned), openDefinitions: planned.mirror?.open ?? [] };
+  const openDefinitions = planned.differences?.flatMap(({ keys = [] }) => keys) ?? [];
+  return { context, steps: planned.steps, report: diagnose(context, planned), openDefinitions };
 }
 
 function withAnswers(given: Context): Context {

@@ -21,10 +21,12 @@ import type { TablePair } from '../model/table-pair.ts';
 import { BUILD_TO_END, STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { BRIEF_LOCK, REWRITE, RUNS_SOURCE_SQL } from '../schema/alter-table.ts';
 import { isMirrored, isSubscribersOwn } from '../schema/dependents.ts';
+import type { Difference } from '../schema/difference.ts';
 import { functionsBehind, trialOf } from '../schema/trials.ts';
 import { type MirrorChange, mirrorChanges, subjectOf } from './changes.ts';
+import { blocked, failing, fixedBy } from './differences.ts';
 import type { Scope } from './scope.ts';
-import { altersInPlace, sqlFor } from './statements.ts';
+import { altersInPlace, type ChangeSql, sqlFor } from './statements.ts';
 
 /** A change that is made in two steps, or meets a lock once, is not yet in trouble. */
 const FREE_TRIES = 3;
@@ -35,18 +37,8 @@ const IN_ORDER: MirrorChange['action'][] = ['rename', 'drop', 'replace', 'comple
 /** What depends on one of these must wait for its new form. */
 const DECIDES_DEPENDENTS: DefinitionKind[] = ['function', 'view', 'materialized view', 'owner', 'index', 'constraint'];
 
-export interface MirrorPlan {
-  proposals: Proposal[];
-  /** The changes that something of the subscriber's own stands in the way of. */
-  blocked: { change: MirrorChange; blocker: Definition }[];
-  /** Those that were tried again and again, with their SQL. */
-  failing: { wanted: Definition; proposal: Proposal }[];
-  /** The keys of all that is to change, also where nothing is proposed for it yet. */
-  open: string[];
-}
-
 /** `isMigrating` says that the link has yet to follow a change to a table. Names then differ, and so would every definition. */
-export function planMirror(context: Context, scope: Scope, isMigrating: boolean): MirrorPlan {
+export function planMirror(context: Context, scope: Scope, isMigrating: boolean): Difference[] {
   const rank = (change: MirrorChange): number =>
     IN_ORDER.indexOf(change.action) * DEFINITION_KINDS.length + DEFINITION_KINDS.indexOf(subjectOf(change).kind);
   const changes = mirrorChanges(context, scope).toSorted((one, other) => rank(one) - rank(other));
@@ -67,15 +59,11 @@ export function planMirror(context: Context, scope: Scope, isMigrating: boolean)
       isBackingOff(context, change.wanted) ||
       isStuck(pending.get(awaited(change) as Definition), [...seen, change]));
 
-  const open = changes.flatMap(({ wanted, existing }) => [wanted?.key ?? [], existing?.key ?? []].flat());
-  const plan: MirrorPlan = { proposals: [], blocked: [], failing: [], open };
-  for (const [change, sql] of planned) {
-    if ('blocker' in sql) {
-      if (!isMigrating) plan.blocked.push({ change, blocker: sql.blocker });
-      continue;
-    }
+  const differenceOf = (change: MirrorChange, sql: ChangeSql): Difference => {
+    const untold: Difference = { kind: 'definition', text: reasonOf(change) };
+    if ('blocker' in sql) return isMigrating ? untold : blocked(change, sql.blocker);
     // Until the names agree, most of what seems to be gone is not.
-    if (isMigrating && change.action !== 'create' && !isSafeWhileMigrating(scope, change)) continue;
+    if (isMigrating && change.action !== 'create' && !isSafeWhileMigrating(scope, change)) return untold;
     const waitingFor =
       (isMigrating && !isSafeWhileMigrating(scope, change) ? 'the tables to follow the migration' : undefined) ??
       awaited(change)?.label ??
@@ -84,11 +72,14 @@ export function planMirror(context: Context, scope: Scope, isMigrating: boolean)
     // An invalid index slows every write down, however long the next build is put off.
     const isHeldBack = !clearsUpAfterBuild(change) && isStuck(change);
     const proposal = proposalOf(context, scope, change, { work: sql.work, waitingFor }, isHeldBack);
-    plan.proposals.push(proposal);
-    if (isHeldBack && change.wanted && isBackingOff(context, change.wanted))
-      plan.failing.push({ wanted: change.wanted, proposal });
-  }
-  return plan;
+    return isHeldBack && change.wanted && isBackingOff(context, change.wanted)
+      ? failing(change.wanted, proposal)
+      : fixedBy(proposal);
+  };
+  return [...planned].map(([change, sql]) => ({
+    ...differenceOf(change, sql),
+    keys: [change.wanted?.key ?? [], change.existing?.key ?? []].flat(),
+  }));
 }
 
 /** An index calls its functions as it is built, and a materialized view as it is filled, so those need all that is behind them. */

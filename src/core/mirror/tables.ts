@@ -9,10 +9,11 @@ import { nameTables } from '../model/table-pair.ts';
 import { STREAM_TO_REACH_IT } from '../model/waits.ts';
 import { BRIEF_LOCK, createSchemas } from '../schema/alter-table.ts';
 import { isMirrored } from '../schema/dependents.ts';
+import type { Difference } from '../schema/difference.ts';
 import { moveTable } from '../schema/rename-tables.ts';
 import { qualified } from '../sql/quote.ts';
 import { analyze } from '../sql/versioned.ts';
-import type { MirrorPlan } from './propose.ts';
+import { blocked, fixedBy } from './differences.ts';
 import type { Scope } from './scope.ts';
 import { type ChangeSql, drop, inBackground } from './statements.ts';
 
@@ -21,9 +22,9 @@ import { type ChangeSql, drop, inBackground } from './statements.ts';
 const TABLES_PER_ANALYZE = 200;
 
 /** Under `all`, a table that the source has dropped goes once its last changes are through. */
-export function dropTables(context: Context, scope: Scope): Pick<MirrorPlan, 'proposals' | 'blocked'> {
+export function dropTables(context: Context, scope: Scope): Difference[] {
   const { spec, state, snapshot, catalogs } = context;
-  const result: Pick<MirrorPlan, 'proposals' | 'blocked'> = { proposals: [], blocked: [] };
+  const result: Difference[] = [];
   const isArchive = snapshot.source?.publication?.omits.some((each) => each === 'delete' || each === 'truncate');
   for (const { subscriberOid, dropped, isOnlyCopy } of spec.mirror === 'all' && !isArchive ? state.unpublishedTables : []) {
     const existing = scope.subscriber.relation(subscriberOid);
@@ -43,10 +44,10 @@ export function dropTables(context: Context, scope: Scope): Pick<MirrorPlan, 'pr
     const partitions = scope.subscriber.dependents(existing).filter(({ kind }) => kind === 'table');
     const sql = dropTable(context, scope, existing, partitions);
     if ('blocker' in sql) {
-      result.blocked.push({ change: { action: 'drop', existing }, blocker: sql.blocker });
+      result.push(blocked({ action: 'drop', existing }, sql.blocker));
       continue;
     }
-    result.proposals.push({
+    const fix: Proposal = {
       kind: 'drop-table',
       cause: 'definition',
       object: 'table',
@@ -55,7 +56,8 @@ export function dropTables(context: Context, scope: Scope): Pick<MirrorPlan, 'pr
       work: { ...sql.work, approvalKey: subscriberOid },
       waitingFor: isAppliedThrough(context, dropped) ? sql.waitingFor : STREAM_TO_REACH_IT,
       optional: true,
-    });
+    };
+    result.push(fixedBy(fix));
   }
   return result;
 }

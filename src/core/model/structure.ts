@@ -127,8 +127,6 @@ const customTypeSchema = z.object({
   constraints: z.array(z.object({ name: z.string(), definition: z.string() })),
   /** A composite type's. */
   attributes: z.array(z.object({ attnum: z.number(), name: z.string(), type: z.string(), isBuiltIn: z.boolean() })),
-  /** For a domain or composite type, what follows AS in its CREATE statement. */
-  definition: z.string().nullable(),
   /** The extension that the type belongs to. */
   extension: z.string().nullable(),
   /** The custom types that its definition uses. */

@@ -87,7 +87,7 @@ export function findMissingTypes(context: Context): Difference[] {
 
 function createType(context: Context, type: TypePair): Fix {
   const { source } = type;
-  const { statements, trials } = creationOf(context, source);
+  const { statements, trials, own } = creationOf(context, source);
   const awaitsAnother =
     source.uses.some((oid) => !context.state.types[oid]?.subscriberOid) || context.catalogs.subscriber.typeNamed(source);
   const unread = statements.length === 0 ? DEFINITIONS_TO_BE_READ : undefined;
@@ -98,7 +98,7 @@ function createType(context: Context, type: TypePair): Fix {
     hazards: isInert(source) ? [] : [hazard],
     work: {
       ...onSubscriber(...createSchemas(context, [source]), ...statements),
-      approvalKey: definitionOf(source) ?? source.oid,
+      approvalKey: plainCreation(source) ?? [source.oid, own],
     },
     waitingFor: awaitsAnother ? 'another type to be created or renamed' : unread,
     trials,
@@ -106,26 +106,27 @@ function createType(context: Context, type: TypePair): Fix {
   };
 }
 
-/** With the functions and extensions that it needs. Only the definitions have a range's, or a collation. */
-function creationOf(context: Context, type: CustomType): { statements: string[]; trials: Trial[] } {
+/** `statements` bring the functions and extensions that it needs too, and `own` make only the type. */
+function creationOf(context: Context, type: CustomType): { statements: string[]; trials: Trial[]; own?: string[] } {
   const graphs = graphsOf(context);
   const definition = graphs?.source.type(type.oid);
-  if (!graphs || !definition || isInert(type)) return { statements: [definitionOf(type) ?? []].flat(), trials: [] };
+  if (!graphs || !definition || isInert(type)) return { statements: [plainCreation(type) ?? []].flat(), trials: [] };
   const checks = graphs.source.parts(definition).filter((each) => each.kind === 'constraint' && !refusalOf(context, each));
   const needs = prerequisites(graphs, [definition, ...checks]);
+  const own = [definition, ...checks].flatMap(({ create }) => create);
   return {
-    statements: [...needs, ...[definition, ...checks].flatMap(({ create }) => create)],
+    own,
+    statements: [...needs, ...own],
     trials: checks.flatMap((check) => trialOf(check, needs)),
   };
 }
 
-function definitionOf(type: CustomType): string | undefined {
+/** An extension's type and an enum can be made without reading the definitions. */
+function plainCreation(type: CustomType): string | undefined {
   if (type.extension) return `create extension if not exists ${identifier(type.extension)} schema ${identifier(type.schema)}`;
   if (type.kind === 'enum')
     return `create type ${qualified(type)} as enum (${type.labels.map(({ label }) => literal(label)).join(', ')})`;
-  return type.definition
-    ? `create ${type.kind === 'domain' ? 'domain' : 'type'} ${qualified(type)} as ${type.definition}`
-    : undefined;
+  return undefined;
 }
 
 /** Values travel as text and name no type, so a type can be renamed at any time. */

@@ -25,7 +25,8 @@ export type DifferenceKind =
   | 'type-definition'
   | 'label-name'
   | 'missing-label'
-  | 'offer';
+  | 'offer'
+  | 'definition';
 
 /** The action that removes a difference. Its table and its reason are the difference's, unless it gives its own. */
 export type Fix = Omit<Proposal, 'reason'> & { reason?: string };
@@ -39,13 +40,19 @@ export interface Harm {
   remedy?: string | undefined;
   /** The stalled transaction, if that is what shows it. */
   lsn?: string | undefined;
+  /** A server has refused its fix. */
+  refused?: boolean;
 }
 
-/** One way in which the subscriber's tables or types differ from the source's. */
+/** One way in which the subscriber's tables, types or other objects differ from the source's. */
 export interface Difference {
   kind: DifferenceKind;
   table?: string | undefined;
   column?: string | undefined;
+  /** What it is about, where that is no table. */
+  object?: string;
+  /** The keys of the definitions that the mirror is to make, change or drop for it. */
+  keys?: string[];
   /** The difference in a sentence. */
   text: string;
   /** Absent if the link's health does not depend on it. */
@@ -59,10 +66,22 @@ export function harmless(code: FindingCode, effect: string): Harm {
   return { code, severity: 'info', effect, remedy: NO_REMEDY };
 }
 
-export function findingOf(context: Context, { table, column, text, harm, fix }: Difference): Finding[] {
+export function findingOf(context: Context, { table, column, object, text, harm, fix }: Difference): Finding[] {
   if (!harm) return [];
-  const { code, severity, effect, lsn, remedy = fix ? approve(context, fix.kind) : NO_REMEDY } = harm;
-  return [{ code, severity, message: effect ? `${text} ${effect}` : text, remedy, table, column, ...(lsn && { lsn }) }];
+  const { code, severity, effect, lsn, refused, remedy = fix ? approve(context, fix.kind) : NO_REMEDY } = harm;
+  return [
+    {
+      code,
+      severity,
+      message: effect ? `${text} ${effect}` : text,
+      remedy,
+      table,
+      column,
+      ...(object && { object }),
+      ...(lsn && { lsn }),
+      ...(refused && { refused }),
+    },
+  ];
 }
 
 export function proposalsOf(differences: readonly Difference[]): Proposal[] {

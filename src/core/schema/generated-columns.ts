@@ -5,8 +5,7 @@ import { excludedColumns } from '../model/exclusions.ts';
 import { sideEffect } from '../model/hazard.ts';
 import { mirrors } from '../model/spec.ts';
 import { type Column, columnNamed, type Table } from '../model/structure.ts';
-import { markSuspect, suspectRows } from '../model/suspicion.ts';
-import { hasSourcesColumns, isMapped, type MappedTable, mappedColumns } from '../model/table-pair.ts';
+import { hasSourcesColumns, type MappedTable, mappedColumns } from '../model/table-pair.ts';
 import type { TableState } from '../model/table-state.ts';
 import { identifier, qualified } from '../sql/quote.ts';
 import { alterTable, BRIEF_LOCK, definerOf, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
@@ -51,17 +50,12 @@ export function computedColumns(context: Context, pair: MappedTable): { source: 
   });
 }
 
-/** A function is never replaced on both sides at the same place in the stream, so rows in between are computed two ways. */
-export function suspectReplacedFunctions(context: Context): void {
-  for (const pair of context.pairs.filter(isMapped)) {
-    const { stored } = pair;
-    const entries = computedColumns(context, pair)
-      .filter(({ source, subscriber }) => source.functions || subscriber.functions)
-      .map(({ source, subscriber }) => [source.name, `${source.functions} ${subscriber.functions}`] as const);
-    if (entries.some(([name, functions]) => (stored.computedBy?.[name] ?? functions) !== functions))
-      markSuspect(context, suspectRows(pair.source.oid, 'replaced-function'));
-    stored.computedBy = entries.length > 0 ? Object.fromEntries(entries) : undefined;
-  }
+/** By name, a digest of the functions that compute each of those columns on the two sides. */
+export function computingFunctions(context: Context, pair: MappedTable): TableState['computedBy'] {
+  const entries = computedColumns(context, pair)
+    .filter(({ source, subscriber }) => source.functions || subscriber.functions)
+    .map(({ source, subscriber }) => [source.name, `${source.functions} ${subscriber.functions}`] as const);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 export function findGeneratedColumns(context: Context, pair: MappedTable): Difference[] {

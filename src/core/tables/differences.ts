@@ -50,7 +50,7 @@ const FINDERS: Finder[] = [
   inEachTable(findOffers),
 ];
 
-/** The one list from which the findings about the link's tables, their actions and a cutover's readiness all come. */
+/** Those that the stream depends on, and the offers. A mirror's join them in the plan. */
 export function findDifferences(context: Context): Difference[] {
   return isFullyObserved(context) ? FINDERS.flatMap((find) => find(context)) : [];
 }

@@ -1,12 +1,10 @@
 import type { Catalog } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
 import { type Column, columnAt, columnNamed, lookupKey, type Table } from '../model/structure.ts';
-import { keepSuspect, markSuspect, suspectColumn, suspectRows } from '../model/suspicion.ts';
+import { keepSuspect, markSuspect, suspectColumn } from '../model/suspicion.ts';
 import { isDropped, isStandIn, mappedColumns, missingValues } from '../model/table-pair.ts';
 import type { ColumnState, TableState } from '../model/table-state.ts';
-import { isTooNarrow } from '../schema/change-type.ts';
-import { cutsSilently, typeFit } from '../schema/column-types.ts';
-import { columnsThatHideRows } from '../schema/extra-columns.ts';
+import { typeFit } from '../schema/column-types.ts';
 import { agreedGeneration } from '../schema/generated-columns.ts';
 import { holdsOurDefault } from '../schema/new-columns.ts';
 import { pairColumns } from './pairs.ts';
@@ -37,24 +35,13 @@ export function mapColumns(draft: Observation, stored: TableState, tables: BothT
       findColumn(draft, stored, column, wanted, tables);
   }
 
-  const pair = { source, subscriber, stored, ...pairColumns(stored, source, subscriber) };
-  for (const column of mappedColumns(pair)) {
+  for (const column of mappedColumns(pairColumns(stored, source, subscriber))) {
     const { source: theirs, subscriber: ours, stored: mapping } = column;
     mapping.wasNotNull = (ours.notNull && (theirs.notNull || mapping.wasNotNull)) || undefined;
-    if (isTooNarrow(draft.state, column) && cutsSilently(theirs, ours))
-      keepSuspect(draft, ...suspectColumn(source, theirs.attnum, 'narrow-type'));
     if (ours.name === theirs.name && isAppliedThrough(draft, mapping.changed)) mapping.changed = undefined;
     if (!holdsOurDefault(column) && isAppliedThrough(draft, mapping.added?.position)) mapping.added = undefined;
   }
   stored.generation = agreedGeneration(stored, source, subscriber);
-  if (columnsThatHideRows(pair).length > 0) keepSuspect(draft, suspectRows(source.oid, 'hidden-rows'));
-  const hasSuspectValues = stored.data.suspicions.some(({ attnum }) => attnum !== undefined);
-  if (
-    draft.dialect.traits.settlesCollisions &&
-    hasSuspectValues &&
-    subscriber.constraints.some(({ kind }) => kind.startsWith('unique'))
-  )
-    keepSuspect(draft, suspectRows(source.oid, 'merged-rows'));
 }
 
 /** A column that we added is ours even if its name has left the source before we got to see it. */

@@ -1,9 +1,8 @@
-import { fingerprintsOf, isUnchanged, subscriberSuspicions } from '../data/fingerprint.ts';
+import { fingerprintsOf } from '../data/fingerprint.ts';
 import type { Catalog, Catalogs } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation } from '../model/context.ts';
 import type { LinkState } from '../model/state.ts';
 import { columnNamed, primaryKey, type Table } from '../model/structure.ts';
-import { keepSuspect, markSuspect, suspectRows, tableOidsOf } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { mappedColumns } from '../model/table-pair.ts';
 import { type Fingerprint, storedColumnName, type TableState } from '../model/table-state.ts';
@@ -37,7 +36,6 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
     if ((!subscriber || isSwapped) && stored.subscriberOid !== undefined) {
       subscriber = undefined;
       Object.assign(stored, forgottenMapping(stored), isSwapped && { ownRows: 'possible' });
-      markSuspect(draft, suspectRows(source.oid, 'subscriber-replaced'));
     }
     if (!subscriber && namesake && !claimed.has(namesake.oid) && !isPartOfAnother(catalogs.subscriber, namesake, claimed)) {
       subscriber = namesake;
@@ -55,14 +53,12 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
     const tables = { source, subscriber, catalog: catalogs.subscriber };
     const listing = subscribed.get(subscriber.oid);
     advancePhase(draft, stored, source, { isPublished: published.has(source.oid), syncState: listing?.state });
-    if (subscription && !listing) keepSuspect(draft, suspectRows(source.oid, 'unsubscribed'));
-    if (namesake && namesake !== subscriber) suspectMisrouted(draft, source, namesake);
     if (formatTableName(subscriber) === stored.name) {
       if (stored.listedAs !== stored.name) followed.push(stored);
       if (isAppliedThrough(draft, stored.renamed)) stored.renamed = undefined;
     }
     mapPartitions(draft, stored, tables, catalogs);
-    trackSubscriberTable(draft, stored, tables, listing?.xmin ?? undefined);
+    trackSubscriberTable(stored, tables, listing?.xmin ?? undefined);
     mapColumns(draft, stored, tables);
     mapConstraints(stored, source, subscriber);
   }
@@ -81,21 +77,12 @@ export function forgottenMapping({ columns, fingerprint }: TableState): Partial<
   return { ...unmapped(columns), ...unset, fingerprint: { ...fingerprint, subscriber: undefined, subscribedXmin: undefined } };
 }
 
-function trackSubscriberTable(
-  draft: Observation,
-  stored: TableState,
-  tables: BothTables,
-  subscribedXmin: string | undefined,
-): void {
-  const { source, subscriber, catalog } = tables;
+function trackSubscriberTable(stored: TableState, { subscriber, catalog }: BothTables, subscribedXmin: string | undefined): void {
   const { fingerprint } = stored;
   const fingerprints = fingerprintsOf(catalog, subscriber, subscriber.columns, fingerprint.subscriber);
   const changes = diff<Fingerprint>(fingerprint.subscriber ?? fingerprints, fingerprints, BY_OID);
-  if (!isUnchanged(changes)) markSuspect(draft, ...subscriberSuspicions(draft, stored, changes, { oid: source.oid, catalog }));
   const retyped = changes.kept[0]?.columns.retyped.map(({ after }) => after.attnum) ?? [];
   for (const column of stored.columns) if (retyped.includes(column.subscriberAttnum ?? 0)) column.typeByChoice = undefined;
-  if (subscribedXmin && (fingerprint.subscribedXmin ?? subscribedXmin) !== subscribedXmin)
-    markSuspect(draft, suspectRows(source.oid, 'resubscribed'));
   stored.fingerprint = { ...fingerprint, subscriber: fingerprints, subscribedXmin };
 }
 
@@ -130,12 +117,6 @@ function noteTypesByChoice({ state }: Observation, stored: TableState, source: T
     const isOther = typeFit(column.source, column.subscriber, state) === 'different';
     if (isOther && keepsOrRefuses(column.source, column.subscriber)) column.stored.typeByChoice = true;
   }
-}
-
-/** Apply goes by name, so after a rename on the source the rows go to whichever table has that name here. */
-function suspectMisrouted(draft: Observation, source: Table, namesake: Table): void {
-  const others = tableOidsOf(draft.state).filter((oid) => draft.state.tables[oid]?.subscriberOid === namesake.oid);
-  for (const oid of [source.oid, ...others]) keepSuspect(draft, suspectRows(oid, 'other-table'));
 }
 
 /** Notes which of the subscriber's constraints the source has too. Only those may be dropped when the source drops its own. */

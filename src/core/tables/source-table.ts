@@ -1,4 +1,4 @@
-import { cameAndWent, fingerprintsOf, isRewritten, isUnchanged, sourceSuspicions } from '../data/fingerprint.ts';
+import { cameAndWent, fingerprintsOf, isRewritten, isUnchanged } from '../data/fingerprint.ts';
 import type { Catalog } from '../model/catalog.ts';
 import { isAppliedThrough, mayHaveLostChanges, type Observation, sourcePosition } from '../model/context.ts';
 import { type Effect, onTable } from '../model/effect.ts';
@@ -6,7 +6,7 @@ import { excludedColumns } from '../model/exclusions.ts';
 import type { PublishedTable } from '../model/snapshot.ts';
 import type { TableSelection } from '../model/spec.ts';
 import { type Column, columnAt, columnNamed, type Table } from '../model/structure.ts';
-import { keepSuspect, markSuspect, suspectColumn, suspectRows } from '../model/suspicion.ts';
+import { markSuspect, suspectColumn } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { selectionDigest, type TablePair } from '../model/table-pair.ts';
 import { type ColumnState, type Fingerprint, isReplicated, type TableState } from '../model/table-state.ts';
@@ -50,7 +50,6 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
   if (isAppliedThrough(draft, stored.changed)) stored.changed = undefined;
   if (own && !isUnchanged(changes)) {
     const position = sourcePosition(draft);
-    markSuspect(draft, ...sourceSuspicions(draft, stored, changes, seen));
     trackColumns(draft, stored, changes, own, seen);
     stored.changed = position;
     // An old partition may have been dropped only because the subscriber keeps its rows. A mirror of everything keeps none.
@@ -62,7 +61,7 @@ export function trackSourceTable(draft: Observation, seen: SourceTable): void {
     if (own.before.key !== own.after.key) stored.keyChanged = position;
     if ((own.before.parents ?? own.after.parents) !== own.after.parents) stored.inheritsAnew = true;
   }
-  trackPublishing(draft, stored, seen);
+  trackPublishing(stored, seen);
   stored.name = name;
   stored.fingerprint = { ...stored.fingerprint, source: fingerprints, publishedXmin: published?.xmin };
 }
@@ -130,24 +129,14 @@ function missingValueOf(catalog: Catalog, changes: SchemaDiff<Fingerprint>, name
 }
 
 /** `membership` is empty while a change that we made ourselves has yet to be seen. */
-function trackPublishing(draft: Observation, stored: TableState, { table: { oid }, published, selection }: SourceTable): void {
-  if (!published) {
-    if (draft.snapshot.source?.publication) keepSuspect(draft, suspectRows(oid, 'unpublished'));
-    return;
-  }
-  if (published.incomplete) keepSuspect(draft, suspectRows(oid, 'partly-published', { name: published.incomplete }));
+function trackPublishing(stored: TableState, { published, selection }: SourceTable): void {
+  if (!published) return;
   const before = stored.published;
   const where = published.rowFilter ?? undefined;
-  const isOurs = !before || before.membership === '';
-  const isAltered = before !== undefined && before.membership !== published.membership;
-  // Rows that a new filter of the user's own leaves out are to go.
-  if (isAltered && isOurs && before.where !== where)
-    markSuspect(draft, suspectRows(oid, 'republished', { precaution: undefined, leftovers: 'deleted' }));
-  else if (!isOurs && (isAltered || (stored.fingerprint.publishedXmin ?? published.xmin) !== published.xmin))
-    markSuspect(draft, suspectRows(oid, 'republished'));
+  const isAlteredByOthers = before !== undefined && before.membership !== '' && before.membership !== published.membership;
   const isPlain = !published.hasColumnList && !where;
   // After someone else's change it is no longer known to answer the spec, unless both ask for the whole table.
-  const answered = isAltered && !isOurs ? (isPlain ? '' : 'unknown') : (before?.selection ?? selectionDigest(selection));
+  const answered = isAlteredByOthers ? (isPlain ? '' : 'unknown') : (before?.selection ?? selectionDigest(selection));
   stored.published = {
     membership: published.membership,
     selection: answered,

@@ -160,14 +160,6 @@ const TYPES = `
       union all select json_build_object('name', '', 'definition', 'NOT NULL') where t.typnotnull) as constraints,
     array(select json_build_object('attnum', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
       'isBuiltIn', a.atttypid < ${FIRST_USER_OID}) ${FIELDS} order by a.attnum) as attributes,
-    case t.typtype
-      when 'd' then concat_ws(' ', format_type(t.typbasetype, t.typtypmod), (
-        select string_agg(format('constraint %I %s', k.conname, regexp_replace(pg_get_constraintdef(k.oid), ' NOT VALID$', '')), ' ' order by k.conname)
-        from pg_constraint k
-        where k.contypid = t.oid and k.contype = 'c'))
-      when 'c' then (
-        select '(' || string_agg(format('%I %s', a.attname, format_type(a.atttypid, a.atttypmod)), ', ' order by a.attnum) || ')' ${FIELDS})
-    end as definition,
     (select x.extname from pg_depend d join pg_extension x on x.oid = d.refobjid
       where d.classid = 'pg_type'::regclass and d.objid = t.oid and d.deptype = 'e') as extension,
     array(select (${elementOf('u')})::int8 from pg_type u where u.oid >= ${FIRST_USER_OID}
