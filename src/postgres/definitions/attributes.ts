@@ -100,7 +100,7 @@ const COMPRESSION = ofColumn(
   "attcompression <> ''",
 );
 
-const USES_INDEX = `array[${address('pg_class', 'indexrelid')}] as uses`;
+const USES_INDEX = `case when indexrelid is not null then array[${address('pg_class', 'indexrelid')}] end as uses`;
 
 const TABLE_SETTINGS = [
   ofTable(

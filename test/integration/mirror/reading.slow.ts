@@ -10,6 +10,10 @@ import { library } from './library.ts';
 const QUIET = Array.from({ length: 100 }, (_, n) => `create table quiet${n} (id int primary key, v text not null default 'v')`);
 
 const MIGRATIONS = [
+  // So every kind of definition is read as a change once.
+  `do $$ declare each regclass; begin for each in select oid from pg_class where oid > 16383 and relkind in ('r', 'p', 'v', 'm', 'S')
+    and relname !~ '^quiet' and oid not in (select objid from pg_depend where deptype = 'e')
+    loop execute format('grant select on %s to public', each); end loop; end $$`,
   "alter table quiet1 add n int default 1 check (n > 0), add book bigint references books; comment on column quiet1.n is 'n'",
   'alter table books rename id to book_id',
   'alter table books rename to volumes',
@@ -42,6 +46,7 @@ const MIGRATIONS = [
   'alter table quiet9 add w int; alter table quiet10 rename v to w',
   'alter table quiet12 rename to quiet_twelve',
   'refresh materialized view cloth_list with no data',
+  'alter table quiet18 replica identity full; alter table quiet19 replica identity nothing; create table bare ()',
   'grant select (v) on quiet13 to reader; alter table quiet14 owner to reader; alter table quiet15 set unlogged',
   'alter extension citext add table quiet16; alter table quiet17 add n int',
   'drop table loans, quiet_twelve cascade',
