@@ -8,8 +8,6 @@ import type { Scope } from './scope.ts';
 
 // The link is as healthy with any of these, so each is only `info`.
 
-const MOST_NAMED = 100;
-
 export function notMirrored(text: string, remedy = NO_REMEDY): Difference {
   return { kind: 'definition', text, harm: { code: 'not-mirrored', severity: 'info', remedy } };
 }
@@ -48,5 +46,5 @@ export function findWithheld({ withheld, wanted, subscriber, pairs }: Scope): Di
     ),
     ...others.map(([{ label }, { reason, remedy }]) => notMirrored(`The subscriber does not get ${label}: ${reason}.`, remedy)),
     ...unlogged.map(({ label }) => notMirrored(`The subscriber gets the rows of ${label} only at a cutover: it is unlogged.`)),
-  ].slice(0, MOST_NAMED);
+  ];
 }

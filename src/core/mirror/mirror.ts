@@ -10,6 +10,7 @@ import { planMirror } from './propose.ts';
 import { scopeOf } from './scope.ts';
 import { analyzeTables, dropOrphanedKeys, dropTables, renamePartitions } from './tables.ts';
 
+const MOST_NAMED = 100;
 /** The `object` of the finding that counts the mirror's actions. */
 export const MIRRORS_PLAN = 'plan';
 
@@ -38,7 +39,13 @@ export function findMirrorDifferences(context: Context, structure: readonly Prop
     ...ofDefinitions,
     ...(isMigrating ? [] : analyzeTables(context, proposalsOf(ofDefinitions)).map(fixedBy)),
   ];
-  return [...countActions(context, differences), ...differences, ...findWithheld(scope)];
+  return [...countActions(context, differences), ...withFewNamed([...differences, ...findWithheld(scope)])];
+}
+
+/** The others keep their fixes, and get no finding. */
+function withFewNamed(differences: readonly Difference[]): Difference[] {
+  const unnamed = new Set(differences.filter(({ harm }) => harm).slice(MOST_NAMED));
+  return differences.map((each) => (unnamed.has(each) ? { ...each, harm: undefined } : each));
 }
 
 function countActions({ spec }: Context, differences: readonly Difference[]): Difference[] {

@@ -126,6 +126,16 @@ describe.concurrent('a mirror', () => {
     ]);
   });
 
+  test('names at most 100 objects that it cannot change', async (context) => {
+    const each = (sql) => `do $$ begin for n in 1..101 loop execute format('${sql}', n); end loop; end $$`;
+    const t = await mirrorOf(context, `${ROWS}; ${each('create view v%s as select 1 as n')}`);
+    await mirrored(t);
+    await t.subscriber(each('create view mine%1$s as table v%1$s'));
+    await t.source(each('drop view v%s'));
+    await mirrored(t);
+    expect(await messagesOf(t, 'not-mirrored')).toEqual(Array(100).fill(expect.stringContaining('is in the way')));
+  });
+
   test('copies a trigger that is ENABLE ALWAYS so that it does not fire again', async (context) => {
     const t = await mirrorOf(
       context,
