@@ -126,7 +126,7 @@ function referredTo(known: readonly Definition[], rows: readonly Row[], edges: r
   return known.filter(({ id, alias }) => addresses.has(id) || addresses.has(alias));
 }
 
-/** Each field is named, so that all definitions have one layout in memory. Spread from the row, they take ten times as long to read. */
+/** Each field is named, so that all definitions have one layout in memory. Spread from the row, they are slow to read. */
 function definitionOf(row: Row): Definition {
   const { kind, at, type, identity, attribute, create = [] } = row;
   const [catalog, oid, attnum] = at.split('/');

@@ -65,6 +65,8 @@ export const DUMPED = [
 type Scripts = { byObject: Map<string, string>; error?: string };
 
 const dumps = new LRUCache<string, Scripts>({ max: MOST_DUMPS_KEPT });
+/** Every check asks, so definitions that have not changed are not searched again. */
+const stampsOf = new WeakMap<Definitions, string[]>();
 const completed = new WeakMap<Definitions, { scripts: Scripts; definitions: Definitions }>();
 
 /**
@@ -72,9 +74,10 @@ const completed = new WeakMap<Definitions, { scripts: Scripts; definitions: Defi
  * them has changed. `place` names the database.
  */
 export async function withDumpedSql(read: Definitions, place: string, dump: () => Promise<DumpEntry[]>): Promise<Definitions> {
-  const stamps = read.all.filter(({ dumped }) => dumped).map(({ id, dumped }) => `${id} ${dumped?.stamp}`);
+  const stamps = stampsOf.get(read) ?? read.all.flatMap(({ id, dumped }) => (dumped ? `${id} ${dumped.stamp}` : []));
+  stampsOf.set(read, stamps);
   if (stamps.length === 0) return read;
-  const key = digest([place, stamps.toSorted()]);
+  const key = digest([place, stamps]);
   let scripts = dumps.get(key);
   if (!scripts) {
     scripts = await readScripts(dump);
