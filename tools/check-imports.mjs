@@ -14,7 +14,7 @@ const IMPORT = /^(?:import|export)\b([^;'"]*?)\bfrom '([^']+)'|\bimport\(\s*'([^
 const layerOf = (path) => (path.startsWith('src/') ? path.split('/')[1] : path.split('/')[0]);
 
 /** Each may import only those before it. The files beside them may import all. */
-const CORE_FOLDERS = ['sql', 'model', 'schema', 'data', 'tables', 'link', 'mirror', 'dump', 'cutover', 'rehearsal'];
+const CORE_FOLDERS = ['sql', 'model', 'schema', 'data', 'tables', 'link', 'suspicion', 'mirror', 'dump', 'cutover', 'rehearsal'];
 
 function rankInCore(path) {
   const rank = CORE_FOLDERS.indexOf(path.split('/')[2]);

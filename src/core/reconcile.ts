@@ -1,9 +1,6 @@
-import { suspectColumnsAddedDuringRepair, takeJobResults } from './data/job-results.ts';
-import { suspectRestored } from './data/restored-state.ts';
-import { suspectTables } from './data/suspect-tables.ts';
-import { trackWrites } from './data/write-watch.ts';
+import { takeJobResults } from './data/job-results.ts';
 import { diagnose } from './diagnose.ts';
-import { trackIdentity } from './link/identity.ts';
+import { trackIdentity, trackObjects } from './link/identity.ts';
 import { trackPublicationOptions } from './link/publication-options.ts';
 import { withRelease } from './link/release.ts';
 import { trackResync } from './link/resync.ts';
@@ -17,10 +14,14 @@ import type { Answers } from './model/snapshot.ts';
 import { draftOf, type LinkState } from './model/state.ts';
 import type { Report } from './model/status.ts';
 import { START_PATIENCE_MS } from './model/stream.ts';
-import { markAllSuspect, suspectRowsOfKeyColumns } from './model/suspicion.ts';
+import { isMapped } from './model/table-pair.ts';
 import { needsTrialCopy, plan } from './plan.ts';
+import { computingFunctions } from './schema/generated-columns.ts';
+import { suspectTables } from './suspicion/suspect.ts';
+import { trackWrites } from './suspicion/write-watch.ts';
 import { followSchemaRenames } from './tables/follow-spec.ts';
 import { trackExcludedColumns, trackExcludedTables } from './tables/left-out.ts';
+import { settleColumns } from './tables/map-columns.ts';
 import { claimCreatedTables, mapTables } from './tables/map-tables.ts';
 import { mapTypes } from './tables/map-types.ts';
 import { settleRequests, trackSourceTables } from './tables/membership.ts';
@@ -47,36 +48,49 @@ export function reconcile(observation: Observation, jobs: readonly Job[], answer
 export function takeIn(given: Observation, jobs: readonly Job[]): Context {
   const draft = { ...given, state: draftOf(given.state) };
   draft.dialect.interpret?.(draft);
-  const { state, snapshot } = draft;
-  takeJobResults(state, jobs);
-  const moved = trackIdentity(draft);
+  takeJobResults(draft.state, jobs);
+  const isOtherDatabase = trackIdentity(draft);
+  const subscriber = catalogOf(draft, 'subscriber');
+  if (subscriber) claimCreatedTables(draft.state, subscriber);
+  const before = draftOf(draft.state);
+
+  trackObjects(draft);
+  trackCatalogs(draft, jobs);
+  trackSubscription(draft);
+  takeSample(draft);
+
+  const context = contextOf(draft, jobs);
+  for (const pair of context.pairs.filter(isMapped)) pair.stored.computedBy = computingFunctions(context, pair);
+  suspectTables(context, before, isOtherDatabase);
+  // What has been judged just now need not be kept.
+  for (const pair of context.pairs) {
+    settleColumns(draft, pair);
+    if (pair.stored.phase === 'streaming') pair.stored.rewrittenUnderCopy &&= undefined;
+  }
+  return context;
+}
+
+function trackCatalogs(draft: Observation, jobs: readonly Job[]): void {
   const [source, subscriber] = [catalogOf(draft, 'source'), catalogOf(draft, 'subscriber')];
-  if (subscriber) claimCreatedTables(state, subscriber);
-  const beforeCatalogs = draftOf(state);
-  if (source) {
-    trackExcludedColumns(draft, source);
-    trackExcludedTables(draft, source);
-    trackSourceTables(draft, source);
-    suspectColumnsAddedDuringRepair(draft, jobs);
-    trackPublicationOptions(draft);
-    followSchemaRenames(draft, source.structure);
-  }
-  if (source && subscriber) {
-    mapTypes(draft, { source, subscriber });
-    mapTables(draft, { source, subscriber });
-    settleRequests(draft, subscriber);
-    trackResync(draft, jobs);
-    suspectRestored(draft);
-  }
-  if (moved) markAllSuspect(draft, 'other-database');
+  if (!source) return;
+  trackExcludedColumns(draft, source);
+  trackExcludedTables(draft, source);
+  trackSourceTables(draft, source);
+  trackPublicationOptions(draft);
+  followSchemaRenames(draft, source.structure);
+  if (!subscriber) return;
+  mapTypes(draft, { source, subscriber });
+  mapTables(draft, { source, subscriber });
+  settleRequests(draft, subscriber);
+  trackResync(draft, jobs);
+  draft.state.restored &&= undefined;
+}
+
+function trackSubscription(draft: Observation): void {
+  const { state, snapshot } = draft;
   const server = isOwnDatabase(draft, 'subscriber') && isEstablished(draft) ? snapshot.subscriber : undefined;
   if (server?.subscription) trackStream(draft, server, server.subscription);
   if (state.phase === 'provisioning' && server && hasStarted(draft)) state.phase = 'running';
-  takeSample(draft);
-  const context = contextOf(draft, jobs);
-  suspectTables(context, beforeCatalogs);
-  if (source && subscriber) suspectRowsOfKeyColumns(draft, source);
-  return context;
 }
 
 /** The second step, which completes the draft that `takeIn` has made of the state `before`. */

@@ -1,9 +1,9 @@
-import { tablesToCount } from '../core/data/write-watch.ts';
 import type { Context } from '../core/model/context.ts';
 import type { Side, Snapshot } from '../core/model/snapshot.ts';
 import { needsDefinitions } from '../core/plan.ts';
 import { takeIn, takeInAnswers } from '../core/reconcile.ts';
 import type { Evidence } from '../core/short-check/conclusion.ts';
+import { tablesToCount } from '../core/suspicion/write-watch.ts';
 import type { LinkConnections } from './connections.ts';
 import { unsettledJobs } from './jobs/order.ts';
 import { attempt } from './outages.ts';

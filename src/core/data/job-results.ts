@@ -1,8 +1,6 @@
-import type { Observation } from '../model/context.ts';
 import { hasEnded, type Job, type TableWork } from '../model/job.ts';
 import { NO_ROWS } from '../model/row-task.ts';
 import type { LinkState } from '../model/state.ts';
-import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import type { Suspicion, TableState } from '../model/table-state.ts';
 
 /** A person who cancels a job does not want it back in a minute, so that counts as this many failed tries. */
@@ -145,13 +143,4 @@ function clearAnswered(data: TableState['data'], work: TableWork, at: number): v
     verifiedAt: at,
     proof: horizon && { horizon, fullAt: at },
   });
-}
-
-/** A repair that began before a column was added inserts rows without it, and its proof does not cover that column. */
-export function suspectColumnsAddedDuringRepair(draft: Observation, jobs: readonly Job[]): void {
-  const repairs = jobs.filter(({ kind }) => kind === 'repair' || kind === 'resync');
-  for (const oid of new Set(repairs.flatMap(({ tables }) => tables.map((table) => table.rootOid ?? table.oid)))) {
-    const added = draft.state.tables[oid]?.columns.filter((column) => column.added?.position.at === draft.now) ?? [];
-    for (const { attnum } of added) markSuspect(draft, suspectRows(oid, 'added-during-repair', { attnum }));
-  }
 }

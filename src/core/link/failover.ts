@@ -4,7 +4,6 @@ import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { isRds } from '../model/provider.ts';
 import { changeSetting, correctCredential } from '../model/remedy.ts';
 import type { Lineage } from '../model/snapshot.ts';
-import { markAllSuspect } from '../model/suspicion.ts';
 import { supports } from '../model/versions.ts';
 import { identifier, literal } from '../sql/quote.ts';
 
@@ -18,13 +17,8 @@ export function trackTimeline(observation: Observation): void {
   const { state, snapshot } = observation;
   const lineage = snapshot.source?.lineage;
   if (!lineage || snapshot.source?.inRecovery) return;
-  const startedAt = state.resync ? undefined : state.stream.progress?.sourceStartedAt;
   if (lineage.timeline) trackPromotion(observation, lineage, lineage.timeline);
-  else if (startedAt !== undefined && lineage.slotIsAhead) state.gap = 'timeline';
-  // A disk snapshot brings back the slot and the timeline, and Aurora keeps the slot through a failover that loses commits.
-  // Once such a source has written past the subscriber's position, only its new start shows.
-  if (state.gap || startedAt === undefined || startedAt === snapshot.source?.startedAt) return;
-  markAllSuspect(observation, 'restarted', { name: 'source' });
+  else if (!state.resync && state.stream.progress && lineage.slotIsAhead) state.gap = 'timeline';
 }
 
 function trackPromotion(observation: Observation, lineage: Lineage, timeline: number): void {
@@ -35,7 +29,6 @@ function trackPromotion(observation: Observation, lineage: Lineage, timeline: nu
   const wasPromoted = before !== undefined && timeline > before.id;
   // A subscription that is ahead of the source silently skips all that the source writes until it has got that far.
   if (before && (timeline < before.id || slotIsAhead || (wasPromoted && (!slot || slot.lost)))) state.gap = 'timeline';
-  if (wasPromoted && !before.isGuarded && !state.gap) markAllSuspect(observation, 'failed-over');
   // A standby that is away for a moment holds the stream back all the same.
   const isGuarded = waitsForStandby && slotFailsOver && standbys <= 1;
   state.timeline = { id: timeline, isGuarded };

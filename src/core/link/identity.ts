@@ -42,11 +42,11 @@ export function withTablesOf(before: LinkState, state: LinkState): LinkState {
 }
 
 /**
- * Notes which databases the link joins and which of its objects exist. A different database is accepted only if the
- * link's slot or subscription is there, as after pg_upgrade. Returns whether that happened.
+ * Notes which databases the link joins. A different database is accepted only if the link's slot or subscription is there, as
+ * after pg_upgrade. Returns whether that happened.
  */
 export function trackIdentity(draft: Observation): boolean {
-  const { state, snapshot, spec } = draft;
+  const { state, snapshot } = draft;
   const { source, subscriber } = snapshot;
   const sourceMoved = state.sourceIdentity !== undefined && slotOf(draft) !== undefined && !isOwnDatabase(draft, 'source');
   const subscriberMoved =
@@ -56,7 +56,13 @@ export function trackIdentity(draft: Observation): boolean {
   if (moved && subscriberMoved) Object.assign(state, withOtherSubscriber(state));
   if (source) state.sourceIdentity ??= identityOf(source);
   if (subscriber) state.subscriberIdentity ??= identityOf(subscriber);
+  return Boolean(moved);
+}
 
+/** Notes which of the link's objects exist, and whether the stream has a gap. */
+export function trackObjects(draft: Observation): void {
+  const { state, snapshot, spec } = draft;
+  const { source, subscriber } = snapshot;
   const subscription = isOwnDatabase(draft, 'subscriber') ? subscriber?.subscription : undefined;
   if (subscription && (spec.adopt || state.owns.subscription))
     Object.assign(state, {
@@ -80,5 +86,4 @@ export function trackIdentity(draft: Observation): boolean {
   }
   // The source is observed first, so only the next observation is sure to see the slot.
   if (subscription && !subscription.starting) state.awaitsSlot = undefined;
-  return Boolean(moved);
 }

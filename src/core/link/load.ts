@@ -2,7 +2,6 @@ import { type Context, isEstablished, type Observation, slotOf } from '../model/
 import { loss, sideEffect } from '../model/hazard.ts';
 import { hasEnded, isActive, type Job } from '../model/job.ts';
 import type { Proposal } from '../model/proposal.ts';
-import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import { isShared, type TablePair } from '../model/table-pair.ts';
 import { isReplicated } from '../model/table-state.ts';
 import { supports } from '../model/versions.ts';
@@ -60,9 +59,7 @@ export function loadTables({ snapshot }: Context, pairs: readonly TablePair[], w
 export function trackLoad(draft: Observation, job: Job | undefined): boolean {
   for (const { oid } of job?.tables ?? []) {
     const stored = draft.state.tables[oid];
-    if (!stored || isReplicated(stored)) continue;
-    stored.phase = 'copying';
-    markSuspect(draft, suspectRows(oid, 'loaded'));
+    if (stored && !isReplicated(stored)) stored.phase = 'copying';
   }
   if (!job || !isActive(job)) return true;
   return job.tables.map(({ oid }) => job.work.get(oid)).every((work) => work?.loaded || hasEnded(work));

@@ -1,4 +1,3 @@
-import { suspectStream } from '../data/progress.ts';
 import type { Cause } from '../model/cause.ts';
 import { type Context, isEstablished, type Observation } from '../model/context.ts';
 import { OWN_CHANGE } from '../model/effect.ts';
@@ -21,14 +20,12 @@ function newlyOmitted({ state, snapshot }: Observation): string[] {
   );
 }
 
-/** An option that is changed and changed back shows only in the row's xmin. */
 export function trackPublicationOptions(draft: Observation): void {
   const { state, spec } = draft;
   const publication = draft.snapshot.source?.publication;
   if (!publication) return;
   const { xmin, omits } = publication;
   const chosen = state.publication?.omits ?? (state.owns.publication ? omittedBy(spec) : omits);
-  if ((state.publication?.xmin ?? xmin) !== xmin) suspectStream(draft, "the publication's options were changed");
   state.publication = { xmin, omits: chosen.filter((operation) => omits.includes(operation)) };
 }
 

@@ -4,27 +4,24 @@ import { critical, type Finding } from '../model/finding.ts';
 import { hasEnded, isActive, type Job } from '../model/job.ts';
 import { publicationsOf } from '../model/spec.ts';
 import { resumeAllowed } from '../model/stream.ts';
-import { keepSuspect, markAllSuspect, suspectRows, tableOidsOf } from '../model/suspicion.ts';
 import { checkIdleSlot, fateOf } from './idle-slot.ts';
 import { trackLoad } from './load.ts';
 
 /**
- * Moves a resync on: `clear` takes down what is left of the old stream, or `load` makes a new link's first copy. `build` makes a new one and leaves it stopped,
- * and `prune` waits for the job to remove the rows that the source lost in the gap. Then the stream starts and the job repairs.
+ * Moves a resync on through its stages. `clear` takes down what is left of the old stream, or `load` makes a new link's first copy.
+ * `build` makes a new stream and leaves it stopped. `prune` waits for the job to remove the rows that the source lost in the gap.
+ * Then the stream starts and the job repairs.
  */
 export function trackResync(draft: Observation, jobs: readonly Job[]): void {
   const { state, snapshot, now } = draft;
-  for (const oid of state.release ? tableOidsOf(state) : []) keepSuspect(draft, suspectRows(oid, 'no-stream'));
   if (!state.resync) return;
   const { jobId, isFirstCopy } = state.resync;
   const job = jobs.find(({ id }) => id === jobId);
   if (state.resync.stage === 'load' && trackLoad(draft, job)) state.resync = { jobId, isFirstCopy, stage: 'build' };
   const subscription = snapshot.subscriber?.subscription;
   const slot = slotOf(draft);
-  if (state.resync.stage === 'clear' && !slot && !(subscription && (subscription.enabled || replacesSubscription(draft)))) {
+  if (state.resync.stage === 'clear' && !slot && !(subscription && (subscription.enabled || replacesSubscription(draft))))
     state.resync = { jobId, stage: 'build' };
-    markAllSuspect(draft, 'no-stream');
-  }
   if (state.resync.stage === 'build' && slot && subscription && !subscription.starting && snapshot.source?.publication) {
     state.resync = { jobId, isFirstCopy, stage: 'prune' };
     Object.assign(state, { gap: undefined, publicationOid: snapshot.source.publication.oid });

@@ -1,4 +1,3 @@
-import { suspectStream } from '../data/progress.ts';
 import { isOwnDatabase, type Observation, slotOf } from '../model/context.ts';
 import { START_PATIENCE_MS, seenWorker } from '../model/stream.ts';
 
@@ -13,7 +12,6 @@ export function trackSender(draft: Observation): void {
   const { stream } = state;
   const slot = slotOf(draft);
   if (!slot || !isOwnDatabase(draft, 'source')) return;
-  const wasForeign = stream.sender?.isForeign === true;
   // A slot without a position is still being made, and nobody reads it yet.
   stream.sender = seenWorker(stream.sender, slot.confirmedLsn ? slot.activePid : null, now);
   const { sender, worker, progress, troubleSince = now } = stream;
@@ -22,8 +20,6 @@ export function trackSender(draft: Observation): void {
     // After a cut in the network our own walsender keeps the slot until wal_sender_timeout, but it no longer moves it.
     sender.isForeign = sender.isForeign !== false || progress?.confirmedLsn !== slot.confirmedLsn;
   }
-  // Once more when the reader has gone, since an earlier verify cannot answer for all that it took.
-  if (wasForeign !== (sender?.isForeign === true)) suspectStream(draft, 'another process has read from the slot');
 }
 
 /** The source's process that keeps the worker from the slot: another reader, or the walsender of a worker that is long gone. */

@@ -1,4 +1,3 @@
-import { ALTERED_BY_HAND, suspectStream, trackProgress } from '../data/progress.ts';
 import { trackStaleSender } from '../data/stale-sender.ts';
 import { isAppliedThrough, type Observation, slotOf } from '../model/context.ts';
 import { reached } from '../model/lsn.ts';
@@ -7,6 +6,7 @@ import type { StreamState } from '../model/state.ts';
 import { COPY_PROVED_MS, isCaughtUp, seenWorker } from '../model/stream.ts';
 import { isRecovering } from '../model/table-state.ts';
 import { trackFailedTries } from './failed-tries.ts';
+import { trackProgress } from './progress.ts';
 import { trackSender } from './slot-holder.ts';
 
 /** On 18 the error counter rises a moment after the subscription shows as disabled. */
@@ -20,7 +20,7 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
   const { state, now } = draft;
   const { stream } = state;
   const before = { ...stream };
-  const { lastSeen, stop } = before;
+  const { lastSeen } = before;
   const { catalogVersion } = subscriber;
   // That the slot is active and moves says nothing of a worker that is still connecting: another process may be reading it.
   const pid = subscription.connecting && !subscription.starting ? null : subscription.workerPid;
@@ -31,7 +31,6 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
   const readyTables = subscription.tables.filter((table) => table.state === 'ready').length;
   const isCopied = readyTables === subscription.tables.length;
   stream.stop = stopOf(stream, subscription, (stream.statsResetAt ?? subscriber.statsResetAt) !== subscriber.statsResetAt, now);
-  if (stream.stop?.by === 'person' && stop?.by !== 'person') suspectStream(draft, ALTERED_BY_HAND);
   const errors = subscription.errors ?? 0;
   // The counter can rise just before the subscription shows as disabled, so a rise is written off once a worker has outlived it.
   const isSettled = !subscription.enabled || (lastSeen?.errors === errors && workerAge >= WORKER_PROVED_MS);

@@ -54,7 +54,7 @@ export function applyEffect(draft: Observation, effect: Effect): void {
   const { state } = draft;
   if (effect.on === 'link') Object.assign(state, effect.set);
   else if (effect.on === 'stream') Object.assign(state.stream, effect.set);
-  else if (effect.on === 'rows') markSuspect(draft, effect.suspect);
+  else if (effect.on === 'rows') markSuspect(draft, [effect.suspect]);
   else if (effect.on === 'definition') {
     const awaited = state.mirror?.awaited[effect.key];
     if (state.mirror && awaited) state.mirror.awaited[effect.key] = { ...awaited, ...effect.set };

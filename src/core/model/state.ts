@@ -205,6 +205,10 @@ export function tableEntries({ tables }: LinkState): [number, TableState][] {
   return entries;
 }
 
+export function tableOidsOf(state: LinkState): number[] {
+  return Object.keys(state.tables).map(Number);
+}
+
 export function emptySchemaState(): SchemaState {
   return { tables: {}, labels: {}, types: {}, unpublishedTables: [] };
 }

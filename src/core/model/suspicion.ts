@@ -1,8 +1,6 @@
-import { mildest, strictest } from './action.ts';
-import type { Catalog } from './catalog.ts';
+import { mildest } from './action.ts';
 import { type Observation, sourcePosition } from './context.ts';
-import type { LinkState } from './state.ts';
-import { columnAt, lookupKey, primaryKey, type Table } from './structure.ts';
+import { columnAt, primaryKey, type Table } from './structure.ts';
 import { SUSPICION_REASONS, type SuspicionCode } from './suspicion-reasons.ts';
 import { isReplicated, type Suspicion, type TableState } from './table-state.ts';
 /** Why the rows of the source's table with this OID may differ. */
@@ -31,21 +29,8 @@ export function isFor({ code }: Suspicion, wanted: SuspicionCode): boolean {
   return code === wanted;
 }
 
-/** A fill finds its rows by the key, so it cannot mend a column that has become part of that. It takes a repair of the table. */
-export function suspectRowsOfKeyColumns(draft: Observation, source: Catalog): void {
-  for (const [oid, stored] of Object.entries(draft.state.tables)) {
-    const table = stored.data.suspicions.length > 0 && isReplicated(stored) && source.table(Number(oid));
-    if (!table) continue;
-    const key = lookupKey(table);
-    const ofKey = stored.data.suspicions.filter(({ attnum }) => attnum && key.includes(columnAt(table, attnum)?.name ?? ''));
-    stored.data.suspicions = stored.data.suspicions.filter((suspicion) => !ofKey.includes(suspicion));
-    for (const { code, reason, precaution, level } of ofKey)
-      markSuspect(draft, { table: table.oid, code, reason, precaution, level: strictest(level, 'follow'), leftovers: 'deleted' });
-  }
-}
-
 /** Records in a draft that rows may differ. A job that is already under way cannot answer it. */
-export function markSuspect(draft: Observation, ...suspicions: NewSuspicion[]): void {
+export function markSuspect(draft: Observation, suspicions: readonly NewSuspicion[]): void {
   for (const { table, ...raised } of suspicions) {
     const stored = draft.state.tables[table];
     if (!stored || !isReplicated(stored)) continue;
@@ -59,21 +44,7 @@ export function markSuspect(draft: Observation, ...suspicions: NewSuspicion[]): 
   }
 }
 
-/** For what concerns the whole stream, and so every table. */
-export function markAllSuspect(draft: Observation, code: SuspicionCode, details?: Details): void {
-  for (const oid of tableOidsOf(draft.state)) markSuspect(draft, suspectRows(oid, code, details));
-}
-
-/** For a cause that lasts, and is seen again by every observation. */
-export function keepSuspect(draft: Observation, ...suspicions: NewSuspicion[]): void {
-  markSuspect(draft, ...suspicions.filter((each) => !findSuspicion(draft.state.tables[each.table], each)));
-}
-
-export function tableOidsOf(state: LinkState): number[] {
-  return Object.keys(state.tables).map(Number);
-}
-
-function findSuspicion(
+export function findSuspicion(
   stored: TableState | undefined,
   { attnum, partition, code }: Omit<NewSuspicion, 'table'>,
 ): Suspicion | undefined {

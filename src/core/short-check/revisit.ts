@@ -1,4 +1,3 @@
-import { hasNewCounts } from '../data/write-watch.ts';
 import { Catalog } from '../model/catalog.ts';
 import type { Observation } from '../model/context.ts';
 import { isActive, type Job } from '../model/job.ts';
@@ -8,6 +7,7 @@ import { mirrors } from '../model/spec.ts';
 import { tableEntries } from '../model/state.ts';
 import type { Table } from '../model/structure.ts';
 import type { TableState } from '../model/table-state.ts';
+import { hasNewCounts } from '../suspicion/write-watch.ts';
 import type { Conclusion } from './conclusion.ts';
 import { areAtRest, definitionsToRevisit, type SomeDefinitions } from './some-definitions.ts';
 import { steadySnapshot, steadyState } from './steady.ts';

@@ -52,7 +52,7 @@ export function mapTables(draft: Observation, catalogs: Catalogs): void {
 
     const tables = { source, subscriber, catalog: catalogs.subscriber };
     const listing = subscribed.get(subscriber.oid);
-    advancePhase(draft, stored, source, { isPublished: published.has(source.oid), syncState: listing?.state });
+    advancePhase(draft, stored, { isPublished: published.has(source.oid), syncState: listing?.state });
     if (formatTableName(subscriber) === stored.name) {
       if (stored.listedAs !== stored.name) followed.push(stored);
       if (isAppliedThrough(draft, stored.renamed)) stored.renamed = undefined;

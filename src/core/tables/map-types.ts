@@ -2,25 +2,22 @@ import type { Catalogs } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import type { LinkState } from '../model/state.ts';
-import type { CustomType, Table } from '../model/structure.ts';
-import { markSuspect, suspectColumn } from '../model/suspicion.ts';
-import { formatTableName } from '../model/table-name.ts';
+import type { CustomType } from '../model/structure.ts';
+import type { TableState } from '../model/table-state.ts';
 import { typesOf } from '../schema/custom-types.ts';
 
-type User = { table: Table; attnum: number };
 type TypeState = LinkState['types'][string];
 
 /** Maps the custom types in use, and their labels, attributes and constraints, to the subscriber's. */
 export function mapTypes(draft: Observation, catalogs: Catalogs): void {
   const { state } = draft;
-  const used = new Map<CustomType, User[]>();
+  const used = new Map<CustomType, TableState[]>();
   for (const [oid, stored] of Object.entries(state.tables)) {
-    const table = catalogs.source.table(Number(oid));
-    for (const { attnum, customType } of table?.columns ?? []) {
-      if (!table || customType === null || !stored.columns.some((column) => column.attnum === attnum)) continue;
+    for (const { attnum, customType } of catalogs.source.table(Number(oid))?.columns ?? []) {
+      if (customType === null || !stored.columns.some((column) => column.attnum === attnum)) continue;
       for (const type of typesOf(catalogs.source, customType)) {
         const users = used.get(type) ?? [];
-        users.push({ table, attnum });
+        users.push(stored);
         used.set(type, users);
       }
     }
@@ -33,14 +30,10 @@ export function mapTypes(draft: Observation, catalogs: Catalogs): void {
     const namesake = catalogs.subscriber.typeNamed(type);
     // A type that is swapped in under an old name takes the place of the one that it replaces.
     const subscriber = namesake && !claimed.has(namesake.oid) ? namesake : catalogs.subscriber.type(earlier.subscriberOid);
-    const mapped = mapLabels(draft, type, subscriber);
     const version = type.kind === 'composite' ? digest(type.attributes) : undefined;
-    const isAltered = (earlier.version ?? version) !== version;
-    // Dropping an attribute there changes every stored value, also those that a job has just found equal.
     const subscriberVersion = subscriber?.kind === 'composite' ? digest(subscriber.attributes) : undefined;
-    const isAlteredThere = (earlier.subscriberVersion ?? subscriberVersion) !== subscriberVersion;
-    const hasChanged = isAltered || mapped.hasChanged;
-    Object.assign(labels, mapped.labels);
+    const hasChanged = (earlier.version ?? version) !== version || type.labels.some((label) => wasRenamed(state, label));
+    Object.assign(labels, mapLabels(draft, type, subscriber));
     types[type.oid] = {
       subscriberOid: subscriber?.oid,
       version,
@@ -48,10 +41,7 @@ export function mapTypes(draft: Observation, catalogs: Catalogs): void {
       changed: hasChanged ? sourcePosition(draft) : isAppliedThrough(draft, earlier.changed) ? undefined : earlier.changed,
       ...(subscriber && mapParts(subscriber.oid === earlier.subscriberOid ? earlier : {}, type, subscriber)),
     };
-    for (const { table, attnum } of isAltered || isAlteredThere || mapped.isMuddled ? users : [])
-      markSuspect(draft, ...suspectColumn(table, attnum, 'altered-type', { name: formatTableName(type) }));
-    for (const { table } of hasChanged ? users : [])
-      Object.assign(state.tables[table.oid] ?? {}, { changed: sourcePosition(draft) });
+    for (const stored of hasChanged ? users : []) stored.changed = sourcePosition(draft);
   }
   Object.assign(state, { types, labels });
 }
@@ -73,12 +63,20 @@ function mapParts(earlier: TypeState, source: CustomType, subscriber: CustomType
   return { attributes: Object.fromEntries([...kept, ...found]) };
 }
 
-/** OIDs tell a renamed label from a new one. One rename at a time is followed; any other change to a label is not explained. */
-function mapLabels(
-  draft: Observation,
-  type: CustomType,
-  subscriber: CustomType | undefined,
-): { labels: LinkState['labels']; hasChanged: boolean; isMuddled: boolean } {
+type Label = CustomType['labels'][number];
+
+/** A label's row has been written, and says what it said. ADD VALUE writes such rows too, but then it renumbers them. */
+export function wasRenamedAndBack(before: Omit<Label, 'oid'> | undefined, now: Label | undefined): boolean {
+  return before !== undefined && now?.label === before.label && now.order === before.order && now.xmin !== before.xmin;
+}
+
+function wasRenamed({ labels }: LinkState, now: Label): boolean {
+  const { label = now.label, row } = labels[now.oid] ?? {};
+  return label !== now.label || wasRenamedAndBack(row && { ...row, label }, now);
+}
+
+/** OIDs tell a renamed label from a new one. */
+function mapLabels(draft: Observation, type: CustomType, subscriber: CustomType | undefined): LinkState['labels'] {
   const earlier = draft.state.labels;
   const mapped = new Set(type.labels.map(({ oid }) => earlier[oid]?.subscriberOid));
   // A label that the subscriber has got since it was last observed has the name that the source's had then.
@@ -86,26 +84,15 @@ function mapLabels(
     earlier[oid]?.subscriberOid ??
     subscriber?.labels.find((each) => each.label === earlier[oid]?.label && !mapped.has(each.oid))?.oid;
   const claimed = new Set(type.labels.map(({ oid }) => counterpartOf(oid)));
-  // ADD VALUE may renumber the other labels, which writes their rows.
-  const isUndone = (before: { label: string; xmin: string; order: number } | undefined, now: typeof before): boolean =>
-    before !== undefined && now?.label === before.label && now.order === before.order && now.xmin !== before.xmin;
-  const result = { labels: {} as LinkState['labels'], hasChanged: false, isMuddled: false };
-
-  for (const own of type.labels) {
-    const { oid, label, xmin, order } = own;
+  const labels: LinkState['labels'] = {};
+  for (const { oid, label, xmin, order } of type.labels) {
     const before = earlier[oid] ?? { label };
     const namesake = subscriber?.labels.find((each) => each.label === label);
     const existing = subscriber?.labels.find((each) => each.oid === counterpartOf(oid));
     const current = namesake && !claimed.has(namesake.oid) ? namesake : existing;
-    const wasUndone = isUndone(before.row && { ...before.row, label: before.label }, own);
     const renamed = before.label === label ? before.renamed : sourcePosition(draft);
     const isSettled = current?.label === label && isAppliedThrough(draft, renamed);
-    const hasOthersName =
-      namesake !== undefined && namesake !== existing && (existing !== undefined || claimed.has(namesake.oid));
-    const isNews = before.row?.xmin !== xmin || before.subscriberOid !== current?.oid;
-    result.hasChanged ||= before.label !== label || wasUndone;
-    result.isMuddled ||= wasUndone || isUndone(before.subscriberRow, existing) || (hasOthersName && isNews);
-    result.labels[oid] = {
+    labels[oid] = {
       label,
       row: { xmin, order },
       subscriberOid: current?.oid,
@@ -113,5 +100,5 @@ function mapLabels(
       renamed: isSettled ? undefined : renamed,
     };
   }
-  return result;
+  return labels;
 }

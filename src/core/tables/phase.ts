@@ -1,7 +1,5 @@
 import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
 import { type Effect, onTable } from '../model/effect.ts';
-import type { Table } from '../model/structure.ts';
-import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import type { TablePair } from '../model/table-pair.ts';
 import { isReplicated, type TableState } from '../model/table-state.ts';
 
@@ -16,9 +14,7 @@ interface Listing {
   syncState: TablePair['syncState'];
 }
 
-export function advancePhase(draft: Observation, stored: TableState, source: Table, { isPublished, syncState }: Listing): void {
-  const { spec, state, dialect } = draft;
-  const isNew = !isReplicated(stored);
+export function advancePhase(draft: Observation, stored: TableState, { isPublished, syncState }: Listing): void {
   if (stored.phase === 'detached') {
     const { discards = false, since = sourcePosition(draft) } = stored.detached ?? {};
     stored.detached = { discards, since };
@@ -27,20 +23,8 @@ export function advancePhase(draft: Observation, stored: TableState, source: Tab
     Object.assign(stored, { phase: 'rejoining', detached: undefined });
   }
   if (!syncState || (stored.phase === 'rejoining' && !isPublished)) return;
-  stored.phase = state.leaving.includes(stored.listedAs) ? 'leaving' : syncState === 'ready' ? 'streaming' : 'copying';
+  stored.phase = draft.state.leaving.includes(stored.listedAs) ? 'leaving' : syncState === 'ready' ? 'streaming' : 'copying';
   if (isPublished) stored.admitted = undefined;
-  // To a snapshot from before REPACK (CONCURRENTLY) or a rewriting ALTER TABLE, the table looks empty, with no error.
-  if (stored.rewrittenUnderCopy && stored.phase === 'streaming') {
-    stored.rewrittenUnderCopy = undefined;
-    const mayBeUnsent = draft.snapshot.source?.sendsNoTruncate && !spec.merge;
-    markSuspect(draft, suspectRows(source.oid, mayBeUnsent ? 'unsent-truncate' : 'rewritten-under-copy'));
-  }
-
-  const isGiven = stored.firstRows === 'given' || (!spec.copyData && state.phase === 'provisioning');
-  if (!isNew || !dialect.traits.copiesNeedProof || isGiven) return;
-  // A table that someone else has filled may hold rows that its owner wants to keep.
-  const isOurs = stored.firstRows === 'copied' || stored.created;
-  markSuspect(draft, suspectRows(source.oid, 'unproved-copy', isOurs ? {} : { level: 'manual' }));
 }
 
 /** A table that we create is known only by the name that the source's had then, until it has been seen. */

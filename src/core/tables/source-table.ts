@@ -6,10 +6,9 @@ import { excludedColumns } from '../model/exclusions.ts';
 import type { PublishedTable } from '../model/snapshot.ts';
 import type { TableSelection } from '../model/spec.ts';
 import { type Column, columnAt, columnNamed, type Table } from '../model/structure.ts';
-import { markSuspect, suspectColumn } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { selectionDigest, type TablePair } from '../model/table-pair.ts';
-import { type ColumnState, type Fingerprint, isReplicated, type TableState } from '../model/table-state.ts';
+import { type Fingerprint, isReplicated, type TableState } from '../model/table-state.ts';
 import { BY_OID, diff, type SchemaDiff, type TableDiff } from '../schema/diff.ts';
 import { followColumnChanges } from './follow-spec.ts';
 
@@ -84,16 +83,12 @@ function trackColumns(
   const position = sourcePosition(draft);
   const earlier = new Map(stored.columns.map((column) => [column.attnum, column]));
   const { dropped, renamed, retyped, kept } = own.columns;
-  const unknown = (attnum: number): ColumnState['added'] => {
-    markSuspect(draft, ...suspectColumn(table, attnum, 'unknown-history'));
-    return { position };
-  };
 
   stored.columns = own.after.columns.map(({ attnum, name }) => {
     const column = earlier.get(attnum);
     if (!column) {
       const missing = attnum > own.before.relnatts ? missingValueOf(catalog, changes, name) : undefined;
-      return { attnum, added: missing ? { position, missing } : unknown(attnum) };
+      return { attnum, added: missing ? { position, missing } : { position } };
     }
     const isIn = (list: typeof kept): boolean => list.some(({ after }) => after.attnum === attnum);
     const isConverted =
@@ -101,7 +96,7 @@ function trackColumns(
     if (isIn(renamed) || isIn(retyped)) column.changed = position;
     if (isIn(retyped)) column.typeByChoice = undefined;
     // Under its old name, the subscriber may have got a column since it was last observed, and with it the values.
-    if (column.added && column.subscriberAttnum === undefined && (isConverted || isIn(renamed))) column.added = unknown(attnum);
+    if (column.added && column.subscriberAttnum === undefined && (isConverted || isIn(renamed))) column.added = { position };
     return column;
   });
 

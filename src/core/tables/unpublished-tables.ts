@@ -1,7 +1,6 @@
 import { isEstablished, mayHaveLostChanges, type Observation, sourcePosition } from '../model/context.ts';
 import { applyEffect } from '../model/effect.ts';
 import type { Table } from '../model/structure.ts';
-import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { mappedColumns } from '../model/table-pair.ts';
 import { addedNames, type TableState } from '../model/table-state.ts';
@@ -61,6 +60,4 @@ export function takeOverUnpublishedTable(
   }
   stored.sharedConstraints = former.constraints.map((name) => ({ name, oid: 0 }));
   Object.assign(stored, { phase: 'rejoining', keyChanged: position, changed: position, sharedParents: subscriber.parents });
-  const level = state.joining.includes(stored.listedAs) ? 'routine' : 'follow';
-  markSuspect(draft, suspectRows(source.oid, 'earlier-rows', { level }));
 }

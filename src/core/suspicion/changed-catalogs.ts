@@ -1,5 +1,6 @@
 // A change to a table's catalog rows makes it suspect, unless that is on the short list of those that are harmless or followed.
 
+import { cameAndWent, isRewritten, isUnchanged, moved, type TableChange } from '../data/fingerprint.ts';
 import type { Catalog } from '../model/catalog.ts';
 import { type Context, isAppliedThrough } from '../model/context.ts';
 import type { Table } from '../model/structure.ts';
@@ -9,7 +10,6 @@ import type { TablePair } from '../model/table-pair.ts';
 import { type Fingerprint, isReplicated, type TableState } from '../model/table-state.ts';
 import { supports } from '../model/versions.ts';
 import { BY_OID, diff, type SchemaDiff } from '../schema/diff.ts';
-import { cameAndWent, isRewritten, isUnchanged, moved, type TableChange } from './fingerprint.ts';
 
 /** What has happened to a table between its state `before` and its present one. */
 export function suspicionsOfChanges(context: Context, before: TableState, pair: TablePair): NewSuspicion[] {

@@ -1,27 +1,19 @@
 import type { Context } from '../model/context.ts';
-import type { LinkState } from '../model/state.ts';
-import { keepSuspect, markSuspect, type NewSuspicion, suspectColumn, suspectRows } from '../model/suspicion.ts';
-import { isMapped, mappedColumns, type TablePair } from '../model/table-pair.ts';
+import { columnNamed } from '../model/structure.ts';
+import { type NewSuspicion, suspectColumn, suspectRows } from '../model/suspicion.ts';
+import { isStandIn, mappedColumns, type TablePair } from '../model/table-pair.ts';
 import { isTooNarrow } from '../schema/change-type.ts';
 import { cutsSilently } from '../schema/column-types.ts';
 import { columnsThatHideRows } from '../schema/extra-columns.ts';
-import { computingFunctions } from '../schema/generated-columns.ts';
-import { suspicionsOfChanges } from './changed-catalogs.ts';
 
-/** Records in a draft, which has taken in the catalogs, what they say against each table's rows. */
-export function suspectTables(draft: Context, before: LinkState): void {
-  for (const pair of draft.pairs) {
-    if (isMapped(pair)) pair.stored.computedBy = computingFunctions(draft, pair);
-    const earlier = before.tables[pair.source.oid];
-    if (earlier) markSuspect(draft, ...suspicionsOfChanges(draft, earlier, pair));
-    keepSuspect(draft, ...lostOnTheWay(draft, pair), ...appliedWrongly(draft, pair));
-    keepSuspect(draft, ...mergedRows(draft, pair));
-  }
+/** What makes the table's rows go wrong for as long as it lasts. */
+export function lastingFaults(context: Context, pair: TablePair): NewSuspicion[] {
+  return [...lostOnTheWay(context, pair), ...appliedWrongly(context, pair)];
 }
 
-/** Why changes do not reach the subscriber's table, for as long as that lasts. */
+/** Why changes do not reach the subscriber's table. */
 function lostOnTheWay(
-  { snapshot, catalogs, pairs }: Context,
+  { state, snapshot, catalogs, pairs }: Context,
   { source, subscriber, published, syncState }: TablePair,
 ): NewSuspicion[] {
   const { oid } = source;
@@ -29,6 +21,7 @@ function lostOnTheWay(
   if (!published && snapshot.source?.publication) found.push(suspectRows(oid, 'unpublished'));
   if (published?.incomplete) found.push(suspectRows(oid, 'partly-published', { name: published.incomplete }));
   if (!subscriber) return found;
+  if (state.release) found.push(suspectRows(oid, 'no-stream'));
   if (!syncState && snapshot.subscriber?.subscription) found.push(suspectRows(oid, 'unsubscribed'));
   // Apply goes by name, so after a rename on the source the rows go to whichever table has that name here.
   const namesake = catalogs.subscriber.named(source);
@@ -42,14 +35,20 @@ function appliedWrongly({ state }: Context, pair: TablePair): NewSuspicion[] {
   const cut = mappedColumns(pair).filter(
     (column) => isTooNarrow(state, column) && cutsSilently(column.source, column.subscriber),
   );
+  // Apply goes by name here too.
+  const misdirected = pair.columns.filter(({ source: { name }, subscriber }) => {
+    const namesake = pair.subscriber && name !== subscriber?.name && columnNamed(pair.subscriber, name);
+    return namesake && !isStandIn(pair, name);
+  });
   return [
+    ...misdirected.flatMap(({ source }) => suspectColumn(pair.source, source.attnum, 'other-column')),
     ...cut.flatMap(({ source }) => suspectColumn(pair.source, source.attnum, 'narrow-type')),
     ...(columnsThatHideRows(pair).length > 0 ? [suspectRows(pair.source.oid, 'hidden-rows')] : []),
   ];
 }
 
 /** It follows from any other suspicion of a column's values. */
-function mergedRows({ dialect }: Context, { source, subscriber, stored }: TablePair): NewSuspicion[] {
+export function mergedRows({ dialect }: Context, { source, subscriber, stored }: TablePair): NewSuspicion[] {
   const hasSuspectValues = stored.data.suspicions.some(({ attnum }) => attnum !== undefined);
   const canCollide = dialect.traits.settlesCollisions && subscriber?.constraints.some(({ kind }) => kind.startsWith('unique'));
   return hasSuspectValues && canCollide ? [suspectRows(source.oid, 'merged-rows')] : [];

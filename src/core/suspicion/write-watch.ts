@@ -1,3 +1,4 @@
+import { FIRST_ROUTINE_MS, markForRoutine, ROUTINE_EVERY_MS, runsRoutine } from '../data/scheduled-verify.ts';
 import { type Context, isAppliedThrough, isFullyObserved, type Observation, sourcePosition } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import type { Side } from '../model/snapshot.ts';
@@ -7,7 +8,6 @@ import { markSuspect, suspectRows } from '../model/suspicion.ts';
 import { isShared, type TablePair } from '../model/table-pair.ts';
 import type { Fingerprint, TableState } from '../model/table-state.ts';
 import type { Sighting, WriteCounts, WriteWatch } from '../model/write-counts.ts';
-import { FIRST_ROUTINE_MS, markForRoutine, ROUTINE_EVERY_MS, runsRoutine } from './scheduled-verify.ts';
 
 // A table's surplus is the subscriber's count of writes less the source's. While only apply writes there, the surplus falls
 // when the source writes, and comes back when the change arrives. It never stays above its baseline, the value that it had at rest.
@@ -207,7 +207,7 @@ function alarmDueAt({ writeAlarms }: TableState, { since }: Sighting): number {
 function raiseAlarm(context: Context, { source, stored }: TablePair): void {
   const { now } = context;
   const recent = stored.writeAlarms && now - stored.writeAlarms.at < ALARMS_FORGOTTEN_MS ? stored.writeAlarms.count : 0;
-  markSuspect(context, suspectRows(source.oid, 'subscriber-written'));
+  markSuspect(context, [suspectRows(source.oid, 'subscriber-written')]);
   // A clean verify takes this back. Until then, no repair overwrites or deletes what may have been written.
   stored.ownRows = 'written';
   stored.writeAlarms = { count: recent + 1, at: now };
