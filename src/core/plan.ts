@@ -11,6 +11,7 @@ import { refreshSubscription } from './link/refresh.ts';
 import { release } from './link/release.ts';
 import { tearDown } from './link/tear-down.ts';
 import { findMirrorDifferences } from './mirror/mirror.ts';
+import { mayHaveOffers } from './mirror/offers.ts';
 import { cancelBuilds } from './mirror/tables.ts';
 import { withdrawFromApply } from './mirror/withdraw.ts';
 import { type Context, isFullyObserved, isOwnDatabase, slotOf } from './model/context.ts';
@@ -70,7 +71,6 @@ const AFTERWARDS: Planner[] = [
   forEachTable(repairRows),
   forEachTable(acceptRows),
   forEachTable(replaceTable),
-  fixing('offer'),
   verifyOnSchedule,
 ];
 
@@ -173,8 +173,9 @@ export function needsPeek(context: Context): boolean {
 /** Whether the plan has a use for the two databases' functions, views and the like. */
 export function needsDefinitions(context: Context): boolean {
   if (!isFullyObserved(context)) return false;
-  const kinds: DifferenceKind[] = ['missing-type', 'column-type', 'generated-column', 'offer'];
-  return mirrors(context.spec) || findDifferences(context).some(({ kind, fix }) => fix && kinds.includes(kind));
+  const kinds: DifferenceKind[] = ['missing-type', 'column-type', 'generated-column'];
+  if (mirrors(context.spec) || context.pairs.some(mayHaveOffers)) return true;
+  return findDifferences(context).some(({ kind, fix }) => fix && kinds.includes(kind));
 }
 
 /** Whether the mirror may have left a statement running on the subscriber. */

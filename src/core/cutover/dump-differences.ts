@@ -7,6 +7,7 @@ import { critical, type Finding, info, warning } from '../model/finding.ts';
 import { hidePasswords } from '../model/redact.ts';
 import { NO_REMEDY, withFlag } from '../model/remedy.ts';
 import type { Side } from '../model/snapshot.ts';
+import { findingOf } from '../schema/difference.ts';
 import { type ExplainedDifference, runOrMirror } from './schema-differences.ts';
 
 /** These belong to a database as a whole. Unless a cutover is asked to bring that, another database may be meant to differ in them. */
@@ -82,7 +83,7 @@ export function checkDumps(
     }
   }
   return [
-    ...kept.map(({ finding }) => finding),
+    ...kept.flatMap((each) => findingOf(context, each)),
     ...findings,
     ...summarizeRights(context, ofRoles, wholeDatabase),
     ...announce(comparison),

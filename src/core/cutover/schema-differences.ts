@@ -1,14 +1,15 @@
 import { applyObstacle } from '../mirror/obstacles.ts';
+import { createAtOnce } from '../mirror/statements.ts';
 import type { Context } from '../model/context.ts';
 import { type Definition, type DefinitionKind, is, isInvalidIndex, isRule, oidOf } from '../model/definition.ts';
 import type { Graphs } from '../model/definition-graph.ts';
-import { critical, type Finding, warning } from '../model/finding.ts';
+import { type Finding, warning } from '../model/finding.ts';
 import { isProvidersOwn } from '../model/providers-own.ts';
 import { hidePasswords } from '../model/redact.ts';
 import type { Side } from '../model/snapshot.ts';
 import { listsSchema } from '../model/spec.ts';
 import { compareDefinitions, type DefinitionDifference, saysTheSame } from '../schema/compare-definitions.ts';
-import type { DifferenceKind } from '../schema/difference.ts';
+import type { Difference, DifferenceKind, Harm } from '../schema/difference.ts';
 import { identifier } from '../sql/quote.ts';
 import { findDifferences } from '../tables/differences.ts';
 
@@ -22,8 +23,7 @@ const LONGEST_REMEDY = 2000;
 const MOST_ROLES_NAMED = 20;
 
 /** A difference that the catalogs show, with the OIDs of the source's object and of the table or type that it is a part of. */
-export interface ExplainedDifference {
-  finding: Finding;
+export interface ExplainedDifference extends Difference {
   oid?: number | undefined;
   rootOid?: number | undefined;
 }
@@ -38,10 +38,7 @@ export function explainDifferences(
   const oids = new Map<string | undefined, number>(context.pairs.map(({ name, source }) => [name, source.oid]));
   const ofColumns = findDifferences(context)
     .filter(({ kind, harm }) => harm && OF_COLUMNS.includes(kind))
-    .map(({ text, table, column }) => ({
-      finding: critical('schema-differs', text, runOrMirror(context, '', wholeDatabase), { table, column }),
-      rootOid: oids.get(table),
-    }));
+    .map((each) => ({ ...each, harm: refusesCutover(runOrMirror(context, '', wholeDatabase)), rootOid: oids.get(each.table) }));
   const tableOf = { source: tableFinder(context, 'source'), subscriber: tableFinder(context, 'subscriber') };
   const wanted = carriedDefinitions(context, graphs, tableOf.source, wholeDatabase).filter((each) => !sameViews.has(each));
   const ofObjects = compareDefinitions(context, graphs, wanted, () => true)
@@ -49,11 +46,11 @@ export function explainDifferences(
     .flatMap((difference): ExplainedDifference[] => {
       if (difference.kind === 'extra') {
         const table = tableOf.subscriber(graphs.subscriber.root(difference.existing));
-        return table ? [{ finding: describeOwnRule(difference.existing, table), rootOid: oids.get(table) }] : [];
+        return table ? [{ ...ownRule(difference.existing), table, rootOid: oids.get(table) }] : [];
       }
       const root = graphs.source.root(difference.wanted);
-      const finding = { ...describe(context, graphs, difference, wholeDatabase), table: tableOf.source(root) };
-      return [{ finding, oid: oidOf(difference.wanted), rootOid: root.oid }];
+      const place = { table: tableOf.source(root), oid: oidOf(difference.wanted), rootOid: root.oid };
+      return [{ ...unlike(context, graphs, difference, wholeDatabase), ...place }];
     });
   return [...ofColumns, ...ofObjects];
 }
@@ -87,26 +84,31 @@ function isNoticeable({ kind, wanted, existing }: DefinitionDifference): boolean
   return !isOnlyValidated;
 }
 
-function describe(
+function refusesCutover(remedy: string): Harm {
+  return { code: 'schema-differs', severity: 'critical', remedy };
+}
+
+function unlike(
   context: Context,
   graphs: Graphs,
   { kind, wanted, existing }: Exclude<DefinitionDifference, { kind: 'extra' }>,
   wholeDatabase: boolean,
-): Finding {
+): Difference {
   const obstacle = applyObstacle(context, graphs, wanted);
   const isLacking = kind === 'missing' || kind === 'renamed';
-  const statements = isLacking ? wanted.create : (wanted.alter ?? [...existing.drop, ...wanted.create]);
+  const statements = isLacking ? createAtOnce(wanted) : (wanted.alter ?? [...existing.drop, ...createAtOnce(wanted)]);
   const remedy =
     obstacle?.remedy ?? runOrMirror(context, statements.map((statement) => `${statement};`).join(' '), wholeDatabase);
   const lack = `The subscriber lacks ${wanted.label}${obstacle ? `: ${obstacle.reason}` : ''}.`;
-  const message = isLacking ? lack : `The subscriber has another form of ${wanted.label}.`;
+  const text = isLacking ? lack : `The subscriber has another form of ${wanted.label}.`;
   const isLeftOutOnPurpose = wanted.kind === 'other' && wanted.reason !== undefined;
-  return (isLeftOutOnPurpose ? warning : critical)('schema-differs', message, remedy, { object: wanted.identity });
+  const harm: Harm = { ...refusesCutover(remedy), ...(isLeftOutOnPurpose && { severity: 'warning' }) };
+  return { kind: 'definition', object: wanted.identity, text, harm };
 }
 
-function describeOwnRule({ label, identity, drop }: Definition, table: string): Finding {
-  const message = `Only the subscriber has ${label}, which the application would meet there.`;
-  return critical('schema-differs', message, `Run on the subscriber: ${drop.join('; ')};`, { table, object: identity });
+function ownRule({ label, identity, drop }: Definition): Difference {
+  const text = `Only the subscriber has ${label}, which the application would meet there.`;
+  return { kind: 'definition', object: identity, text, harm: refusesCutover(`Run on the subscriber: ${drop.join('; ')};`) };
 }
 
 /** Gives the name of the link's table that a table or a partition of this side belongs to. */

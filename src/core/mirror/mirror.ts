@@ -6,6 +6,7 @@ import { OLDEST_TRANSACTIONS } from '../model/remedy.ts';
 import { mirrors } from '../model/spec.ts';
 import { type Difference, type Fix, proposalsOf } from '../schema/difference.ts';
 import { findWithheld, fixedBy, notMirrored } from './differences.ts';
+import { findOffers } from './offers.ts';
 import { planMirror } from './propose.ts';
 import { scopeOf } from './scope.ts';
 import { analyzeTables, dropOrphanedKeys, dropTables, renamePartitions } from './tables.ts';
@@ -21,8 +22,10 @@ const UNREAD = notMirrored(
 
 /** How the rest of the subscriber's schema differs from the source's. `structure` is what the link has planned for its tables. */
 export function findMirrorDifferences(context: Context, structure: readonly Proposal[]): Difference[] {
+  if (!isFullyObserved(context)) return [];
+  if (!mirrors(context.spec)) return findOffers(context);
   const scope = scopeOf(context);
-  if (!scope) return mirrors(context.spec) && isFullyObserved(context) ? [UNREAD] : [];
+  if (!scope) return [UNREAD];
   // Making a table or a type changes no name.
   const isMigrating =
     structure.some(

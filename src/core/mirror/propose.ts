@@ -165,7 +165,7 @@ function tablesOf({ source, pairs }: Scope, wanted: Definition): TablePair[] {
   return related.flatMap((each) => pairs.get(source.root(each).kind === 'table' ? source.root(each).oid : undefined) ?? []);
 }
 
-function kindOf(change: MirrorChange): ActionKind {
+export function kindOf(change: MirrorChange): ActionKind {
   const [{ action }, definition] = [change, subjectOf(change)];
   if (definition.privilege) return 'set-privileges';
   if (action === 'drop' || action === 'rename') return `${action}-object`;

@@ -46,6 +46,17 @@ export function sqlFor(context: Context, scope: Scope, change: MirrorChange): Ch
   }
 }
 
+function addNotValid(constraint: Definition): string[] {
+  return underSearchPath(constraint, [
+    `alter table ${constraint.on} add constraint ${constraint.name} ${constraint.clause} not valid`,
+  ]);
+}
+
+/** Makes it in one step. A constraint that is NOT VALID on the source stays so, since older rows may break it. */
+export function createAtOnce(wanted: Definition): string[] {
+  return wanted.kind === 'constraint' && is(wanted, 'invalid') ? addNotValid(wanted) : wanted.create;
+}
+
 /** Whatever reads a table's rows does so under a lock that lets apply go on, where PostgreSQL has a way. */
 function create(context: Context, { source, pairs }: Scope, wanted: Definition): Operation {
   const { kind, name, on, clause, using } = wanted;
@@ -57,11 +68,10 @@ function create(context: Context, { source, pairs }: Scope, wanted: Definition):
   const existing = table && (context.catalogs.subscriber.named(table) ?? table);
   const index = (how: string, only = ''): string =>
     `create ${is(wanted, 'unique') ? 'unique ' : ''}index ${how}${name} on ${only}${on} ${using}`;
-  const notValid = `alter table ${on} add constraint ${name} ${clause} not valid`;
-  if (is(wanted, 'invalid') || is(wanted, 'check')) return inTransaction(underSearchPath(wanted, [notValid]));
+  if (is(wanted, 'invalid') || is(wanted, 'check')) return inTransaction(addNotValid(wanted));
   if (!existing?.partitioning) {
     if (using) return inBackground(...(wanted.searchPath ?? []), index(isLoadedAndIdle(context, pair) ? '' : 'concurrently '));
-    if (is(wanted, 'foreign')) return inTransaction([notValid]);
+    if (is(wanted, 'foreign')) return inTransaction(addNotValid(wanted));
     return kind === 'constraint' ? scanning(wanted) : inTransaction(wanted.create);
   }
   // As pg_dump does it: the parent's index is empty, and each partition's is built by itself and attached.

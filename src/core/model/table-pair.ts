@@ -33,10 +33,9 @@ export interface TablePair {
   syncState: Subscription['tables'][number]['state'] | undefined;
   /** The replicated columns. */
   columns: ColumnPair[];
-  /** What only the subscriber has, and the constraints and indexes that only the source has. */
+  /** What only the subscriber has. */
   extraColumns: Column[];
   extraConstraints: Constraint[];
-  missingConstraints: Constraint[];
   /** Someone has asked for it to be replicated, or no longer to be, and that is not done yet. */
   joining: boolean;
   leaving: boolean;

@@ -25,7 +25,6 @@ export type DifferenceKind =
   | 'type-definition'
   | 'label-name'
   | 'missing-label'
-  | 'offer'
   | 'definition';
 
 /** The action that removes a difference. Its table and its reason are the difference's, unless it gives its own. */

@@ -7,6 +7,7 @@ import { mirrors } from '../model/spec.ts';
 import { type Column, columnNamed, type Table } from '../model/structure.ts';
 import { hasSourcesColumns, type MappedTable, mappedColumns } from '../model/table-pair.ts';
 import type { TableState } from '../model/table-state.ts';
+import { columnSql } from '../sql/create-table.ts';
 import { identifier, qualified } from '../sql/quote.ts';
 import { alterTable, BRIEF_LOCK, definerOf, REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from './alter-table.ts';
 import { typeObstacle } from './custom-types.ts';
@@ -110,7 +111,7 @@ function dropExpression(context: Context, { subscriber }: MappedTable, column: C
 /** Has the subscriber compute the source's column as the source does, in place of any column of that name. */
 function compute(context: Context, pair: MappedTable, column: Column): Fix {
   const [name, existing] = [identifier(column.name), columnNamed(pair.subscriber, column.name)];
-  const add = `add column ${name} ${column.type} generated always as (${column.expression}) stored`;
+  const add = `add column ${columnSql(column)} generated always as (${column.expression}) stored`;
   const work = alterTable(definerOf(context, pair.subscriber, existing), ...(existing ? [`drop column ${name}`] : []), add);
   const graphs = graphsOf(context);
   const wanted = graphs?.source.generatedColumn(pair.source.oid, column.attnum);

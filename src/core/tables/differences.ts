@@ -12,7 +12,6 @@ import { findGeneratedColumns } from '../schema/generated-columns.ts';
 import { findInheritance } from '../schema/inheritance.ts';
 import { findKeys } from '../schema/keys.ts';
 import { findMissingColumns, findTemporaryDefaults } from '../schema/new-columns.ts';
-import { findOffers } from '../schema/offers.ts';
 import { findMissingPartitions, findOldPartitions } from '../schema/partitions.ts';
 import { findColumnNames } from '../schema/rename-columns.ts';
 import { findTableNames } from '../schema/rename-tables.ts';
@@ -47,10 +46,9 @@ const FINDERS: Finder[] = [
   findTypeDefinitions,
   inEachTable(findStricterConstraints),
   findInheritance,
-  inEachTable(findOffers),
 ];
 
-/** Those that the stream depends on, and the offers. A mirror's join them in the plan. */
+/** Those that the stream depends on. Those of the other definitions join them in the plan. */
 export function findDifferences(context: Context): Difference[] {
   return isFullyObserved(context) ? FINDERS.flatMap((find) => find(context)) : [];
 }

@@ -18,7 +18,7 @@ function byMapping(storedOf: (source: Table) => TableState | undefined): Matchin
   };
 }
 
-type Differences = Pick<TablePair, 'columns' | 'extraColumns' | 'extraConstraints' | 'missingConstraints'>;
+type Differences = Pick<TablePair, 'columns' | 'extraColumns' | 'extraConstraints'>;
 
 function differencesOf(stored: TableState, source: Table, changes: TableDiff<Table> | undefined): Differences {
   const held = new Map(changes?.columns.kept.map(({ before, after }) => [after, before]));
@@ -31,7 +31,6 @@ function differencesOf(stored: TableState, source: Table, changes: TableDiff<Tab
     columns,
     extraColumns: changes?.columns.dropped ?? [],
     extraConstraints: changes?.constraints.dropped ?? [],
-    missingConstraints: changes?.constraints.added ?? [],
   };
 }
 

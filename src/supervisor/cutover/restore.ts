@@ -15,6 +15,7 @@ import type { Role, Side } from '../../core/model/snapshot.ts';
 import { publicationsOf } from '../../core/model/spec.ts';
 import type { Cutover } from '../../core/model/state.ts';
 import { majorVersion, supports } from '../../core/model/versions.ts';
+import { findingOf } from '../../core/schema/difference.ts';
 import type { LinkConnections } from '../connections.ts';
 import { asSetback } from './run.ts';
 
@@ -79,7 +80,7 @@ export async function judgeSchema(
   const wholeDatabase = request.wholeDatabase ?? false;
   const explained = explainDifferences(context, graphs, sameViews, wholeDatabase);
   const plan = await planFromDumps(connections, compared, request);
-  if (!('scope' in plan)) return { findings: [...explained.map(({ finding }) => finding), plan], atSwitch: [] };
+  if (!('scope' in plan)) return { findings: [...explained.flatMap((each) => findingOf(context, each)), plan], atSwitch: [] };
 
   // A move has no service to ask why the mirror could not make something, so that is tried too, for the server's error.
   // A foreign key reads both of its tables, so it is not tried before it is made.

@@ -233,3 +233,30 @@ describe.concurrent('a rule that scans its table under a lock', () => {
     expect(await mirrored(t)).toEqual([]);
   });
 });
+
+test('without a mirror, the offers give a table that the link has made all that pg_dump prints of it', async (context) => {
+  const t = await shared.scenario(context);
+  await shareRoles(t);
+  await t.source(
+    `create table parent(id int generated always as identity primary key, code text collate "C" not null unique);
+    create table t(id serial, parent int references parent, n int default 3, low text, unique (id), exclude (low with =));
+    alter table t replica identity using index t_id_key;
+    create index on t (lower(low)) where n > 0;
+    insert into t (n) values (-1);
+    alter table t add constraint positive check (n > 0) not valid`,
+  );
+  await t.link({ schemas: ['public'], createTables: true });
+  await t.source('alter table parent add label text collate "C" generated always as (upper(code)) stored');
+  await proposes(t, 'add-generated-column');
+  await t.ticksUntil('every offer to be taken', async () => {
+    const { planId, actions } = await t.plan();
+    if (actions.length > 0) await t.call('POST', '/heal', { planId, actions: actions.map(({ id }) => id) });
+    return actions.length === 0;
+  });
+  const differing = (await mirrored(t)).filter((line) => !/OWNER TO|GRANT |REVOKE /.test(line));
+  const withoutOwner = (sign) =>
+    differing.filter((line) => line[0] === sign).map((line) => line.slice(1).replace(/Owner: \w+/, ''));
+  const only = (these, those) => these.filter((line) => !those.includes(line));
+  // The link's own index for the replica identity stands in for the unique constraint, and only a mirror copies a collation.
+  expect(only(withoutOwner('-'), withoutOwner('+')).filter((line) => !/t_id_key|code text/.test(line))).toEqual([]);
+});
