@@ -10,7 +10,9 @@ const MIGRATIONS = 5;
 const WINDOW_MS = 4 * DEFAULT_INTERVAL_SECONDS * 1000;
 
 const PATIENCE_MS = 1_200_000;
-const MIRROR = { mirror: 'all', healPolicy: 'follow' };
+/** Under the default policy a new table waits for an approval. */
+const FOLLOW = { healPolicy: 'follow' };
+const MIRROR = { ...FOLLOW, mirror: 'all' };
 
 /** Otherwise the mirror would begin with two actions for each table. */
 const withSourcesRoles = (t, count) =>
@@ -20,8 +22,17 @@ const withSourcesRoles = (t, count) =>
       execute format('alter table t%1$s owner to ${t.owner}; grant select on t%1$s to ${t.replicator}', i); commit; end loop; end $$`,
   );
 
-/** The processor time of all the checks in each window, which begins with a new column and a row that stalls on it. */
-const measure = (count, fields = {}) =>
+/** Each ends in a row, which shows that the link has followed it. The new column's stalls the stream. */
+const KINDS = {
+  column: (n) => ({ table: `t${n}`, sql: [`alter table t${n} add c int`, `insert into t${n}(id, c) values (1, 1)`] }),
+  table: (n) => ({
+    table: `fresh${n}`,
+    sql: [`create table fresh${n}(id int primary key, c int)`, `insert into fresh${n} values (1, 1)`],
+  }),
+};
+
+/** By kind, the processor time of all the checks in each window, which begins with one migration. */
+const measure = (count, fields) =>
   withServed({}, async (served, servers) => {
     const t = await withTables(served, servers, count);
     if (fields.mirror) await withSourcesRoles(t, count);
@@ -30,22 +41,33 @@ const measure = (count, fields = {}) =>
     const isDone = async () => !(await t.ok('GET', '')).findings.some(({ code }) => code === 'not-mirrored');
     await until('the mirror to be complete', isDone, PATIENCE_MS);
     await sleep(2 * WINDOW_MS);
-    const samples = [];
-    for (let table = 1; table <= MIGRATIONS; table++) {
-      const before = await served.usage();
-      await t.source(`alter table t${table} add c int`, `insert into t${table}(id, c) values (1, 1)`);
-      await sleep(WINDOW_MS);
-      samples.push((await served.usage()).cpuSeconds - before.cpuSeconds);
-      assert.deepEqual(await t.subscriber(`select c from t${table}`), [{ c: 1 }]);
+    const results = {};
+    for (const [kind, migrationOf] of Object.entries(KINDS)) {
+      const samples = [];
+      for (let serial = 1; serial <= MIGRATIONS; serial++) {
+        const { table, sql } = migrationOf(serial);
+        const before = await served.usage();
+        await t.source(...sql);
+        await sleep(WINDOW_MS);
+        samples.push((await served.usage()).cpuSeconds - before.cpuSeconds);
+        assert.deepEqual(await t.subscriber(`select c from ${table}`), [{ c: 1 }]);
+      }
+      results[kind] = summarize(`a new ${kind} among ${count} tables`, samples, 's');
     }
-    return summarize(`${count} tables`, samples, 's');
+    return results;
   });
 
 export default async () => {
-  const [few, many] = await Promise.all([measure(10), measure(10_000)]);
-  const [fewMirrored, manyMirrored] = await Promise.all([measure(10, MIRROR), measure(10_000, MIRROR)]);
-  return [
-    { what: "processor time for one table's migration, among 10,000 tables against 10", ...against(many, few, 's'), atMost: 1.5 },
-    { what: 'the same under a mirror of everything', ...against(manyMirrored, fewMirrored, 's'), atMost: 1.5 },
-  ];
+  const rows = [];
+  for (const [under, fields] of [
+    ['', FOLLOW],
+    [', under a mirror of everything', MIRROR],
+  ]) {
+    const [few, many] = await Promise.all([measure(10, fields), measure(10_000, fields)]);
+    for (const kind of Object.keys(KINDS)) {
+      const what = `processor time for a new ${kind}, among 10,000 tables against 10${under}`;
+      rows.push({ what, ...against(many[kind], few[kind], 's'), atMost: 1.5 });
+    }
+  }
+  return rows;
 };

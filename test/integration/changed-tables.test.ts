@@ -63,6 +63,9 @@ test('a change shows in every table that is printed with it, and the others are 
     [`grant select (id) on typed to ${t.replicator}`, ['typed']],
     ['truncate refers', ['refers']],
     [`alter publication ${t.name} drop table u`, []],
+    [`alter publication ${t.name} add table leaf`, []],
+    [`alter publication ${t.name} add table middle`, []],
+    [`alter publication ${t.name} drop table middle`, []],
     ['create table fresh(id int)', ['fresh']],
     ['create view w as table u; drop table fresh', []],
   ]) {

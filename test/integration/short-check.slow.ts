@@ -10,6 +10,7 @@ import { until } from '../support/until.ts';
 import { movable, reaches } from './cutover/support.ts';
 import { runSequence, seeds } from './follow/sequence.ts';
 import { mirrored, shareRoles } from './mirror/support.ts';
+import { tickSeveralTimes } from './probes.ts';
 
 const checks = [];
 
@@ -31,7 +32,7 @@ function compare({ observation, answers, jobs }, { oids }, { context, conclusion
   const full = reconcile(observation, jobs, answers);
   const draft = takeIn(observation, jobs);
   checks.push({
-    judged: oids.map((oid) => observation.state.tables[oid].name),
+    judged: oids.map((oid) => conclusion.state.tables[oid]?.name),
     ran: conclusion.steps.filter((step) => isPermitted(context, step)).map(({ kind }) => kind),
     short: { ...outcomeOf(context, conclusion), asked: ['stalled' in answers, 'definitions' in answers] },
     full: {
@@ -102,6 +103,61 @@ describe.for(ENGINES)('with the $engine engine', ({ engine, use }) => {
   });
 
   if (engine !== 'native') return;
+
+  const FOLLOW = { healPolicy: 'follow' };
+  const PARTITIONED = 'create table parts(id int primary key) partition by range (id)';
+
+  /** The actions that short checks have planned since `from`, and the tables that those checks judged. */
+  function actedSince(from) {
+    const acting = checks.slice(from).filter(({ ran }) => ran.length > 0);
+    return { ran: [...new Set(acting.flatMap(({ ran }) => ran))], judged: new Set(acting.flatMap(({ judged }) => judged)) };
+  }
+
+  test.for([
+    [
+      'a new table',
+      'create table fresh(id int primary key); insert into fresh values (1)',
+      ['create-table', 'publish-tables', 'refresh-subscription'],
+      'public.fresh',
+    ],
+    [
+      'a new partition',
+      'create table first partition of parts for values from (0) to (9); insert into parts values (1)',
+      ['create-partition'],
+      'public.parts',
+    ],
+    ['a new name', 'alter table quiet7 rename to loud', ['rename-table'], 'public.loud'],
+  ])('%s is followed by checks of that table alone', async ([, sql, ran, table], context) => {
+    const t = await atRest(context, FOLLOW, (made) => made.both(PARTITIONED));
+    const from = checks.length;
+    await t.source(sql);
+    await t.converges();
+    expect(actedSince(from)).toEqual({ ran: expect.arrayContaining(ran), judged: new Set([table, 'public.quiet0']) });
+  });
+
+  test.for([
+    ['unasked', FOLLOW],
+    ['on approval', {}],
+    ['under a list of names', { ...FOLLOW, schemas: undefined, tables: [...QUIET, 'parts'].map((name) => `public.${name}`) }],
+  ])("tables that take each other's names and places are followed %s as by full checks", async ([, fields], context) => {
+    const t = await atRest(context, fields, (made) => made.both(PARTITIONED));
+    for (const statements of [
+      ['alter table quiet1 rename to former', 'create table fresh(id int primary key)'],
+      ['create table quiet1(id int primary key)', 'alter table quiet2 rename to swapping'],
+      ['alter table quiet3 rename to quiet2', 'alter table swapping rename to quiet3'],
+      ['create table first partition of parts for values from (0) to (9)', 'insert into parts values (1)'],
+      ['alter table parts detach partition first', 'alter table parts attach partition fresh for values from (9) to (99)'],
+      ['drop table quiet4', 'create table quiet4(id int primary key)', 'create unlogged table scratch(id int primary key)'],
+      ['drop table scratch'],
+    ]) {
+      for (const sql of statements) {
+        await t.source(sql);
+        await tickSeveralTimes(t);
+      }
+      await t.ticksUntil('nothing to be left to approve', async () => (await t.approveNeeded(['follow', 'manual'])).length === 0);
+    }
+    await comesToRest(t);
+  });
 
   test('findings and actions that wait for a person stand while other tables change', async (context) => {
     const t = await atRest(context, {}, (made) =>
@@ -249,6 +305,8 @@ describe.for(ENGINES)('with the $engine engine', ({ engine, use }) => {
     };
     for (const sql of [
       'create view w as table quiet1',
+      'create table fresh(id serial primary key, v int references quiet15 check (v > 0)); create index on fresh (v)',
+      'alter table fresh rename to stale',
       'alter table quiet2 rename id to serial_number',
       'alter table quiet6 alter id type bigint',
       'drop index quiet4_low_idx; create index on quiet8 (low(v))',

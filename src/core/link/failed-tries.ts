@@ -66,11 +66,11 @@ function failedTransactionOf(draft: Observation, subscription: Subscription, bef
 
 function copyFailuresOf(draft: Observation, subscription: Subscription, before: StreamState): CopyFailures | undefined {
   const { state, now } = draft;
-  const { copyWorker, lastSeen } = state.stream;
+  const { copyWorker } = state.stream;
   const uncopied = subscription.tables.filter((table) => table.state !== 'ready');
   if (uncopied.length === 0) return undefined;
   const tables = uncopied.filter((table) => table.state === 'copying').map(({ oid }) => oid);
-  const hasFinishedOne = (lastSeen?.readyTables ?? 0) > (before.lastSeen?.readyTables ?? 0);
+  const hasFinishedOne = uncopied.length < (before.lastSeen?.uncopiedTables ?? 0);
   const earlier = stillUncopied(before.copyFailures, uncopied, hasFinishedOne);
 
   // A worker also goes when its table is done.

@@ -1,4 +1,5 @@
 import { isOwnDatabase, type Observation, slotOf } from '../model/context.ts';
+import type { StreamState } from '../model/state.ts';
 import { START_PATIENCE_MS, seenWorker } from '../model/stream.ts';
 
 // Whatever another reader of the slot confirms is never sent to the subscriber.
@@ -13,13 +14,14 @@ export function trackSender(draft: Observation): void {
   const slot = slotOf(draft);
   if (!slot || !isOwnDatabase(draft, 'source')) return;
   // A slot without a position is still being made, and nobody reads it yet.
-  stream.sender = seenWorker(stream.sender, slot.confirmedLsn ? slot.activePid : null, now);
-  const { sender, worker, progress, troubleSince = now } = stream;
-  if (sender && worker) sender.isForeign ??= false;
+  const sender: StreamState['sender'] = seenWorker(stream.sender, slot.confirmedLsn ? slot.activePid : null, now);
+  const { worker, progress, troubleSince = now } = stream;
+  if (sender && worker) stream.sender = { ...sender, isForeign: sender.isForeign ?? false };
   else if (sender && now - Math.max(sender.since, troubleSince) >= SENDER_PROVED_MS) {
     // After a cut in the network our own walsender keeps the slot until wal_sender_timeout, but it no longer moves it.
-    sender.isForeign = sender.isForeign !== false || progress?.confirmedLsn !== slot.confirmedLsn;
-  }
+    const isForeign = sender.isForeign !== false || progress?.confirmedLsn !== slot.confirmedLsn;
+    stream.sender = { ...sender, isForeign };
+  } else stream.sender = sender;
 }
 
 /** The source's process that keeps the worker from the slot: another reader, or the walsender of a worker that is long gone. */

@@ -28,8 +28,8 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
   trackSender(draft);
   trackStaleSender(draft, subscription);
   const workerAge = now - (stream.worker?.since ?? now);
-  const readyTables = subscription.tables.filter((table) => table.state === 'ready').length;
-  const isCopied = readyTables === subscription.tables.length;
+  const uncopiedTables = subscription.tables.filter((table) => table.state !== 'ready').length;
+  const isCopied = uncopiedTables === 0;
   stream.stop = stopOf(stream, subscription, (stream.statsResetAt ?? subscriber.statsResetAt) !== subscriber.statsResetAt, now);
   const errors = subscription.errors ?? 0;
   // The counter can rise just before the subscription shows as disabled, so a rise is written off once a worker has outlived it.
@@ -55,11 +55,11 @@ export function trackStream(draft: Observation, subscriber: SubscriberState, sub
   trackProgress(draft, subscription, wasAltered);
 
   stream.blockedSince = subscription.blocked ? (stream.blockedSince ?? now) : undefined;
-  trackCopy(draft, subscription, !isCopied && !state.paused && lastSeen?.readyTables === readyTables);
+  trackCopy(draft, subscription, !isCopied && !state.paused && lastSeen?.uncopiedTables === uncopiedTables);
   stream.lastSeen = {
     errors: subscription.errors,
     catalogVersion: catalogVersion || (lastSeen?.catalogVersion ?? ''),
-    readyTables,
+    uncopiedTables,
   };
   trackFailedTries(draft, subscription, before, wasAltered);
 }

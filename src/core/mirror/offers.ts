@@ -4,7 +4,7 @@ import { type Graphs, graphsOf } from '../model/definition-graph.ts';
 import { onSubscriber } from '../model/proposal.ts';
 import { columnAt } from '../model/structure.ts';
 import { formatTableName, unquote } from '../model/table-name.ts';
-import { hasSourcesColumns, isMapped, type MappedTable, type TablePair } from '../model/table-pair.ts';
+import { hasSourcesColumns, isMapped, type MappedTable, mappedColumns, type TablePair } from '../model/table-pair.ts';
 import { REWRITE, RUNS_SOURCE_SQL, SLOW_MS } from '../schema/alter-table.ts';
 import { compareDefinitions } from '../schema/compare-definitions.ts';
 import type { Difference } from '../schema/difference.ts';
@@ -27,9 +27,9 @@ export function findOffers(context: Context): Difference[] {
   const graphs = graphsOf(context);
   if (!graphs) return [];
   // Definitions go by name, so all of a table's would seem to be missing until it has followed a rename.
-  const pairs = context.pairs
-    .filter(mayHaveOffers)
-    .filter((pair) => formatTableName(pair.subscriber) === pair.name && hasSourcesColumns(pair));
+  const hasSameNames = (pair: MappedTable): boolean =>
+    formatTableName(pair.subscriber) === pair.name && hasSourcesColumns({ columns: mappedColumns(pair) });
+  const pairs = context.pairs.filter(mayHaveOffers).filter(hasSameNames);
   const wanted = new Map(pairs.flatMap((pair) => offerable(graphs, pair).map((definition) => [definition, pair] as const)));
   if (wanted.size === 0) return [];
   return compareDefinitions(context, graphs, wanted.keys(), () => true).flatMap((difference) => {

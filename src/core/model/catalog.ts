@@ -1,6 +1,6 @@
 import type { QualifiedName } from '../sql/quote.ts';
 import type { CustomType, Structure, Table } from './structure.ts';
-import { formatTableName } from './table-name.ts';
+import { parseTableName } from './table-name.ts';
 
 const indexes = new WeakMap<Structure, Catalog>();
 
@@ -8,7 +8,7 @@ const indexes = new WeakMap<Structure, Catalog>();
 export class Catalog {
   readonly structure: Structure;
   readonly #byOid = new Map<number | undefined, Table>();
-  readonly #byName = new Map<string, Table>();
+  readonly #bySchema = new Map<string, Map<string, Table>>();
   readonly #children = new Map<number, Table[]>();
   readonly #types: Map<number | null | undefined, CustomType>;
 
@@ -17,7 +17,8 @@ export class Catalog {
     this.#types = new Map(structure.types.map((type) => [type.oid, type]));
     for (const table of structure.tables) {
       this.#byOid.set(table.oid, table);
-      this.#byName.set(formatTableName(table), table);
+      const named = this.#bySchema.get(table.schema) ?? new Map<string, Table>();
+      this.#bySchema.set(table.schema, named.set(table.name, table));
       const parent = table.partitionOf?.parent;
       if (parent === undefined) continue;
       const siblings = this.#children.get(parent) ?? [];
@@ -37,7 +38,8 @@ export class Catalog {
   }
 
   named(name: string | QualifiedName): Table | undefined {
-    return this.#byName.get(typeof name === 'string' ? name : formatTableName(name));
+    const parts = typeof name === 'string' ? parseTableName(name) : name;
+    return parts && this.#bySchema.get(parts.schema)?.get(parts.name);
   }
 
   type(oid: number | null | undefined): CustomType | undefined {

@@ -47,9 +47,9 @@ export function mayHaveLostChanges(observation: Observation): boolean {
   return wasRestarted || isSourceInDoubt(observation);
 }
 
-export function linkSlots(context: Context): Slot[] {
-  const { source } = context.snapshot;
-  const pattern = new RegExp(context.dialect.slotPattern(context));
+export function linkSlots(observation: Observation): Slot[] {
+  const { source } = observation.snapshot;
+  const pattern = new RegExp(observation.dialect.slotPattern(observation));
   return source?.slots.filter(({ name, database }) => database === source.database && pattern.test(name)) ?? [];
 }
 

@@ -53,7 +53,7 @@ export interface Dialect {
   /** Absent where the subscription makes and names its own slot. Such a one starts at once; any other starts disabled. */
   createSlot?(context: Context): Operation;
   /** A regular expression for the names of the link's slot and of those made for copying its tables. */
-  slotPattern(context: Context): string;
+  slotPattern(link: Pick<Context, 'spec' | 'state'>): string;
   subscribe(context: Context, copy: boolean): Operation;
   /** May leave slots on the source. */
   dropSubscription(context: Context): Operation;

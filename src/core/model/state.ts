@@ -40,7 +40,9 @@ const streamStateSchema = z.object({
   /** The error count that is already accounted for, and when the subscriber last zeroed its counters. */
   errors: z.number().optional(),
   statsResetAt: z.string().optional(),
-  lastSeen: z.object({ errors: z.number().nullable(), catalogVersion: z.string(), readyTables: z.number() }).optional(),
+  lastSeen: z
+    .object({ errors: z.number().nullable(), catalogVersion: z.string(), uncopiedTables: z.number().default(0) })
+    .optional(),
   progress: progressSchema.optional(),
   /** Set before we alter the subscription or move its slot, until the next observation. */
   ownChange: z.boolean().optional(),
@@ -206,7 +208,7 @@ export function tableEntries({ tables }: LinkState): [number, TableState][] {
 }
 
 export function tableOidsOf(state: LinkState): number[] {
-  return Object.keys(state.tables).map(Number);
+  return tableEntries(state).map(([oid]) => oid);
 }
 
 export function emptySchemaState(): SchemaState {
@@ -238,9 +240,9 @@ export function newState(now: number): LinkState {
  * OIDs and their columns. What lies deeper is shared with the original, and is only ever replaced: a deep copy of 10,000 tables
  * would cost more than the rest of a check.
  */
-export function draftOf(state: LinkState, oids: readonly (number | string)[] = Object.keys(state.tables)): LinkState {
-  const tables = { ...state.tables };
-  for (const oid of oids) {
+export function draftOf(state: LinkState, oids?: readonly number[]): LinkState {
+  const tables = oids?.length === 0 ? state.tables : { ...state.tables };
+  for (const oid of oids ?? Object.keys(tables)) {
     const table = state.tables[oid];
     if (table) tables[oid] = { ...table, data: { ...table.data }, columns: table.columns.map((column) => ({ ...column })) };
   }

@@ -8,13 +8,17 @@ import type { Step } from '../model/proposal.ts';
 import { hasFields, isSame } from '../model/same.ts';
 import type { Answers } from '../model/snapshot.ts';
 import type { LinkSpec } from '../model/spec.ts';
-import type { LinkState } from '../model/state.ts';
+import { type LinkState, tableEntries } from '../model/state.ts';
 import type { Report, TableStatus } from '../model/status.ts';
 import { keepsFailing } from '../model/stream.ts';
+import { awaitsPublishing } from '../model/table-pair.ts';
 import type { TableState } from '../model/table-state.ts';
 import type { Decision } from '../reconcile.ts';
 import { differingEntries, isEmpty, type MirrorEntries } from './mirror-entries.ts';
 import { steadyState } from './steady.ts';
+
+/** While more tables than this are copied, a conclusion is soon out of date, and not worth its memory. */
+const MOST_COPIES = 100;
 
 /** All that a check goes by. */
 export interface Evidence {
@@ -53,11 +57,16 @@ export function conclusionOf(evidence: Evidence, decided: Decision): Conclusion 
   const mirror = definitions && isEmpty(definitions.changed) && before.mirror ? before.mirror : context.state.mirror;
   const state = { ...context.state, tables: isSame(before.tables, tables) ? before.tables : tables, mirror };
   // A short check cannot change any of this, so only a full one has to ask.
-  const linkWide = (spec: LinkSpec, of: LinkState): unknown => [spec, Object.keys(of.tables), steadyState(of)];
-  const hasChanged = !isSame(linkWide(evidence.observation.spec, before), linkWide(context.spec, state));
+  const linkWide = (spec: LinkSpec, of: LinkState): unknown => [spec, steadyState(of)];
+  const hasChanged =
+    hasLostTable(before, state) || !isSame(linkWide(evidence.observation.spec, before), linkWide(context.spec, state));
   const unsettled =
     hasChanged || awaitsStream(context, steadyState(state)) ? undefined : unsettledTables(evidence, context, tables);
   return { ...evidence, state, steps, report, tables: tableStatuses(context), unsettled, definitions };
+}
+
+export function hasLostTable(before: LinkState, now: LinkState): boolean {
+  return tableEntries(before).some(([oid]) => !(oid in now.tables));
 }
 
 /** `earlier` is the mirror's state that the reconciliation began with. */
@@ -96,17 +105,20 @@ export function changesTo(earlier: LinkState['tables'], tables: LinkState['table
 export function unsettledTables(evidence: Evidence, context: Context, judged: LinkState['tables']): number[] | undefined {
   if (!isOrdinary(context, evidence.answers)) return undefined;
   const waiting = Object.entries(judged).flatMap(([oid, stored]) => (isWaiting(context, stored) ? oid : []));
-  return [...waiting, ...Object.keys(changesTo(evidence.observation.state.tables, judged))].map(Number);
+  const unpublished = context.pairs.flatMap((pair) => (awaitsPublishing(context, pair) ? pair.source.oid : []));
+  return [...waiting, ...unpublished, ...Object.keys(changesTo(evidence.observation.state.tables, judged))].map(Number);
 }
 
 /** Whether nothing is under way that concerns the link as a whole. */
 function isOrdinary(context: Context, { stalled, streamError }: Answers): boolean {
-  const { state, snapshot } = context;
+  const { state, snapshot, pairs } = context;
   const isRunning =
     state.phase === 'running' && !(state.gap || state.resync || state.release || state.recovery || isSwitching(state.cutover));
-  const isCopied = snapshot.subscriber?.subscription?.tables.every((table) => table.state === 'ready') ?? false;
+  const uncopied = snapshot.subscriber?.subscription?.tables.filter((table) => table.state !== 'ready');
+  const isOfLink = ({ oid }: { oid: number }): boolean => pairs.some(({ subscriber }) => subscriber?.oid === oid);
+  const copiesFew = uncopied !== undefined && uncopied.length <= MOST_COPIES && uncopied.every(isOfLink);
   const isStuck = keepsFailing(context) || Boolean(streamError ?? stalled?.refusal ?? stalled?.conflicts[0]);
-  return isRunning && isCopied && !isStuck && isFullyObserved(context) && snapshot.outages.length === 0;
+  return isRunning && copiesFew && !isStuck && isFullyObserved(context) && snapshot.outages.length === 0;
 }
 
 function isWaiting(context: Context, stored: TableState): boolean {

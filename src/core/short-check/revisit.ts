@@ -1,13 +1,13 @@
-import { Catalog } from '../model/catalog.ts';
 import type { Observation } from '../model/context.ts';
 import { isActive, type Job } from '../model/job.ts';
 import { isSame } from '../model/same.ts';
-import type { Answers, Side } from '../model/snapshot.ts';
+import type { Answers } from '../model/snapshot.ts';
 import { mirrors } from '../model/spec.ts';
 import { tableEntries } from '../model/state.ts';
 import type { Table } from '../model/structure.ts';
 import type { TableState } from '../model/table-state.ts';
 import { hasNewCounts } from '../suspicion/write-watch.ts';
+import { alteredTables, catalogOn, hasInheritance, mappedTo, rootOf } from './altered-tables.ts';
 import type { Conclusion } from './conclusion.ts';
 import { areAtRest, definitionsToRevisit, type SomeDefinitions } from './some-definitions.ts';
 import { steadySnapshot, steadyState } from './steady.ts';
@@ -16,7 +16,7 @@ import { steadySnapshot, steadyState } from './steady.ts';
 const LARGEST_SHARE = 1 / 4;
 
 export interface Selection {
-  /** The OIDs of the source's tables, with the control among them. */
+  /** The OIDs of the source's tables, with the control among them. Some may have yet to join the link. */
   oids: number[];
   /** A table to which nothing has happened. If the check changes it all the same, the cause may reach every table. */
   control: number;
@@ -27,21 +27,22 @@ export interface Selection {
 /** The tables that a check may conclude something new about. Undefined if that could be any of them. */
 export function tablesToRevisit(last: Conclusion, observation: Observation, jobs: readonly Job[]): number[] | undefined {
   const before = last.observation;
-  const { spec, state, snapshot } = observation;
+  const { spec, state } = observation;
   if (!last.unsettled || !isSame(before.spec, spec) || !isSame(steadyState(before.state), steadyState(state))) return undefined;
-  if (!isSame(steadySnapshot(before.snapshot), steadySnapshot(snapshot))) return undefined;
+  if (!isSame(steadySnapshot(before), steadySnapshot(observation))) return undefined;
   const altered = alteredTables(before, observation);
   if (!altered) return undefined;
 
   const oids = new Set([...last.unsettled, ...altered, ...tablesOfJobs(observation, jobs)]);
-  const [earlier, tables] = [tableEntries(before.state), tableEntries(state)];
-  if (earlier.length !== tables.length) return undefined;
   const mayStartRoutine = !jobs.some(isActive);
-  for (const [place, [oid, stored]] of tables.entries()) {
-    if (earlier[place]?.[0] !== oid) return undefined;
+  let kept = 0;
+  for (const [oid, stored] of tableEntries(state)) {
+    const earlier = before.state.tables === state.tables ? stored : before.state.tables[oid];
+    if (earlier) kept++;
     const isDue = hasNewCounts(observation, oid, stored) || (mayStartRoutine && awaitsRoutine(stored));
-    if (isDue || !isSame(earlier[place][1], stored)) oids.add(oid);
+    if (isDue || !isSame(earlier, stored)) oids.add(oid);
   }
+  if (kept !== tableEntries(before.state).length) return undefined;
   return areFew(observation, oids) ? [...oids] : undefined;
 }
 
@@ -52,10 +53,16 @@ export function selectionAround(
   read: Answers['definitions'],
   tables: readonly number[],
 ): Selection | undefined {
-  const { spec, state, snapshot } = observation;
-  const structure = snapshot.source?.structure;
-  if (!structure) return undefined;
-  const oids = new Set(tables);
+  const { spec, state } = observation;
+  const [source, subscriber] = [catalogOn(observation, 'source'), catalogOn(observation, 'subscriber')];
+  if (!source || !subscriber) return undefined;
+  // The subscriber's table of a name may still be another table's, or a partition of one.
+  const namesakes = tables.flatMap((oid) => {
+    const table = source.table(oid);
+    const namesake = table && subscriber.named(table);
+    return namesake && namesake.oid !== state.tables[oid]?.subscriberOid ? namesake : [];
+  });
+  const oids = new Set([...tables, ...mappedTo(observation, subscriber, namesakes)]);
   let definitions: SomeDefinitions | undefined;
   // A new column with no default changes no definition, but the mirror must wait for it.
   if (last.definitions && (!areAtRest(last, observation, read) || alteredTables(last.observation, observation)?.length)) {
@@ -64,12 +71,11 @@ export function selectionAround(
     for (const [oid, { name }] of planned.size > 0 ? tableEntries(state) : []) if (planned.has(name)) oids.add(oid);
     definitions = areFew(observation, oids) ? definitionsToRevisit(last, observation, read, [...oids]) : undefined;
     if (!definitions) return undefined;
-    for (const oid of definitions.tables.map((each) => rootOf(Catalog.of(structure), each)))
-      if (oid in state.tables) oids.add(oid);
+    for (const oid of definitions.tables.map((each) => rootOf(source, each))) if (oid in state.tables) oids.add(oid);
   }
   const isControl = (table: Table): boolean =>
     table.oid in state.tables && !oids.has(table.oid) && !table.partitioning && !hasInheritance(table);
-  const control = structure.tables.find(isControl)?.oid;
+  const control = source.structure.tables.find(isControl)?.oid;
   return control && areFew(observation, oids) ? { oids: [...oids, control], control, definitions } : undefined;
 }
 
@@ -91,51 +97,4 @@ function tablesOfJobs({ state }: Observation, jobs: readonly Job[]): number[] {
       return stored && matters ? rootOid : [];
     }),
   );
-}
-
-/** The link's tables whose catalog rows have changed on either side. Undefined if a change can reach other tables. */
-function alteredTables(before: Observation, now: Observation): number[] | undefined {
-  const [source, subscriber] = [alteredOn('source', before, now), alteredOn('subscriber', before, now)];
-  const republished = changed(before.snapshot.source?.published, now.snapshot.source?.published);
-  const structure = now.snapshot.source?.structure;
-  if (!source || !subscriber || !republished || !structure) return undefined;
-  const { tables } = now.state;
-  const sourceOids = [
-    ...[...source, ...republished.map(([, { oid }]) => rootOf(Catalog.of(structure), oid))],
-    ...subscriber.map((oid) => Number(Object.keys(tables).find((key) => tables[key]?.subscriberOid === oid))),
-  ];
-  return sourceOids.every((oid) => oid in tables) ? sourceOids : undefined;
-}
-
-/** A table that is made, dropped, renamed or attached can take another's place. Inheritance hands a change down. */
-function alteredOn(side: Side, before: Observation, now: Observation): number[] | undefined {
-  const structure = now.snapshot[side]?.structure;
-  const tables = changed(before.snapshot[side]?.structure?.tables, structure?.tables);
-  const placeOf = ({ schema, name, partitionOf }: Table): unknown => [schema, name, partitionOf?.parent];
-  const isInPlace = ([one, other]: [Table, Table]): boolean =>
-    isSame(placeOf(one), placeOf(other)) && !hasInheritance(one) && !hasInheritance(other);
-  if (!structure || !tables?.every(isInPlace) || tables.length > LARGEST_SHARE * structure.tables.length) return undefined;
-  return tables.map(([, { oid }]) => rootOf(Catalog.of(structure), oid));
-}
-
-/** The entries that differ, as they were and as they are. Undefined unless the lists have the same OIDs in the same order. */
-function changed<Entry extends { oid: number }>(before: Entry[] = [], now: Entry[] = []): [Entry, Entry][] | undefined {
-  if (before === now) return [];
-  if (before.length !== now.length) return undefined;
-  const pairs: [Entry, Entry][] = [];
-  for (const [place, entry] of now.entries()) {
-    const earlier = before[place];
-    if (earlier?.oid !== entry.oid) return undefined;
-    if (!isSame(earlier, entry)) pairs.push([earlier, entry]);
-  }
-  return pairs;
-}
-
-function rootOf(catalog: Catalog, oid: number): number {
-  const table = catalog.table(oid);
-  return (table && catalog.ancestors(table).at(-1)?.oid) ?? oid;
-}
-
-function hasInheritance({ parents, children }: Table): boolean {
-  return parents.length + children.length > 0;
 }

@@ -4,6 +4,7 @@
 
 import { MOST_FINDINGS, statusOf, tableStatuses } from '../diagnose.ts';
 import { MIRRORS_PLAN } from '../mirror/mirror.ts';
+import type { ActionKind } from '../model/action.ts';
 import type { Context, Observation } from '../model/context.ts';
 import { type Finding, worstFirst } from '../model/finding.ts';
 import type { MirrorState } from '../model/mirror-state.ts';
@@ -12,7 +13,8 @@ import type { Step } from '../model/proposal.ts';
 import { isSame } from '../model/same.ts';
 import type { Answers } from '../model/snapshot.ts';
 import { mirrors } from '../model/spec.ts';
-import { draftOf, type LinkState } from '../model/state.ts';
+import { draftOf, type LinkState, tableEntries, tableOidsOf } from '../model/state.ts';
+import type { TableStatus } from '../model/status.ts';
 import { isFailing } from '../model/stream.ts';
 import { needsDefinitions } from '../plan.ts';
 import { type Decision, reconcile } from '../reconcile.ts';
@@ -45,6 +47,8 @@ export function shortCheck(last: Conclusion, evidence: Evidence, selection: Sele
   if (!isSame(steadyAnswers(last.answers), steadyAnswers(answers))) return undefined;
   const [before, now] = [reconcileSome(last, selection), reconcileSome(evidence, selection)];
   if (!fitsTheWhole(last, before.context, oids) || !changesOnlyTables(before.context, now.context)) return undefined;
+  if (oids.some((oid) => oid in observation.state.tables && !(oid in now.context.state.tables))) return undefined;
+  if (tableOidsOf(now.context.state).some((oid) => !oids.includes(oid))) return undefined;
   const judged = reusing(observation.state.tables, now.context.state.tables);
   const controlState = observation.state.tables[control];
   const mirrored = revisedDefinitions(last, evidence, selection, [before, now]);
@@ -52,7 +56,8 @@ export function shortCheck(last: Conclusion, evidence: Evidence, selection: Sele
 
   const state = { ...wholeState(observation.state, now.context.state, judged), mirror: mirrored.mirror };
   const context = { ...now.context, spec: observation.spec, state, snapshot: { ...now.context.snapshot, ...answers } };
-  const others = new Set(Object.values(judged).flatMap((stored) => (stored === controlState ? [] : stored.name)));
+  const others = new Set([before, now].flatMap((each) => each.context.pairs.map(({ name }) => name)));
+  others.delete(controlState?.name ?? '');
   const steps = revisedSteps(context, [last.steps, before.steps, now.steps], others, selection);
   const findings = revisedFindings([last.report.findings, before.report.findings, now.report.findings], others);
   const unsettled = unsettledTables(evidence, context, judged);
@@ -62,8 +67,7 @@ export function shortCheck(last: Conclusion, evidence: Evidence, selection: Sele
     return undefined;
 
   const report = { ...now.report, findings, status: statusOf(now.context, findings) };
-  const statuses = new Map(tableStatuses(now.context).map((status) => [status.table, status]));
-  const tables = last.tables.map((status) => statuses.get(status.table) ?? status);
+  const tables = revisedStatuses([last.tables, tableStatuses(before.context), tableStatuses(now.context)], state);
   const { definitions } = mirrored;
   return { isShort: true, context, conclusion: { ...evidence, state, steps, report, tables, unsettled, definitions } };
 }
@@ -114,21 +118,14 @@ function fitsTheWhole(last: Conclusion, { state }: Context, oids: number[]): boo
 }
 
 function changesOnlyTables(before: Context, now: Context): boolean {
-  const rest = ({ spec, state }: Context): unknown => [
-    spec,
-    Object.keys(state.tables),
-    steadyWorkingState(state),
-    steadySchemaState(state),
-  ];
+  const rest = ({ spec, state }: Context): unknown => [spec, steadyWorkingState(state), steadySchemaState(state)];
   return isSame(rest(before), rest(now));
 }
 
 function wholeState(earlier: LinkState, some: LinkState, judged: LinkState['tables']): LinkState {
   const changes = changesTo(earlier.tables, judged);
   const tables = Object.keys(changes).length === 0 ? earlier.tables : { ...earlier.tables, ...changes };
-  const readyTables = earlier.stream.lastSeen?.readyTables ?? 0;
-  const lastSeen = some.stream.lastSeen && { ...some.stream.lastSeen, readyTables };
-  return { ...some, ...steadySchemaState(earlier), tables, mirror: earlier.mirror, stream: { ...some.stream, lastSeen } };
+  return { ...some, ...steadySchemaState(earlier), tables, mirror: earlier.mirror };
 }
 
 /** What was concluded of the whole link last time, and of the few tables then and now. */
@@ -165,6 +162,9 @@ function revise<Item>(
   return { fresh: now.filter((item) => inWhole(item) || !inBefore(item)), carried, changes };
 }
 
+/** These need no table, or name only tables that are joining, all of which are judged. */
+const OF_JUDGED_TABLES: ActionKind[] = ['resume', 'publish-tables', 'refresh-subscription'];
+
 function revisedSteps(
   context: Context,
   versions: Versions<Step>,
@@ -173,11 +173,12 @@ function revisedSteps(
 ): Step[] | undefined {
   // Where the definitions are left out, an action lacks the statements that take a view out of its way.
   const keyOf = ({ action: { id, level, waitingFor, sql } }: Step): string => `${id} ${level} ${waitingFor} ${sql}`;
-  const revision = revise(versions, keyOf, ({ kind }) => kind);
-  // Other actions without a table, such as a refresh of the subscription, act on every table.
+  // A refresh waits for every table that has another name on the subscriber.
+  const revision = revise(versions, keyOf, ({ kind }) => (kind === 'rename-table' ? 'refresh-subscription' : kind));
+  // Other actions without a table, such as a skip, act on every table.
   const isWithin = ({ kind, table, object }: Step): boolean => {
     if (table !== undefined) return tables.has(table);
-    return kind === 'resume' || (definitions !== undefined && object !== undefined && object !== 'table' && kind !== 'analyze');
+    return OF_JUDGED_TABLES.includes(kind) || (definitions !== undefined && object !== undefined && object !== 'table');
   };
   // Only an action that was planned just now may run, or explain a stall.
   const staysIdle = (step: Step): boolean => !isPermitted(context, step) && !(step.unblocks && isFailing(context));
@@ -185,6 +186,14 @@ function revisedSteps(
   // What a mirror does and when goes by all its other actions, and by those of the tables.
   if (definitions && mirrors(context.spec) && revision.carried.length > 0) return undefined;
   return [...revision.fresh, ...revision.carried];
+}
+
+function revisedStatuses([whole, before, now]: Versions<TableStatus>, state: LinkState): TableStatus[] {
+  const fresh = new Map(now.map((status) => [status.table, status]));
+  const namesOf = (statuses: TableStatus[]): string[] => statuses.map(({ table }) => table);
+  if (isSame(namesOf(before), namesOf(now))) return whole.map((status) => fresh.get(status.table) ?? status);
+  const carried = new Map(whole.map((status) => [status.table, status]));
+  return tableEntries(state).flatMap(([, { name }]) => fresh.get(name) ?? carried.get(name) ?? []);
 }
 
 function revisedFindings(versions: Versions<Finding>, tables: Set<string>): Finding[] | undefined {

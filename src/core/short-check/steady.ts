@@ -1,7 +1,8 @@
 // What must be as it was at the last check for the next one to be short. Each function names what may move, and keeps the rest.
 // So a field that is added to the state or the snapshot costs a full check when it changes, and is never overlooked.
 
-import type { Answers, Snapshot, SourceState, SubscriberState } from '../model/snapshot.ts';
+import { linkSlots, type Observation } from '../model/context.ts';
+import type { Answers, SourceState, SubscriberState } from '../model/snapshot.ts';
 import type { LinkState, StreamState } from '../model/state.ts';
 import type { Structure } from '../model/structure.ts';
 import { schemaStateSchema } from '../model/table-state.ts';
@@ -25,6 +26,8 @@ const MOVING_IN_STREAM: (keyof StreamState)[] = [
   'applyFailures',
   'failedOn',
   'blockedSince',
+  'copyWorker',
+  'copyIdleSince',
 ];
 
 export function steadyWorkingState(state: LinkState): object {
@@ -47,8 +50,9 @@ export function steadyState(state: LinkState): object {
 
 const steadyStructure = (structure: Structure | undefined): object | undefined => without(structure, ['tables']);
 
-function steadySource(source: SourceState): object {
-  const readers = source.slots.filter(({ database, managed }) => database === source.database && !managed);
+function steadySource(observation: Observation, source: SourceState): object {
+  const ofCopies = linkSlots(observation).filter(({ name }) => name !== observation.spec.slotName);
+  const readers = source.slots.filter((slot) => slot.database === source.database && !slot.managed && !ofCopies.includes(slot));
   return {
     ...without(source, ['insertLsn', 'flushLsn', 'freeSlots', 'freeSenders', 'published']),
     slots: readers.map((slot) =>
@@ -70,22 +74,26 @@ function steadySubscriber(subscriber: SubscriberState): object {
       'connecting',
       'workedThrough',
       'blocked',
+      'tables',
+      'copyWorkerPid',
+      'catchingUp',
     ]),
     structure: steadyStructure(subscriber.structure),
   };
 }
 
-export function steadySnapshot(snapshot: Snapshot): object {
+export function steadySnapshot(observation: Observation): object {
+  const { snapshot } = observation;
   const { source, subscriber } = snapshot;
   return {
     ...without(snapshot, ['writes']),
-    source: source && steadySource(source),
+    source: source && steadySource(observation, source),
     subscriber: subscriber && steadySubscriber(subscriber),
   };
 }
 
-/** Other links' tables are asked for only now and then, and most links have none. */
+/** Some answers concern only tables that are joining, which every check judges. Other links' tables are asked for only now and then, and most links have none. */
 export function steadyAnswers(answers: Answers): object {
-  const rest = without(answers, ['stalled', 'definitions', 'builds']);
+  const rest = without(answers, ['stalled', 'definitions', 'builds', 'admin', 'nonEmpty', 'uncopyable']);
   return { ...rest, hasDefinitions: answers.definitions !== undefined, fedBySiblings: answers.fedBySiblings ?? [] };
 }

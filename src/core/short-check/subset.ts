@@ -3,6 +3,7 @@ import type { Observation } from '../model/context.ts';
 import { selectionOf } from '../model/spec.ts';
 import type { LinkState } from '../model/state.ts';
 import type { Table } from '../model/structure.ts';
+import { formatTableName } from '../model/table-name.ts';
 
 /** The observation as it would be of a link that had only the source's tables with these OIDs. */
 export function subsetOf(observation: Observation, oids: readonly number[]): Observation {
@@ -11,11 +12,11 @@ export function subsetOf(observation: Observation, oids: readonly number[]): Obs
   if (!source?.structure || !subscriber?.structure) return observation;
   const [theirs, ours] = [Catalog.of(source.structure), Catalog.of(subscriber.structure)];
   const tables = someTables(state.tables, oids);
-  const listed = new Set(Object.values(tables).map(({ listedAs }) => listedAs));
   const sources = withRelatives(
     theirs,
     oids.map((oid) => theirs.table(oid)),
   );
+  const listed = new Set([...Object.values(tables).map(({ listedAs }) => listedAs), ...sources.map(formatTableName)]);
   const mapped = Object.values(tables).map(({ subscriberOid }) => ours.table(subscriberOid));
   const targets = withRelatives(ours, [...mapped, ...sources.map((table) => ours.named(table))]);
   const { subscription } = subscriber;

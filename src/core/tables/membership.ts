@@ -1,10 +1,10 @@
-import type { Catalog } from '../model/catalog.ts';
+import { Catalog } from '../model/catalog.ts';
 import { type Context, mayHaveLostChanges, type Observation, selectionsOf } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import { isExcludedTable } from '../model/exclusions.ts';
 import type { SourceState } from '../model/snapshot.ts';
 import { type LinkSpec, listsSchema, selectionOf, type TableSelection } from '../model/spec.ts';
-import type { LinkState } from '../model/state.ts';
+import { type LinkState, tableEntries, tableOidsOf } from '../model/state.ts';
 import type { Table, TableScope } from '../model/structure.ts';
 import { formatTableName, splitTableName } from '../model/table-name.ts';
 import { awaitsPublishing, selectionDigest } from '../model/table-pair.ts';
@@ -95,21 +95,19 @@ function namedTables(spec: LinkSpec): QualifiedName[] {
 
 /** Known tables are asked for by OID, so that one which was renamed is still found. */
 export function sourceScope(spec: LinkSpec, state: LinkState): TableScope {
-  return { names: namedTables(spec), oids: Object.keys(state.tables).map(Number), schemas: spec.schemas ?? [] };
+  return { names: namedTables(spec), oids: tableOidsOf(state), schemas: spec.schemas ?? [] };
 }
 
 export function subscriberScope(spec: LinkSpec, state: LinkState, source: SourceState | undefined): TableScope {
-  const names = source?.structure?.tables.map(({ schema, name }) => ({ schema, name })) ?? namedTables(spec);
-  const listed = new Set(names.map(formatTableName));
-  // A table that we have just created is known only by the name that the source's had then.
-  const created = Object.values(state.tables)
-    .filter(isBeingCreated)
-    .map(({ name }) => name);
-  return {
-    names: [...names, ...[...state.leaving, ...created.filter((name) => !listed.has(name))].map(splitTableName)],
-    oids: Object.values(state.tables).flatMap(({ subscriberOid }) => subscriberOid ?? []),
-    schemas: [],
-  };
+  const names: QualifiedName[] = source?.structure?.tables ?? namedTables(spec);
+  const [oids, others]: [number[], string[]] = [[], [...state.leaving]];
+  for (const [, stored] of tableEntries(state)) {
+    if (stored.subscriberOid !== undefined) oids.push(stored.subscriberOid);
+    // A table that we have just created is known only by the name that the source's had then.
+    else if (isBeingCreated(stored) && !(source?.structure && Catalog.of(source.structure).named(stored.name)))
+      others.push(stored.name);
+  }
+  return { names: others.length === 0 ? names : [...names, ...others.map(splitTableName)], oids, schemas: [] };
 }
 
 export function trackSourceTables(draft: Observation, catalog: Catalog): void {

@@ -5,6 +5,7 @@ import { digest } from '../../core/model/digest.ts';
 import { isSame } from '../../core/model/same.ts';
 import type { PublishedTable } from '../../core/model/snapshot.ts';
 import type { Structure, Table, TableScope } from '../../core/model/structure.ts';
+import type { QualifiedName } from '../../core/sql/quote.ts';
 import { DatabaseFailure } from '../../supervisor/failure.ts';
 import { readDefinitions } from '../definitions/read.ts';
 import type { Session } from '../session.ts';
@@ -93,7 +94,11 @@ function answers(cached: Described, { catalogVersion, scope }: Request): boolean
   if (cached.catalogVersion !== catalogVersion) return false;
   if (cached.scope === scope) return true;
   const wasAskedFor = (oid: number): boolean => cached.tableVersions.has(oid) || cached.scope.oids.includes(oid);
-  return isSame([cached.scope.names, cached.scope.schemas], [scope.names, scope.schemas]) && scope.oids.every(wasAskedFor);
+  const { names, schemas } = cached.scope;
+  const isInPlace = ({ schema, name }: QualifiedName, place: number): boolean =>
+    names[place]?.schema === schema && names[place].name === name;
+  const hasSameNames = names.length === scope.names.length && scope.names.every(isInPlace);
+  return hasSameNames && isSame(schemas, scope.schemas) && scope.oids.every(wasAskedFor);
 }
 
 /**

@@ -76,7 +76,14 @@ const versionsOf = (terms: readonly string[], relations: string): string => `
     from (${terms.join(' union all ')}) terms(relation, term) group by relation) versions
   where relation in (${relations})`;
 
-const TABLE_VERSIONS = versionsOf(TERMS, 'select unnest($1::oid[])');
+/** How a table is published. A partition can be so through any table above it. */
+const PUBLISHING = [
+  ownRows(['pg_publication_rel', 'prrelid']),
+  `select c.oid, ${xminOf('r')} from pg_class c, ${partitionAncestors('c.oid')} up join pg_publication_rel r on r.prrelid = up.relid
+    where c.relispartition and c.relkind in ('r', 'p')`,
+];
+
+const TABLE_VERSIONS = versionsOf([...TERMS, ...PUBLISHING], 'select unnest($1::oid[])');
 const RELATION_VERSIONS = versionsOf(
   [...TERMS, ...FURTHER_TERMS],
   `select oid from pg_class where oid >= ${FIRST_USER_OID} and relkind in (${RELATION_KINDS}) and relpersistence <> 't'`,

@@ -48,18 +48,19 @@ const sum = (rows: string, term = 'xmin::text::int8'): string =>
 const ROLES = `(select (oid, rolsuper, rolbypassrls, rolinherit)::text from pg_roles where rolname = current_user),
   (select sum(hashtext(rolname)) from pg_roles)`;
 
-const versionWith = (relations: string, otherCatalogs: readonly string[] = []): string => {
+const versionWith = (relations: string, otherCatalogs: readonly string[] = [], ofTables: readonly string[] = []): string => {
   const shared = [...SHARED_CATALOGS, ...otherCatalogs].map((rows) => sum(rows));
-  return `md5(concat_ws(' ', ${relations}, ${CATALOGS.map((rows) => sum(rows))})) || ' ' ||
+  return `md5(concat_ws(' ', ${relations}, ${[...CATALOGS, ...ofTables].map((rows) => sum(rows))})) || ' ' ||
     md5(concat_ws(' ', ${shared}, ${ROLES}, pg_postmaster_start_time()))`;
 };
 
 /**
  * An SQL expression that changes with any DDL or grant, and costs far less than reading the structure:
  * a catalog row that is written gets a new xmin, and one that is deleted takes its xmin out of the sum.
+ * A row of `otherCatalogs` may concern any table. One of `ofTables` must show in its table's own version.
  */
-export function catalogVersionOf(otherCatalogs: readonly string[]): string {
-  return `(${versionWith(sum(RELATIONS), otherCatalogs)})`;
+export function catalogVersionOf(otherCatalogs: readonly string[], ofTables: readonly string[] = []): string {
+  return `(${versionWith(sum(RELATIONS), otherCatalogs, ofTables)})`;
 }
 
 /** While this part of a version stays the same, a table's structure changes only with that table's own version. */

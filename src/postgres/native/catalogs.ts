@@ -52,12 +52,8 @@ function publicationsNamed(session: Session, names: string[]): string {
 }
 
 export const readPublication: Driver['readPublication'] = (session, spec) => {
-  const catalogs = [
-    'pg_publication',
-    'pg_publication_rel',
-    ...(supports(session, 'publishedSchemas') ? ['pg_publication_namespace'] : []),
-  ];
-  const fields = `${publicationsNamed(session, publicationsOf(spec))} as publication, ${catalogVersionOf(catalogs)} as "catalogVersion"`;
+  const catalogs = ['pg_publication', ...(supports(session, 'publishedSchemas') ? ['pg_publication_namespace'] : [])];
+  const fields = `${publicationsNamed(session, publicationsOf(spec))} as publication, ${catalogVersionOf(catalogs, ['pg_publication_rel'])} as "catalogVersion"`;
   return readFields(session, publicationStateSchema, fields);
 };
 
