@@ -19,7 +19,8 @@ import { type ChangeSql, drop, inBackground } from './statements.ts';
 
 // What the mirror does to whole tables, beyond what the stream needs.
 
-const TABLES_PER_ANALYZE = 200;
+/** Each ANALYZE is followed by a full check. On 10 it is one transaction, whose locks must fit into a server's default lock table. */
+const TABLES_PER_ANALYZE = 1000;
 
 /** Under `all`, a table that the source has dropped goes once its last changes are through. */
 export function dropTables(context: Context, scope: Scope): Difference[] {
@@ -137,7 +138,7 @@ export function analyzeTables(context: Context, others: readonly Proposal[]): Pr
   );
   const pairs = (ready.length > 0 ? ready : due).slice(0, TABLES_PER_ANALYZE);
   if (pairs.length === 0) return [];
-  // Each action is followed by a full check. One for every few tables that have arrived would slow down the copy of the rest.
+  // One for every few tables that have arrived would slow down the copy of the rest.
   const isEarly =
     ready.length < TABLES_PER_ANALYZE && due.some(({ stored, syncState }) => stored.phase === 'copying' && syncState !== 'ready');
   const build = context.snapshot.builds?.pids.length ? 'a build to end' : undefined;

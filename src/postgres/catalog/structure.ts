@@ -174,6 +174,12 @@ const restSchema = structureSchema.omit({ tables: true }).extend({ known: z.arra
 
 const MOST_UNLISTED = 100;
 
+// The planner takes `wanted` for too large to hash, so NOT IN would read all of it again for each table.
+const UNLISTED = `
+  select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
+  where n.nspname in (select unnest($1::name[])) and c.relkind in ('r', 'p') and not c.relispartition
+  except select oid from wanted order by oid desc limit ${MOST_UNLISTED}`;
+
 const structure = (session: Session): string => `
   with recursive tree as (
     select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
@@ -191,9 +197,7 @@ const structure = (session: Session): string => `
     'types', array(select to_json(found) from (${TYPES}) found),
     'schemas', array(select nspname from pg_namespace order by nspname),
     'unlisted', array(select json_build_object('oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname)
-      from pg_class c join pg_namespace n on n.oid = c.relnamespace
-      where n.nspname = any($1::name[]) and c.relkind in ('r', 'p') and not c.relispartition and c.oid not in (select oid from wanted)
-      order by c.oid desc limit ${MOST_UNLISTED}),
+      from (${UNLISTED}) unlisted join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace order by c.oid desc),
     'schemaOids', (select json_object_agg(oid::text, nspname) from pg_namespace)) as rest
   union all
   select to_json(found), null from (${tableRows(session)}) found`;

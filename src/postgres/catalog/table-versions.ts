@@ -71,7 +71,7 @@ const FURTHER_TERMS = [
 ];
 
 const versionsOf = (terms: readonly string[], relations: string): string => `
-  select coalesce(json_agg(json_build_array(relation::int8, version)), '[]') from (
+  select json_build_array(coalesce(array_agg(relation::int8), '{}'), coalesce(array_agg(version), '{}')) from (
     select relation, ${md5Bits("count(*) || ':' || sum(term)", 52)} as version
     from (${terms.join(' union all ')}) terms(relation, term) group by relation) versions
   where relation in (${relations})`;
@@ -89,17 +89,20 @@ const RELATION_VERSIONS = versionsOf(
   `select oid from pg_class where oid >= ${FIRST_USER_OID} and relkind in (${RELATION_KINDS}) and relpersistence <> 't'`,
 );
 
-const versionsSchema = z.array(z.tuple([z.number(), z.number()]));
+/** The OIDs, and the version of each. Two flat lists are parsed several times faster than thousands of pairs. */
+const versionsSchema = z
+  .tuple([z.array(z.number()), z.array(z.number())])
+  .transform(([oids, versions]) => new Map(oids.map((oid, place) => [oid, versions[place] ?? Number.NaN])));
 
 /**
  * By OID, a number that changes with that table's structure, as long as the catalogs that all tables share stay as they are.
  * It has 52 bits, which JSON keeps exactly.
  */
 export async function readTableVersions(session: Session, oids: number[]): Promise<Map<number, number>> {
-  return new Map(oids.length === 0 ? [] : await session.value(versionsSchema, TABLE_VERSIONS, [oidArray(oids)]));
+  return oids.length === 0 ? new Map() : session.value(versionsSchema, TABLE_VERSIONS, [oidArray(oids)]);
 }
 
 /** The same for the definitions that are read with each relation. */
 export async function readRelationVersions(session: Session): Promise<Map<number, number>> {
-  return new Map(await session.repeatedValue(versionsSchema, RELATION_VERSIONS));
+  return session.repeatedValue(versionsSchema, RELATION_VERSIONS);
 }

@@ -111,12 +111,21 @@ export function assemble(rows: readonly Row[], edges: readonly Edge[], known: re
   }
   for (const [definition, schemas] of equalities) findEqualitiesIn(definition, [...new Set(schemas)].toSorted());
   // The server lists dependencies in no set order, and an action's SQL must not vary with it.
-  for (const { parent, needs, calls, columns } of fresh) {
-    needs.sort((one, other) => (one === parent || (other !== parent && one < other) ? -1 : 1));
-    calls.sort();
-    columns.sort((one, other) => one.table - other.table || one.attnum - other.attnum);
+  for (const definition of fresh) {
+    const { parent, needs, calls, columns } = definition;
+    definition.needs = compact(needs.sort((one, other) => (one === parent || (other !== parent && one < other) ? -1 : 1)));
+    definition.calls = compact(calls.sort());
+    definition.columns = compact(columns.sort((one, other) => one.table - other.table || one.attnum - other.attnum));
   }
   return kept.map(({ definition }) => definition);
+}
+
+const NONE: never[] = [];
+Object.freeze(NONE);
+
+/** An array that was pushed to keeps room for 16 more, and most of these are empty. A large database has a million of them. */
+function compact<Item>(items: Item[] = NONE): Item[] {
+  return items.length === 0 ? NONE : items.slice();
 }
 
 function referredTo(known: readonly Definition[], rows: readonly Row[], edges: readonly Edge[]): Definition[] {
@@ -150,10 +159,10 @@ function definitionOf(row: Row): Definition {
     columns: [],
     calls: [],
     trials: row.trials,
-    roles: row.roles ?? [],
+    roles: compact(row.roles),
     actAs: row.actAs,
-    create,
-    drop: row.drop ?? (attribute ? [] : [`drop ${word} if exists ${identity}`]),
+    create: compact(create),
+    drop: compact(row.drop ?? (attribute ? [] : [`drop ${word} if exists ${identity}`])),
     alter: row.alter,
     shape: row.shape,
     name: row.name ?? (isWhole ? row.ownName : undefined),
@@ -165,7 +174,7 @@ function definitionOf(row: Row): Definition {
     privilege: row.privilege,
     dumped: row.dumped,
     reason: row.reason,
-    flags: row.flags,
+    flags: compact(row.flags),
   };
 }
 
