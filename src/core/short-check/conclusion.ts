@@ -65,7 +65,7 @@ export function conclusionOf(evidence: Evidence, decided: Decision): Conclusion 
   return { ...evidence, state, steps, report, tables: tableStatuses(context), unsettled, definitions };
 }
 
-export function hasLostTable(before: LinkState, now: LinkState): boolean {
+function hasLostTable(before: LinkState, now: LinkState): boolean {
   return tableEntries(before).some(([oid]) => !(oid in now.tables));
 }
 
