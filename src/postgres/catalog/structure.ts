@@ -197,7 +197,7 @@ const structure = (session: Session): string => `
     'types', array(select to_json(found) from (${TYPES}) found),
     'schemas', array(select nspname from pg_namespace order by nspname),
     'unlisted', array(select json_build_object('oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname)
-      from (${UNLISTED}) unlisted join pg_class c using (oid) join pg_namespace n on n.oid = c.relnamespace order by c.oid desc),
+      from (${UNLISTED}) unlisted join pg_class c on c.oid = unlisted.oid join pg_namespace n on n.oid = c.relnamespace order by c.oid desc),
     'schemaOids', (select json_object_agg(oid::text, nspname) from pg_namespace)) as rest
   union all
   select to_json(found), null from (${tableRows(session)}) found`;
