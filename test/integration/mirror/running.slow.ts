@@ -190,7 +190,10 @@ test('a quiet check of a mirror makes no more round trips than that of another l
     await t.credential('subscriber', t.to, 'postgres', { port: wires[1].port });
     await t.converges();
     await tickSeveralTimes(t);
-    // Every few seconds a check also reads the write counts.
+    // Each check reads the write counts until they have a baseline, and from then on one every few seconds does.
+    await t.ticksUntil('a baseline of the write counts', async () =>
+      Object.values((await t.world.services.registry.get(t.name)).state.tables).every(({ writes }) => writes),
+    );
     const counts = [];
     for (let check = 0; check < 5; check++) {
       for (const wire of wires) wire.roundTrips = 0;
