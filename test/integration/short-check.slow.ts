@@ -288,6 +288,24 @@ describe.for(ENGINES)('with the $engine engine', ({ engine, use }) => {
     expect(new Set(acting.flatMap(({ judged }) => judged))).toEqual(new Set(['public.quiet7', 'public.quiet0']));
   });
 
+  test('a table that has yet to be analyzed is judged with the next one that is made', async (context) => {
+    const t = await atRest(context, MIRROR, shareRoles);
+    await mirrored(t);
+    await t.ok('PATCH', '', { autoHeal: false });
+    await t.source('create index on quiet7 (lower(v))');
+    const { planId, actions } = await t.ticksUntil('the index', () => t.plan().then((plan) => plan.actions.length > 0 && plan));
+    await t.ok('POST', '/heal', { planId, actions: actions.map(({ id }) => id) });
+    await t.ticksUntil(
+      'only ANALYZE to be left',
+      async () => String((await t.plan()).actions.map(({ kind }) => kind)) === 'analyze',
+    );
+    await comesToRest(t);
+    const from = checks.length;
+    await t.source('create table fresh(id int primary key)');
+    await t.tick();
+    expect(checks[from]?.judged.toSorted()).toEqual(['public.fresh', 'public.quiet0', 'public.quiet7']);
+  });
+
   test.for([
     ['everything', MIRROR],
     ['everything, on approval', { mirror: 'all' }],

@@ -3,7 +3,7 @@ import { isActive, type Job } from '../model/job.ts';
 import { isSame } from '../model/same.ts';
 import type { Answers } from '../model/snapshot.ts';
 import { mirrors } from '../model/spec.ts';
-import { tableEntries } from '../model/state.ts';
+import { type LinkState, tableEntries } from '../model/state.ts';
 import type { Table } from '../model/structure.ts';
 import type { TableState } from '../model/table-state.ts';
 import { hasNewCounts } from '../suspicion/write-watch.ts';
@@ -67,8 +67,7 @@ export function selectionAround(
   // A new column with no default changes no definition, but the mirror must wait for it.
   if (last.definitions && (!areAtRest(last, observation, read) || alteredTables(last.observation, observation)?.length)) {
     // A mirror waits while any table has yet to follow a migration.
-    const planned = new Set(mirrors(spec) ? last.steps.map(({ table }) => table) : []);
-    for (const [oid, { name }] of planned.size > 0 ? tableEntries(state) : []) if (planned.has(name)) oids.add(oid);
+    for (const oid of mirrors(spec) ? plannedTables(last, state) : []) oids.add(oid);
     definitions = areFew(observation, oids) ? definitionsToRevisit(last, observation, read, [...oids]) : undefined;
     if (!definitions) return undefined;
     for (const oid of definitions.tables.map((each) => rootOf(source, each))) if (oid in state.tables) oids.add(oid);
@@ -77,6 +76,16 @@ export function selectionAround(
     table.oid in state.tables && !oids.has(table.oid) && !table.partitioning && !hasInheritance(table);
   const control = source.structure.tables.find(isControl)?.oid;
   return control && areFew(observation, oids) ? { oids: [...oids, control], control, definitions } : undefined;
+}
+
+/** The tables that the last check had an action for. An ANALYZE names none, and is for all that have yet to get one. */
+function plannedTables({ steps }: Conclusion, state: LinkState): number[] {
+  if (steps.length === 0) return [];
+  const names = new Set(steps.map(({ table }) => table));
+  const analyzes = steps.some(({ kind }) => kind === 'analyze');
+  return tableEntries(state)
+    .filter(([, { name, analyzed }]) => names.has(name) || (analyzes && !analyzed))
+    .map(([oid]) => oid);
 }
 
 function areFew({ state }: Observation, oids: ReadonlySet<number>): boolean {
