@@ -133,6 +133,7 @@ const customTypeSchema = z.object({
   uses: z.array(z.number()),
 });
 export type CustomType = z.infer<typeof customTypeSchema>;
+export type Label = CustomType['labels'][number];
 
 /** The tables that were asked for, with all their partitions, and the database's custom types and schemas. */
 export const structureSchema = z.object({

@@ -1,5 +1,5 @@
-import { Catalog } from '../model/catalog.ts';
-import type { Observation } from '../model/context.ts';
+import type { Catalog } from '../model/catalog.ts';
+import { catalogOf, type Observation } from '../model/context.ts';
 import { isSame } from '../model/same.ts';
 import type { Side } from '../model/snapshot.ts';
 import { listsSchema } from '../model/spec.ts';
@@ -30,7 +30,7 @@ export function alteredTables(before: Observation, now: Observation): number[] |
 
   const oids = new Set<number>();
   for (const observation of [before, now]) {
-    const [theirs, ours] = [catalogOn(observation, 'source'), catalogOn(observation, 'subscriber')];
+    const [theirs, ours] = [catalogOf(observation, 'source'), catalogOf(observation, 'subscriber')];
     if (!theirs || !ours) return undefined;
     const targets = [...subscriber, ...subscribed].flatMap(({ oid }) => ours.table(oid) ?? []);
     const sources = [...source, ...published].flatMap(({ oid }) => theirs.table(oid) ?? []);
@@ -43,7 +43,7 @@ export function alteredTables(before: Observation, now: Observation): number[] |
     for (const oid of mappedTo(observation, ours, [...targets, ...namesakes.subscriber])) oids.add(oid);
   }
   const isUnknown = ({ oid }: { oid: number }, side: Side): boolean =>
-    [before, now].every((observation) => !catalogOn(observation, side)?.table(oid));
+    [before, now].every((observation) => !catalogOf(observation, side)?.table(oid));
   const isUnexplained =
     published.some((each) => isUnknown(each, 'source')) || subscribed.some((each) => isUnknown(each, 'subscriber'));
   return isUnexplained || [...oids].some((oid) => travelsInParts(now, oid)) ? undefined : [...oids];
@@ -60,11 +60,6 @@ export function mappedTo({ state }: Observation, subscriber: Catalog, tables: re
     .map(([oid]) => oid);
 }
 
-export function catalogOn({ snapshot }: Observation, side: Side): Catalog | undefined {
-  const structure = snapshot[side]?.structure;
-  return structure && Catalog.of(structure);
-}
-
 export function rootOf(catalog: Catalog, oid: number): number {
   const table = catalog.table(oid);
   return (table && catalog.ancestors(table).at(-1)?.oid) ?? oid;
@@ -76,7 +71,7 @@ export function hasInheritance({ parents, children }: Table): boolean {
 
 /** Whether partitions of the table are in the link by themselves. Their siblings then bear on them. */
 function travelsInParts(observation: Observation, oid: number): boolean {
-  const catalog = catalogOn(observation, 'source');
+  const catalog = catalogOf(observation, 'source');
   const table = catalog?.table(oid);
   if (!catalog || !table) return false;
   return table.partitionOf !== null || catalog.partitions(table).some((each) => each.oid in observation.state.tables);

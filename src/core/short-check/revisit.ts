@@ -1,4 +1,4 @@
-import type { Observation } from '../model/context.ts';
+import { catalogOf, type Observation } from '../model/context.ts';
 import { isActive, type Job } from '../model/job.ts';
 import { isSame } from '../model/same.ts';
 import type { Answers } from '../model/snapshot.ts';
@@ -7,7 +7,7 @@ import { type LinkState, tableEntries } from '../model/state.ts';
 import type { Table } from '../model/structure.ts';
 import type { TableState } from '../model/table-state.ts';
 import { hasNewCounts } from '../suspicion/write-watch.ts';
-import { alteredTables, catalogOn, hasInheritance, mappedTo, rootOf } from './altered-tables.ts';
+import { alteredTables, hasInheritance, mappedTo, rootOf } from './altered-tables.ts';
 import type { Conclusion } from './conclusion.ts';
 import { areAtRest, definitionsToRevisit, type SomeDefinitions } from './some-definitions.ts';
 import { steadySnapshot, steadyState } from './steady.ts';
@@ -54,7 +54,7 @@ export function selectionAround(
   tables: readonly number[],
 ): Selection | undefined {
   const { spec, state } = observation;
-  const [source, subscriber] = [catalogOn(observation, 'source'), catalogOn(observation, 'subscriber')];
+  const [source, subscriber] = [catalogOf(observation, 'source'), catalogOf(observation, 'subscriber')];
   if (!source || !subscriber) return undefined;
   // The subscriber's table of a name may still be another table's, or a partition of one.
   const namesakes = tables.flatMap((oid) => {

@@ -1,6 +1,6 @@
 import type { Context } from '../model/context.ts';
 import type { LinkState } from '../model/state.ts';
-import type { CustomType } from '../model/structure.ts';
+import type { CustomType, Label } from '../model/structure.ts';
 import { type NewSuspicion, suspectColumn } from '../model/suspicion.ts';
 import { formatTableName } from '../model/table-name.ts';
 import { typesOf } from '../schema/custom-types.ts';
@@ -31,8 +31,6 @@ function isAltered({ state, catalogs }: Context, before: LinkState, type: Custom
     hasMoved('version') || hasMoved('subscriberVersion') || type.labels.some((label) => isMixedUp(before, state, label, existing))
   );
 }
-
-type Label = CustomType['labels'][number];
 
 /** One rename at a time is followed. After any other change, a value may have arrived under another label's name. */
 function isMixedUp(before: LinkState, state: LinkState, label: Label, existing: readonly Label[]): boolean {

@@ -2,7 +2,7 @@ import type { Catalogs } from '../model/catalog.ts';
 import { isAppliedThrough, type Observation, sourcePosition } from '../model/context.ts';
 import { digest } from '../model/digest.ts';
 import type { LinkState } from '../model/state.ts';
-import type { CustomType } from '../model/structure.ts';
+import type { CustomType, Label } from '../model/structure.ts';
 import type { TableState } from '../model/table-state.ts';
 import { typesOf } from '../schema/custom-types.ts';
 
@@ -62,8 +62,6 @@ function mapParts(earlier: TypeState, source: CustomType, subscriber: CustomType
   const found = added.flatMap(({ attnum }, place) => (free[place] ? [[attnum, free[place].attnum]] : []));
   return { attributes: Object.fromEntries([...kept, ...found]) };
 }
-
-type Label = CustomType['labels'][number];
 
 /** A label's row has been written, and says what it said. ADD VALUE writes such rows too, but then it renumbers them. */
 export function wasRenamedAndBack(before: Omit<Label, 'oid'> | undefined, now: Label | undefined): boolean {
